@@ -1,0 +1,1 @@
+"""Fits that turn measurements into a calibration."""

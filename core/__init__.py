@@ -1,0 +1,1 @@
+"""Types, units, errors and the run store."""

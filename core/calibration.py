@@ -1,0 +1,155 @@
+"""What was measured about a bench, and the corrections that follow from it."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.core.tables import build, require_between
+
+FORMAT_VERSION = 1
+GEOMETRY_POWERS = tuple((degree - j, j) for degree in range(4) for j in range(degree + 1))
+"""Powers of the x and y commands. The cubic ones hold a two-mirror scanner's pincushion."""
+
+
+def geometry_basis(commands: np.ndarray) -> np.ndarray:
+    x, y = commands.T
+    return np.stack([x**i * y**j for i, j in GEOMETRY_POWERS], 1)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """None means not measured. A `_std` value is one standard deviation of its namesake."""
+
+    dark_rate_hz: float | None = None
+    dark_rate_std_hz: float | None = None
+    ambient_rate_hz: float | None = None
+    ambient_rate_std_hz: float | None = None
+
+    dead_time_s: float | None = None
+    dead_time_std_s: float | None = None
+    afterpulse_probability: float | None = None
+    afterpulse_probability_std: float | None = None
+
+    mirror_lag_s: float | None = None
+    mirror_lag_std_s: float | None = None
+    mirror_delay_s: float | None = None
+    mirror_delay_std_s: float | None = None
+    settling_time_s: float | None = None
+    """Until 1% of a step is left."""
+    settling_time_std_s: float | None = None
+
+    tangent_x_terms: list[float] | None = None
+    tangent_y_terms: list[float] | None = None
+    gain_x_tangent: float | None = None
+    gain_x_std_tangent: float | None = None
+    gain_y_tangent: float | None = None
+    gain_y_std_tangent: float | None = None
+    offset_x_tangent: float | None = None
+    offset_x_std_tangent: float | None = None
+    offset_y_tangent: float | None = None
+    offset_y_std_tangent: float | None = None
+    rotation_deg: float | None = None
+    rotation_std_deg: float | None = None
+    skew_deg: float | None = None
+    skew_std_deg: float | None = None
+    pincushion_tangent: float | None = None
+    pincushion_std_tangent: float | None = None
+
+    time_zero_ps: float | None = None
+    time_zero_std_ps: float | None = None
+    range_walk_ps_per_mhz: float | None = None
+    range_walk_std_ps_per_mhz: float | None = None
+    pulse_sigma_ps: float | None = None
+    pulse_sigma_std_ps: float | None = None
+    response: list[float] | None = None
+    """The instrument response, sampled every `response_step_ps` from `response_start_ps`."""
+    response_start_ps: float | None = None
+    response_step_ps: float | None = None
+
+    measured: dict[str, Any] = field(default_factory=dict)
+    """For each kind of calibration, when it was made and with which devices."""
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        for name in ("dark_rate_hz", "dead_time_s", "mirror_lag_s", "response_step_ps"):
+            require_between(name, getattr(self, name) or 0, 0)
+        require_between("afterpulse_probability", self.afterpulse_probability or 0, 0, 1)
+        lengths = {len(terms or ()) for terms in (self.tangent_x_terms, self.tangent_y_terms)}
+        if lengths not in ({0}, {len(GEOMETRY_POWERS)}):
+            raise InputError(
+                f"tangent_x_terms and tangent_y_terms need {len(GEOMETRY_POWERS)} numbers each"
+            )
+        if self.response and (self.response_start_ps is None or not self.response_step_ps):
+            raise InputError("response needs response_start_ps and response_step_ps")
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+    @staticmethod
+    def from_json(
+        stored: Mapping[str, Any] | None, where: str = "the calibration"
+    ) -> "Calibration":
+        version = (stored or {}).get("format_version", FORMAT_VERSION)
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(f"{where} was written by a newer pimae; upgrade to read it")
+        return build(Calibration, stored or {}, where)
+
+    @staticmethod
+    def load(path: Path) -> "Calibration":
+        try:
+            stored = json.loads(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read the calibration {path}: {error.strerror}") from error
+        except ValueError as error:
+            raise InputError(f"the calibration {path} is not valid JSON: {error}") from error
+        if not isinstance(stored, dict):
+            raise InputError(f"{path} is not a calibration: it should hold one JSON object")
+        return Calibration.from_json(stored, str(path))
+
+    def merged(
+        self, kind: str, values: Mapping[str, Any], record: Mapping[str, Any]
+    ) -> "Calibration":
+        return replace(self, **values, measured={**self.measured, kind: dict(record)})
+
+    def warn_of_other_devices(self, devices: Mapping[str, str]) -> None:
+        others = {
+            kind: made_with
+            for kind, record in self.measured.items()
+            for role, made_with in record.get("devices", {}).items()
+            if devices.get(role, made_with) != made_with
+        }
+        if others:
+            logging.getLogger("pimae").warning(
+                "the calibration of %s was made with other devices: %s",
+                ", ".join(others),
+                ", ".join(sorted(set(others.values()))),
+            )
+
+    def true_rate_hz(self, counted_hz: np.ndarray) -> np.ndarray:
+        """Undo dead time and afterpulsing. Dark counts stay in."""
+        # A detector that is dead 99% of the time says no more than "very bright".
+        live_share = np.maximum(1 - counted_hz * (self.dead_time_s or 0), 0.01)
+        return counted_hz / live_share / (1 + (self.afterpulse_probability or 0))
+
+    def tangents(self, commands: np.ndarray) -> np.ndarray:
+        """Where commands (n, 2) send the beam, on a wall 1 m away."""
+        return geometry_basis(commands) @ np.array([self.tangent_x_terms, self.tangent_y_terms]).T
+
+    def commands(self, tangents: np.ndarray) -> np.ndarray:
+        """The inverse of `tangents`."""
+        terms = np.array([self.tangent_x_terms, self.tangent_y_terms])
+        inverse = np.linalg.pinv(terms[:, 1:3]).T
+        commands = np.zeros_like(tangents)
+        with np.errstate(all="ignore"):
+            for _ in range(60):
+                miss = tangents - self.tangents(commands)
+                if np.abs(miss).max(initial=0) < 1e-12:
+                    return commands
+                commands = commands + miss @ inverse
+        raise InputError("the calibration's geometry does not reach this field; calibrate it again")

@@ -1,0 +1,45 @@
+"""Writing a file or folder whole or not at all, and never over another."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pimae.core.errors import InputError
+
+SCRATCH_PREFIX = ".partial-"
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists already, and pimae never overwrites; choose another name")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def free_name(path: Path) -> Path:
+    """`path`, or the first of `name-2`, `name-3`, ... that is not taken."""
+    candidate, number = path, 1
+    while candidate.exists():
+        number += 1
+        candidate = path.with_stem(f"{path.stem}-{number}")
+    return candidate
+
+
+@contextmanager
+def new_path(path: Path) -> Iterator[Path]:
+    """A scratch name beside `path`, which becomes `path` if the block succeeds."""
+    refuse_existing(path)
+    scratch = path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+        refuse_existing(path)
+        scratch.rename(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch, ignore_errors=True)
+        elif scratch.exists():
+            scratch.unlink()

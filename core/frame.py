@@ -1,0 +1,146 @@
+"""Frames, their reconstructions, and the grid that both lie on. Row 0 is the top."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
+
+import numpy as np
+
+from pimae.core.errors import InputError
+
+MAX_SIDE_PX = 16_384
+MAX_FRAME_PIXELS = 2**25
+MAX_RUN_PIXELS = 2**28
+MAX_FRAMES = 100_000
+MAX_COUNTS = 2**40
+
+
+def check_size(shape: Sequence[int], frames: int = 1) -> None:
+    height, width = shape
+    if min(height, width, frames) < 1:
+        raise InputError(f"{frames} frames of {height}x{width} pixels hold nothing")
+    if max(shape) > MAX_SIDE_PX or height * width > MAX_FRAME_PIXELS:
+        raise InputError(
+            f"a frame of {height}x{width} is too large: the limits are {MAX_SIDE_PX:,} pixels "
+            f"a side and {MAX_FRAME_PIXELS:,} in all"
+        )
+    if frames > MAX_FRAMES or frames * height * width > MAX_RUN_PIXELS:
+        raise InputError(
+            f"{frames:,} frames of {height}x{width} are too many for one run: the limits are "
+            f"{MAX_FRAMES:,} frames and {MAX_RUN_PIXELS:,} pixels"
+        )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square pixels, centred on the scanner's axis. Positions are ideal scanner commands."""
+
+    shape: tuple[int, int]
+    half_span: float = 0.5
+    """From the centre to the edge of the longer side."""
+
+    def __post_init__(self) -> None:
+        check_size(self.shape)
+
+    @property
+    def pitch(self) -> float:
+        return 2 * self.half_span / max(self.shape)
+
+    def positions(self, pixels: np.ndarray) -> np.ndarray:
+        """(n, 2) rows and columns -> (n, 2) x to the right and y upwards."""
+        centred = pixels - (np.array(self.shape) - 1) / 2
+        return centred[:, ::-1] * np.array([self.pitch, -self.pitch])
+
+    def border(self) -> np.ndarray:
+        """The pixels on the frame's edge, which need the largest commands."""
+        down, across = np.arange(self.shape[0]), np.arange(self.shape[1])
+        sides = [(down, 0), (down, across[-1]), (0, across), (down[-1], across)]
+        return np.concatenate([np.stack(np.broadcast_arrays(*side), 1) for side in sides])
+
+
+@dataclass(frozen=True)
+class Timebase:
+    """What a photon's tick means."""
+
+    tick_ps: float
+    period_ps: float | None = None
+    """Between laser pulses, where known. Pile-up can be corrected only then."""
+    pulse_sigma_ps: float | None = None
+    """Width of the instrument response, where the user gave it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Photons:
+    """A sparse histogram: `count[i]` photons came to flat pixel `pixel[i]` at `tick[i]`."""
+
+    pixel: np.ndarray
+    tick: np.ndarray
+    count: np.ndarray
+    timebase: Timebase
+
+    def where(self, keep: np.ndarray) -> "Photons":
+        return Photons(self.pixel[keep], self.tick[keep], self.count[keep], self.timebase)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One sparse picture. Counts under a False in `mask` mean nothing, and are kept as zero."""
+
+    counts: np.ndarray
+    mask: np.ndarray
+    dwell_s: float | None = None
+    photons: Photons | None = None
+
+    def __post_init__(self) -> None:
+        counts, mask = np.asarray(self.counts), np.asarray(self.mask)
+        if counts.ndim != 2 or counts.shape != mask.shape:
+            raise InputError(f"counts {counts.shape} and mask {mask.shape} must be one 2D shape")
+        check_size(counts.shape)
+        if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+            raise InputError("a mask holds only True (scanned) and False, or 1 and 0")
+        if counts.dtype.kind not in "biuf":
+            raise InputError(f"counts must be numbers, not {counts.dtype}")
+        mask = mask.astype(bool, copy=False)
+        counts = np.where(mask, counts, 0)
+        if not (counts.min() >= 0 and float(counts.max()) <= MAX_COUNTS):
+            row, column = np.argwhere(~((counts >= 0) & (counts.astype(float) <= MAX_COUNTS)))[0]
+            raise InputError(
+                f"the count at row {row}, column {column} is {counts[row, column]}; "
+                f"counts must be from 0 to {MAX_COUNTS:.1e}"
+            )
+        object.__setattr__(self, "counts", counts)
+        object.__setattr__(self, "mask", mask)
+
+    def only(self, mask: np.ndarray) -> "Frame":
+        """This frame as if nothing outside `mask` had been scanned."""
+        photons = self.photons and self.photons.where(mask.ravel()[self.photons.pixel])
+        return Frame(self.counts, self.mask & mask, self.dwell_s, photons)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """A filled-in frame. The depth layers exist only where photons were timed."""
+
+    intensity: np.ndarray
+    """Expected counts a dwell."""
+    intensity_std: np.ndarray
+    depth_m: np.ndarray | None = None
+    """Range from time zero; NaN for no surface."""
+    depth_std_m: np.ndarray | None = None
+    second_depth_m: np.ndarray | None = None
+    """A weaker surface on the same line of sight; NaN where there is none."""
+    signal: np.ndarray | None = None
+    """Photons a dwell that came from the surface, without background."""
+
+    def layers(self) -> dict[str, np.ndarray]:
+        named = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: layer for name, layer in named.items() if layer is not None}
+
+
+class Reconstructor(Protocol):
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """The method and its settings, stored beside each result."""
+
+    def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
+        """Frames of one size, each with at least one scanned pixel."""

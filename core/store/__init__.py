@@ -1,0 +1,8 @@
+"""The zarr run store. No other package knows its layout, which docs/formats.md describes."""
+
+from pimae.core.store.header import RunHeader
+from pimae.core.store.reader import Run
+from pimae.core.store.recorder import Recorder
+from pimae.core.store.writer import RunWriter, create_run
+
+__all__ = ["Recorder", "Run", "RunHeader", "RunWriter", "create_run"]

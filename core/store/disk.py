@@ -1,0 +1,131 @@
+"""zarr on disk, with its silent failures turned into errors."""
+
+import asyncio
+import json
+import os
+import time
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.buffer import Buffer
+from zarr.storage import LocalStore
+
+from pimae.core.errors import PimaeError, StoreError
+from pimae.core.files import SCRATCH_PREFIX
+
+_RENAME_TRIES = 40
+
+
+class StrictStore(LocalStore):
+    """Flushes each file to the disk before it takes its name, and refuses missing chunks."""
+
+    async def get(self, key: str, *args: Any, **kwargs: Any) -> Buffer | None:
+        value = await super().get(key, *args, **kwargs)
+        # A writer asks for a chunk that does not exist yet, each time it starts one.
+        if value is None and self.read_only and "/c/" in f"/{key}":
+            raise FileNotFoundError(f"the chunk {key} is missing")
+        return value
+
+    async def set(self, key: str, value: Buffer) -> None:
+        self._check_writable()
+        await asyncio.to_thread(_write, self.root / key, value.to_bytes())
+
+    async def set_if_not_exists(self, key: str, value: Buffer) -> None:
+        # zarr's own uses hard links, which memory sticks and many network drives lack.
+        if not await self.exists(key):
+            await self.set(key, value)
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(SCRATCH_PREFIX + uuid.uuid4().hex[:8])
+    try:
+        with scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        for _ in range(_RENAME_TRIES):
+            try:
+                scratch.replace(path)
+                return
+            except PermissionError:  # Windows refuses while a reader has the old file open
+                time.sleep(0.025)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def new_group(path: Path, attributes: dict[str, Any] | None = None) -> zarr.Group:
+    return zarr.create_group(StrictStore(path), attributes=attributes)
+
+
+def open_group(path: Path, writable: bool = False) -> zarr.Group:
+    store = StrictStore(path, read_only=not writable)
+    return zarr.open_group(
+        store, mode="r+" if writable else "r", zarr_format=3, use_consolidated=False
+    )
+
+
+def open_array(path: Path, writable: bool = False) -> "zarr.Array[Any]":
+    store = StrictStore(path, read_only=not writable)
+    with zarr.config.set({"array.write_empty_chunks": True}):
+        return zarr.open_array(store, mode="r+" if writable else "r", zarr_format=3)
+
+
+def new_array(
+    group: zarr.Group,
+    name: str,
+    dtype: Any,
+    shape: Sequence[int],
+    chunks: Sequence[int],
+    dimensions: Sequence[str],
+) -> "zarr.Array[Any]":
+    """Checksummed. What was never written reads as NaN or -1 in other programs."""
+    return group.create_array(
+        name,
+        dtype=dtype,
+        shape=tuple(shape),
+        chunks=tuple(chunks),
+        dimension_names=list(dimensions),
+        compressors=[ZstdCodec(level=1), Crc32cCodec()],
+        fill_value={"f": np.nan, "i": -1}.get(np.dtype(dtype).kind, 0),
+        config={"write_empty_chunks": True},
+    )
+
+
+def sealed(content: dict[str, Any]) -> dict[str, Any]:
+    """Attributes with a checksum of their own, as zarr gives them none."""
+    plain = json.loads(json.dumps(content, allow_nan=False, default=lambda value: value.item()))
+    return {"pimae": plain, "pimae_crc32": zlib.crc32(json.dumps(plain, sort_keys=True).encode())}
+
+
+def unsealed(group: zarr.Group) -> dict[str, Any]:
+    attributes: dict[str, Any] = group.attrs.asdict()
+    if sealed(attributes["pimae"])["pimae_crc32"] != attributes["pimae_crc32"]:
+        raise ValueError("its attributes do not match their checksum")
+    return attributes["pimae"]
+
+
+@contextmanager
+def reading(run: Path, part: str) -> Iterator[None]:
+    try:
+        yield
+    except PimaeError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise StoreError(f"{run} is damaged in {part}: {error}") from error
+
+
+@contextmanager
+def writing(run: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"cannot write to {run}: {error.strerror or error}") from error

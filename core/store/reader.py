@@ -1,0 +1,155 @@
+"""Reading a run, finished or still growing."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pimae.core.errors import InputError, StoreError
+from pimae.core.files import SCRATCH_PREFIX
+from pimae.core.frame import Frame, Reconstruction
+from pimae.core.store.disk import open_array, open_group, reading, unsealed
+from pimae.core.store.header import FORMAT_VERSION, RunHeader
+from pimae.core.store.pictures import frames_per_chunk
+from pimae.core.visits import PHOTON, VISIT, Visits
+
+
+class Run:
+    """A run as it stood when it was opened. Open it again to see newer visits."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise InputError(f"there is no run {self.path}")
+        if not (self.path / "zarr.json").is_file() or not (self.path / "visits").is_dir():
+            raise InputError(f"{self.path} is not a pimae run; `pimae import` reads other files")
+        with reading(self.path, "its header"):
+            header = unsealed(open_group(self.path))
+            if header["format_version"] > FORMAT_VERSION:
+                raise StoreError(f"{self.path} was written by a newer pimae; upgrade to read it")
+            self.header = RunHeader.from_json(header)
+        with reading(self.path, "visits"):
+            # Rows past these counts may be half written.
+            progress = unsealed(open_group(self.path / "visits"))
+            self.visit_count: int = progress["visits"]
+            self.complete: bool = progress["complete"]
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def _table(self, name: str, dtype: np.dtype, start: int, stop: int) -> np.ndarray:
+        rows = np.empty(stop - start, dtype)
+        for column in dtype.names or ():
+            with reading(self.path, f"{name}/{column}"):
+                values = np.asarray(open_array(self.path / name / column)[start:stop])
+                if len(values) != len(rows) or (values.dtype.kind == "i" and (values < 0).any()):
+                    raise ValueError("it has fewer rows than were measured")
+                rows[column] = values
+        return rows
+
+    @cached_property
+    def visits(self) -> np.ndarray:
+        """The table of visits, in the order measured."""
+        return self._table("visits", VISIT, 0, self.visit_count)
+
+    @cached_property
+    def _frame_starts(self) -> np.ndarray:
+        return np.searchsorted(self.visits["frame"], np.arange(self.header.frames + 1))
+
+    @cached_property
+    def _photon_starts(self) -> np.ndarray:
+        return np.r_[0, np.cumsum(self.visits["photon_rows"], dtype=np.int64)][self._frame_starts]
+
+    def require_frame(self, index: int) -> None:
+        if not 0 <= index < self.header.frames:
+            raise InputError(f"{self.path} has frames 0 to {self.header.frames - 1}, not {index}")
+
+    def frame_visits(self, index: int) -> Visits:
+        self.require_frame(index)
+        rows = self.visits[slice(*self._frame_starts[index : index + 2])]
+        if self.header.timebase is None:
+            return Visits(rows)
+        return Visits(rows, self._table("photons", PHOTON, *self._photon_starts[index : index + 2]))
+
+    def frame(self, index: int = 0) -> Frame:
+        """Counts, mask and photon timing of one frame."""
+        return self.frame_visits(index).to_frame(self.header.shape, self.header.timebase)
+
+    def frame_blocks(self) -> Iterator[range]:
+        """All frame indices, in blocks that are efficient to handle at once."""
+        step, frames = frames_per_chunk(self.header.shape), self.header.frames
+        return (range(start, min(start + step, frames)) for start in range(0, frames, step))
+
+    def _read(self, part: str, selection: Any = ...) -> np.ndarray:
+        with reading(self.path, part):
+            return np.asarray(open_array(self.path / part)[selection])
+
+    def _children(self, part: str) -> list[str]:
+        with reading(self.path, part):
+            names = [child.name for child in (self.path / part).iterdir() if child.is_dir()]
+        return sorted(name for name in names if not name.startswith(SCRATCH_PREFIX))
+
+    def inputs(self) -> dict[str, np.ndarray]:
+        """Arrays that the scan was set up with, such as the simulator's scene."""
+        return {name: self._read(f"inputs/{name}") for name in self._children("inputs")}
+
+    def truth(self) -> dict[str, np.ndarray]:
+        """For a simulated run, what an ideal bench would see in every frame, by layer."""
+        return {name: self._read(f"truth/{name}/0", 0) for name in self._children("truth")}
+
+    def reconstructions(self) -> dict[str, dict[str, Any]]:
+        """Each stored reconstruction's name and details, oldest first."""
+        with reading(self.path, "reconstructions"):
+            return {
+                name: unsealed(open_group(self.path / "reconstructions" / name))
+                for name in sorted(self._children("reconstructions"), key=_serial_number)
+            }
+
+    def latest_reconstruction(self) -> str | None:
+        """The newest one that saw every visit; one made before a resume does not count."""
+        stored = self.reconstructions()
+        current = [name for name in stored if stored[name]["visits"] == self.visit_count]
+        return current[-1] if current else None
+
+    def layers(
+        self, name: str | None = None, frames: int | slice = slice(None)
+    ) -> dict[str, np.ndarray]:
+        """The layers of a reconstruction, by default the latest, each (frames, height, width)."""
+        name = name or self.latest_reconstruction()
+        stored = self.reconstructions()
+        if name is None:
+            raise InputError(f"{self.path} is not reconstructed yet; run `pimae reconstruct` on it")
+        if name not in stored:
+            held = ", ".join(stored) or "none"
+            raise InputError(f"{self.path} has no reconstruction {name!r}; it has: {held}")
+        layers = stored[name]["layers"]
+        return {layer: self._read(f"reconstructions/{name}/{layer}/0", frames) for layer in layers}
+
+    def reconstruction(self, index: int = 0, name: str | None = None) -> Reconstruction:
+        """One frame of a stored reconstruction, by default of the latest."""
+        self.require_frame(index)
+        return Reconstruction(**self.layers(name, index))
+
+    def verify(self) -> None:
+        """Read every stored chunk against its checksum."""
+        for index in range(self.header.frames):
+            self.frame_visits(index)
+        self.inputs()
+        self.truth()
+        stacks = [
+            f"reconstructions/{name}/{layer}/0"
+            for name, details in self.reconstructions().items()
+            for layer in details["layers"]
+        ]
+        if self.complete:
+            stacks += ["images/counts/0", "images/counts/labels/mask/0"]
+        for stack in stacks:
+            for block in self.frame_blocks():
+                self._read(stack, slice(block.start, block.stop))
+
+
+def _serial_number(name: str) -> int:
+    return int(name.partition("-")[0])

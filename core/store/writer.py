@@ -1,0 +1,211 @@
+"""Creating a run and adding to it. Nothing measured or reconstructed is ever changed."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from pimae.core.errors import PimaeError, StoreError
+from pimae.core.files import SCRATCH_PREFIX, new_path
+from pimae.core.frame import Reconstruction
+from pimae.core.store.disk import new_array, new_group, open_array, open_group, sealed, writing
+from pimae.core.store.header import RunHeader
+from pimae.core.store.pictures import new_mask_stack, new_stack
+from pimae.core.store.reader import Run
+from pimae.core.visits import PHOTON, VISIT, Visits
+
+LIVE_CHUNK_ROWS = 2**14
+"""A commit rewrites each column's last chunk, so a run that is measured keeps them small."""
+
+
+def create_run(
+    path: Path,
+    header: RunHeader,
+    *,
+    inputs: Mapping[str, np.ndarray] | None = None,
+    truth: Mapping[str, np.ndarray] | None = None,
+    all_visits: Iterable[Visits] | None = None,
+) -> None:
+    """Make the run appear whole or not at all. With `all_visits` it is complete at once."""
+    chunk_rows = LIVE_CHUNK_ROWS if all_visits is None else 8 * LIVE_CHUNK_ROWS
+    with new_path(path) as scratch:
+        new_group(scratch, sealed(header.to_json()))
+        visits = new_group(scratch / "visits", sealed({"visits": 0, "complete": False}))
+        for column in VISIT.names or ():
+            new_array(visits, column, VISIT[column], [0], [chunk_rows], ["visit"])
+        if header.timebase:
+            photons = new_group(scratch / "photons")
+            for column in PHOTON.names or ():
+                new_array(photons, column, PHOTON[column], [0], [8 * chunk_rows], ["photon_row"])
+        new_group(scratch / "images")
+        new_group(scratch / "reconstructions")
+        new_group(scratch / "truth")
+        for name, picture in (truth or {}).items():
+            new_stack(scratch / "truth" / name, (1, *header.shape), "f4", name)[0] = picture
+        group = new_group(scratch / "inputs")
+        for name, array in (inputs or {}).items():
+            axes = [f"{name}_{axis}" for axis in range(array.ndim)]
+            chunks = [min(length, 1024) for length in array.shape]
+            new_array(group, name, array.dtype, array.shape, chunks, axes)[...] = array
+        if all_visits is not None:
+            writer = RunWriter(scratch)
+            for part in _gathered(all_visits, chunk_rows):
+                writer.commit(part)
+            writer.close(complete=True)
+
+
+def _gathered(parts: Iterable[Visits], rows: int) -> Iterator[Visits]:
+    waiting: list[Visits] = []
+    held = 0
+    for part in parts:
+        waiting.append(part)
+        held += len(part)
+        if held >= rows:
+            yield Visits.join(waiting)
+            waiting, held = [], 0
+    if waiting:
+        yield Visits.join(waiting)
+
+
+class _Table:
+    """Columns that are lengthened before rows are written, as zarr's append can leave zeros."""
+
+    def __init__(self, path: Path, dtype: np.dtype, length: int) -> None:
+        self.columns = {name: open_array(path / name, writable=True) for name in dtype.names or ()}
+        self.length = length
+
+    def extend(self, rows: np.ndarray) -> None:
+        stop = self.length + len(rows)
+        for name, column in self.columns.items():
+            if column.shape[0] < stop:
+                column.resize((stop + column.chunks[0],))
+            column[self.length : stop] = rows[name]
+        self.length = stop
+
+    def trim(self) -> None:
+        for column in self.columns.values():
+            column.resize((self.length,))
+
+
+class RunWriter:
+    """The one process that may add to a run. Get it from `RunWriter.locked`."""
+
+    def __init__(self, path: Path) -> None:
+        self.run = Run(path)
+        self._tables: dict[str, _Table] = {}
+
+    @staticmethod
+    @contextmanager
+    def locked(path: Path) -> Iterator["RunWriter"]:
+        Run(path)  # a folder that is no run gets no lock file
+        # Beside the run, as zarr readers warn about strange files inside one.
+        lock = filelock.FileLock(f"{path.resolve()}.lock", blocking=False)
+        with writing(path):
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise StoreError(
+                    f"{path} is being written by another pimae; `pimae watch` can follow it"
+                ) from None
+        try:
+            with writing(path):
+                for leftover in list(path.rglob(f"{SCRATCH_PREFIX}*")):
+                    if leftover.is_dir():
+                        shutil.rmtree(leftover)
+                    else:
+                        leftover.unlink(missing_ok=True)
+            yield RunWriter(path)
+        finally:
+            with suppress(OSError):  # Windows refuses while it is held, and removes it on release
+                Path(lock.lock_file).unlink()
+            lock.release()
+
+    @staticmethod
+    @contextmanager
+    def recording(path: Path) -> Iterator["RunWriter"]:
+        """Locked, and closed afterwards: as complete only if the block succeeds."""
+        with RunWriter.locked(path) as writer:
+            try:
+                yield writer
+            except BaseException:
+                with suppress(PimaeError):  # tidying is a courtesy, and must not hide the cause
+                    RunWriter(path).close(complete=False)
+                raise
+            writer.close(complete=True)
+
+    def _table(self, name: str) -> _Table:
+        if name not in self._tables:
+            rows = self.run.visits
+            dtype, length = (VISIT, len(rows))
+            if name == "photons":
+                dtype, length = PHOTON, int(rows["photon_rows"].sum(dtype=np.int64))
+            self._tables[name] = _Table(self.run.path / name, dtype, length)
+        return self._tables[name]
+
+    def _publish(self, complete: bool) -> None:
+        progress = {"visits": self._table("visits").length, "complete": complete}
+        open_group(self.run.path / "visits", writable=True).update_attributes(sealed(progress))
+
+    def commit(self, visits: Visits) -> None:
+        """The rows first and their count last, so that a kill in between shows none of them."""
+        with writing(self.run.path):
+            if self.run.header.timebase:
+                self._table("photons").extend(visits.photons)
+            self._table("visits").extend(visits.rows)
+            self._publish(complete=False)
+
+    def close(self, complete: bool) -> None:
+        """Leave the run tidy for other programs: tables cut to length, and dense pictures."""
+        path, header = self.run.path, self.run.header
+        with writing(path):
+            for name in ["visits", "photons"] if header.timebase else ["visits"]:
+                self._table(name).trim()
+            run, shape = Run(path), (header.frames, *header.shape)
+            if (path / "images" / "counts").exists():  # derived, and outdated by a resume
+                outdated = path / "images" / f"{SCRATCH_PREFIX}outdated"
+                shutil.rmtree((path / "images" / "counts").rename(outdated))
+            with new_path(path / "images" / "counts") as image:
+                # Most viewers cannot show 64-bit pictures.
+                dtype = "u4" if run.visits["counts"].max(initial=0) < 2**32 else "u8"
+                counts = new_stack(image, shape, dtype, "counts")
+                masks = new_mask_stack(image, shape)
+                for block in run.frame_blocks():
+                    frames = [run.frame(index) for index in block]
+                    counts[block.start : block.stop] = np.stack([frame.counts for frame in frames])
+                    masks[block.start : block.stop] = np.stack([frame.mask for frame in frames])
+            self._publish(complete)
+
+    def add_reconstruction(
+        self, details: Mapping[str, Any], blocks: Iterable[Sequence[Reconstruction]]
+    ) -> str:
+        """Store all frames' results, block by block, under a new name, and return that.
+
+        `details` is read after the last block, so it may hold figures gathered on the way.
+        """
+        header = self.run.header
+        serial = max(
+            (int(name.partition("-")[0]) for name in self.run.reconstructions()), default=0
+        )
+        name = f"{serial + 1:03}-{details['method']}"
+        with new_path(self.run.path / "reconstructions" / name) as scratch:
+            group, stacks, start = new_group(scratch), {}, 0
+            for block in blocks:
+                for layer in block[0].layers():
+                    if layer not in stacks:
+                        shape = (header.frames, *header.shape)
+                        stacks[layer] = new_stack(
+                            scratch / layer,
+                            shape,
+                            "f8" if layer.endswith("depth_m") else "f4",
+                            layer,
+                        )
+                    pictures = np.stack([getattr(result, layer) for result in block])
+                    stacks[layer][start : start + len(block)] = pictures
+                start += len(block)
+            summary = {**details, "visits": self.run.visit_count, "layers": list(stacks)}
+            group.update_attributes(sealed(summary))
+        return name

@@ -1,0 +1,123 @@
+"""The table of visits, which is all the raw data of a run, and the planners that add to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.core.frame import Frame, Photons, Timebase
+
+VISIT = np.dtype(
+    [
+        ("frame", "i4"),
+        ("row", "i2"),
+        ("column", "i2"),
+        ("round", "i4"),
+        ("command_x", "f4"),
+        ("command_y", "f4"),
+        ("counts", "i8"),
+        ("dwell_s", "f8"),
+        ("time_s", "f8"),
+        ("photon_rows", "i4"),
+    ]
+)
+PHOTON = np.dtype([("tick", "i8"), ("count", "i8")])
+
+
+def blank_rows(length: int, dtype: np.dtype = VISIT) -> np.ndarray:
+    """Rows of NaN and -1, which no measurement can be mistaken for."""
+    blank = tuple(np.nan if dtype[name].kind == "f" else -1 for name in dtype.names or ())
+    return np.array([blank], dtype).repeat(length)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The indices of many runs of rows, end to end."""
+    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def sparse_histograms(
+    owner: np.ndarray, tick: np.ndarray, owners: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Single photons -> PHOTON rows sorted by owner and tick, and each owner's number of rows."""
+    span = int(tick.max(initial=0)) + 1
+    keys, count = np.unique(owner.astype(np.int64) * span + tick, return_counts=True)
+    rows = np.empty(len(keys), PHOTON)
+    rows["tick"], rows["count"] = keys % span, count
+    return rows, np.bincount(keys // span, minlength=owners)
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """VISIT rows in the order measured. Each owns the next `photon_rows` rows of `photons`."""
+
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, VISIT))
+    photons: np.ndarray = field(default_factory=lambda: np.empty(0, PHOTON))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return np.stack([self.rows["row"], self.rows["column"]], 1).astype(np.int64)
+
+    @staticmethod
+    def join(parts: Sequence["Visits"]) -> "Visits":
+        if len(parts) == 1:
+            return parts[0]
+        # As raw bytes: numpy compares structured types field by field for each part otherwise.
+        rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(VISIT)
+        photons = np.concatenate([part.photons.view(np.uint8) for part in parts]).view(PHOTON)
+        return Visits(rows, photons)
+
+    def head(self, length: int) -> "Visits":
+        rows = self.rows[:length]
+        return Visits(rows, self.photons[: rows["photon_rows"].sum()])
+
+    def to_frame(self, shape: tuple[int, int], timebase: Timebase | None = None) -> Frame:
+        flat = self.rows["row"].astype(np.int64) * shape[1] + self.rows["column"]
+        counts, mask = np.zeros(shape, np.int64), np.zeros(shape, bool)
+        counts.ravel()[flat], mask.ravel()[flat] = self.rows["counts"], True
+        dwell_s = float(self.rows["dwell_s"][0]) if len(self) else np.nan
+        photons = timebase and Photons(
+            flat.repeat(self.rows["photon_rows"]),
+            self.photons["tick"],
+            self.photons["count"],
+            timebase,
+        )
+        return Frame(counts, mask, None if np.isnan(dwell_s) else dwell_s, photons)
+
+    @staticmethod
+    def from_frame(frame: Frame, index: int) -> "Visits":
+        """The scanned pixels in row order, with no record of how they were measured."""
+        counts = frame.counts[frame.mask]
+        if counts.dtype.kind == "f" and (fraction := counts[counts % 1 != 0]).size:
+            raise InputError(f"photon counts are whole numbers, but one is {fraction[0]:g}")
+        rows = blank_rows(len(counts))
+        rows["frame"], rows["round"], rows["counts"], rows["photon_rows"] = index, 0, counts, 0
+        rows["row"], rows["column"] = frame.mask.nonzero()
+        rows["dwell_s"] = frame.dwell_s or np.nan
+        if frame.photons is None:
+            return Visits(rows)
+        order = np.argsort(frame.photons.pixel, kind="stable")
+        photons = np.empty(len(order), PHOTON)
+        photons["tick"], photons["count"] = frame.photons.tick[order], frame.photons.count[order]
+        per_pixel = np.bincount(frame.photons.pixel, minlength=frame.mask.size)
+        rows["photon_rows"] = per_pixel[frame.mask.ravel()]
+        return Visits(rows, photons)
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    number: int
+    pixels: np.ndarray
+    """(n, 2) rows and columns, in the order to visit them."""
+
+
+class Planner(Protocol):
+    def next_round(self, frame_index: int, so_far: Visits) -> Round | None:
+        """Pixels not yet visited, or None when the frame is done.
+
+        The answer depends on the arguments alone, so resuming is the same call.
+        """
