@@ -1,0 +1,1 @@
+"""Where the beam goes: masks, routes and planners."""
