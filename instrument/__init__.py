@@ -1,0 +1,1 @@
+"""Device protocols, drivers and the acquisition loop."""

@@ -1,0 +1,44 @@
+"""Time on the bench: real, or virtual so that a dry run need not wait."""
+
+import time
+from typing import Protocol
+
+
+class Clock(Protocol):
+    def now_ns(self) -> int: ...
+
+    def sleep_ns(self, duration_ns: int) -> None: ...
+
+
+class RealClock:
+    def __init__(self) -> None:
+        self._start_ns = time.perf_counter_ns()
+
+    def now_ns(self) -> int:
+        return time.perf_counter_ns() - self._start_ns
+
+    def sleep_ns(self, duration_ns: int) -> None:
+        if duration_ns > 0:
+            time.sleep(duration_ns / 1e9)
+
+
+class VirtualClock:
+    """Whole nanoseconds, so that a time does not depend on how the waits were grouped.
+
+    When `paced` it also keeps step with the wall clock, but reads the same either way.
+    """
+
+    def __init__(self, paced: bool = False) -> None:
+        self.paced = paced
+        self._now_ns = 0
+        self._due_s = 0.0
+
+    def now_ns(self) -> int:
+        return self._now_ns
+
+    def sleep_ns(self, duration_ns: int) -> None:
+        self._now_ns += duration_ns
+        if self.paced:
+            wall_s = time.perf_counter()
+            self._due_s = max(self._due_s, wall_s - 0.05) + duration_ns / 1e9
+            time.sleep(max(0.0, self._due_s - wall_s))

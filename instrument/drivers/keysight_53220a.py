@@ -1,0 +1,64 @@
+"""Keysight 53220A and 53230A counters, in timed totalize mode."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pimae.core.errors import DeviceError
+from pimae.core.tables import require_between
+from pimae.instrument.drivers.scpi import NUMBER, ScpiLink
+from pimae.instrument.link import ReplyError
+
+
+@dataclass
+class Keysight53220A:
+    address: str
+    threshold_v: float
+    channel: Literal[1, 2] = 1
+    backend: str = "@py"
+    timeout_s: float = 2.0
+
+    def __post_init__(self) -> None:
+        require_between("threshold_v", self.threshold_v, -5.125, 5.125)
+        self._link = ScpiLink(
+            "Keysight 53220A or 53230A", self.address, self.backend, self.timeout_s
+        )
+        self._input = f"INP{self.channel}"
+        self._gate_s = 0.0
+
+    def open(self) -> str:
+        identity = self._link.open_model("532[23]0")
+        self._link.order("ABOR", "*RST")
+        return identity
+
+    def set_dwell(self, dwell_s: float) -> float:
+        # CONF switches automatic levels back on, so the input is set after it.
+        self._link.order(
+            f"CONF:TOT:TIM {dwell_s:.6f},(@{self.channel})",
+            *(
+                f"{self._input}:{setting}"
+                for setting in ("IMP 50", "COUP DC", "RANG 5", f"LEV {self.threshold_v:g}")
+            ),
+            f"SYST:TIM {dwell_s + self.timeout_s / 2:.3f}",
+        )
+        self._gate_s = self._link.number("TOT:GATE:TIME?")
+        return self._gate_s
+
+    def _read(self) -> int:
+        reply = self._link.exchange(
+            f"READ?;:{self._input}:PROT?", f"({NUMBER});([01])", self._gate_s
+        )
+        if reply[2] == "1":
+            raise DeviceError(
+                f"an overload opened the 50 ohm input of {self._link}. Attenuate the detector's "
+                "pulses, then clear the protection on the instrument"
+            )
+        value = float(reply[1])
+        if not 0 <= value < 9e37 or value % 1:
+            raise ReplyError(f"{reply[1]}, which is no count (9.91E37 means that it timed out)")
+        return int(value)
+
+    def count(self) -> int:
+        return self._link.retrying(self._read, self._gate_s)
+
+    def close(self) -> None:
+        self._link.close()

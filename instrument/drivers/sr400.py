@@ -1,0 +1,89 @@
+"""Stanford Research SR400 gated photon counter, over RS-232 or GPIB."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from pimae.core.errors import DeviceError
+from pimae.core.tables import require_between
+from pimae.instrument.link import Dialect, Link, ReplyError
+from pimae.instrument.ports import VisaPort
+
+_CLOCK_HZ = 1e7
+_PRESET = r"\d(?:\.\d*)?E\+?\d+"
+_DATA_READY, _OVERFLOW, _COMMAND_ERROR = 1 << 1, 1 << 3, 1 << 7
+
+
+@dataclass
+class Sr400:
+    address: str
+    threshold_v: float
+    edge: Literal["rising", "falling"] = "rising"
+    baud: int = 9600
+    backend: str = "@py"
+    timeout_s: float = 2.0
+
+    def __post_init__(self) -> None:
+        require_between("threshold_v (attenuate TTL pulses)", self.threshold_v, -0.3, 0.3)
+        self._gpib = "GPIB" in self.address.upper()
+        # It has no *IDN?. The gate's preset is the one reply with an exponent.
+        dialect = Dialect(
+            "SRS SR400",
+            b"\r",
+            b"\n" if self._gpib else b"\r",
+            "CP 2",
+            re.compile(_PRESET).fullmatch,
+        )
+        port = VisaPort(self.address, self.backend, None if self._gpib else self.baud)
+        self._link = Link(port, dialect, self.timeout_s)
+        self._gate_s = 0.0
+
+    def _status(self, commands: str) -> int:
+        """Reading the status clears it. A bad command drops the rest of its line."""
+        status = int(self._link.exchange(f"{commands};SS".lstrip(";"), r"\d{1,3}")[0])
+        if status & _COMMAND_ERROR:
+            raise ReplyError(f"a command error after {commands!r}")
+        return status
+
+    def _order(self, commands: str) -> None:
+        self._link.retrying(lambda: self._status(commands))
+
+    def open(self) -> str:
+        # By default it pauses 20 ms after each character of a serial reply.
+        self._link.open("CM" if self._gpib else "SW 0;CM", "[0-3]")
+        self._link.ask("CH;SS", r"\d{1,3}")  # clears what an earlier program left in the status
+        falling = int(self.edge == "falling")
+        self._order(
+            f"CM 0;CI 0,1;CI 2,0;NP 1;NE 0;GM 0,0;DM 0,0;DS 0,{falling};DL 0,{self.threshold_v:.4f}"
+        )
+        return "SRS SR400"
+
+    def set_dwell(self, dwell_s: float) -> float:
+        require_between("the SR400's dwell in seconds", dwell_s, 1 / _CLOCK_HZ, 9e11 / _CLOCK_HZ)
+        self._order(f"CP 2,{round(dwell_s * _CLOCK_HZ)}")
+        self._gate_s = float(self._link.ask("CP 2", _PRESET)[0]) / _CLOCK_HZ  # cut to one digit
+        return self._gate_s
+
+    def _measure(self) -> int:
+        self._status("CR")
+        status = self._status("CS")
+        deadline_s = time.monotonic() + self._gate_s + self.timeout_s
+        while not status & _DATA_READY:
+            if time.monotonic() > deadline_s:
+                raise ReplyError("no end to its gate")
+            time.sleep(min(self._gate_s / 20, 0.05))
+            status |= self._status("")
+        if status & _OVERFLOW:
+            raise DeviceError(f"{self._link} overflowed; shorten the dwell")
+        # Bare digits on a line without parity: only a second reading can show a changed one.
+        first, second = (int(self._link.exchange("QA", r"\d{1,9}")[0]) for _ in range(2))
+        if first != second:
+            raise ReplyError(f"{first} and then {second} for one count")
+        return first
+
+    def count(self) -> int:
+        return self._link.retrying(self._measure)
+
+    def close(self) -> None:
+        self._link.close()

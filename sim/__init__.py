@@ -1,0 +1,1 @@
+"""The simulated bench: scenes, photon physics and devices."""

@@ -1,0 +1,131 @@
+"""Emulated instruments that time photons."""
+
+import re
+
+import numpy as np
+
+from pimae.sim.emulators.wire import Emulator
+
+
+class _TimingEmulator(Emulator):
+    def arrivals_ps(self, gate_s: float) -> np.ndarray:
+        """Each click's time after its laser pulse."""
+        photons = self.bench.gate(gate_s, timing=True).photons
+        assert photons is not None
+        return photons["tick"].repeat(photons["count"]) * self.bench.physics.tick_ps
+
+
+class Tdc1(_TimingEmulator):
+    _TICK_PS = 2000
+    _CLOCK_MISMATCH = 3.7e-5  # the laser does not run on the TDC1's clock
+
+    def power_on(self) -> None:
+        self.gate_ms, self.stamping = 1000, False
+
+    def left_by_crash(self) -> None:
+        self.stamping = True
+
+    def answer(self, line: str) -> bytes:
+        return b"".join(self._execute(command.strip()) for command in line.lower().split(";"))
+
+    def _execute(self, command: str) -> bytes:
+        if command == "*rst":
+            self.power_on()
+        elif command in ("singles", "timestamp"):
+            self.stamping = command == "timestamp"
+        elif match := re.fullmatch(r"time (\d+)", command):
+            self.gate_ms = int(match[1]) % 65_536
+        elif command == "time?":
+            return b"%d\r\n" % ((self.gate_ms + 32_768) % 65_536 - 32_768)
+        elif command == "*idn?":
+            return b"S-Fifteen Instruments TDC1 EMULATED\r\n"
+        elif command == "counts?":
+            return self._stream() if self.stamping else self._singles()
+        return b""
+
+    def _singles(self) -> bytes:
+        counts = [0, 0, 0, 0]
+        counts[self.settings.get("channel", 1) - 1] = int(
+            self.bench.gate(self.gate_ms / 1000).counts[0]
+        )
+        return " ".join(map(str, counts)).encode() + b"\r\n"
+
+    def _stream(self) -> bytes:
+        gate_s, start_ps = self.gate_ms / 1000, self.bench.clock.now_ns() * 1000
+        pulses_ps = np.empty(0)
+        if self.settings.get("laser_period_ns") and self.bench.laser_on:
+            pulses_ps = np.arange(
+                0, gate_s * 1e12, self.bench.physics.period_ps * (1 + self._CLOCK_MISMATCH)
+            )
+            delays_ps = self.arrivals_ps(gate_s)
+            clicks_ps = (
+                self.bench.counter.stream("pulse number").choice(pulses_ps, len(delays_ps))
+                + delays_ps
+            )
+        else:
+            clicks_ps = self.bench.timestamps_s(gate_s) * 1e12
+        # Words without an event keep the host's count of wrap-rounds right.
+        idle_ps = np.arange(0, gate_s * 1e12, 1e11)
+        times_ps = np.r_[pulses_ps, clicks_ps, idle_ps]
+        channels = self.settings.get("sync_channel", 4), self.settings.get("channel", 1), 5
+        bits = np.repeat(
+            [1 << n - 1 for n in channels], [len(pulses_ps), len(clicks_ps), len(idle_ps)]
+        )
+        order = np.argsort(times_ps, kind="stable")
+        ticks = ((start_ps + times_ps[order]) // self._TICK_PS).astype(np.int64) % 2**27
+        return (ticks << 5 | bits[order]).astype("<u4").tobytes()
+
+
+class Id900(_TimingEmulator):
+    address_format = "tcp://127.0.0.1:{port}"
+    reply_end = b""
+    _SETTINGS = r"(DEVICE|INPUT[1-4]|START|HIST1:INPORT|HIST1:(REF|STOP)|REC:(TRIG|ENAB|NUM))\S* .+"
+
+    def power_on(self) -> None:
+        self.values = {"HIST1:BCOU": 1000, "HIST1:BWID": 100, "REC:DURA": 10**12}
+        self.histogram = np.zeros(16_384, np.int64)
+        self.playing = False
+
+    def left_by_crash(self) -> None:
+        self.histogram[5], self.playing = 4711, True
+
+    def answer(self, line: str) -> str:
+        header, _, argument = line.upper().partition(" ")
+        key = re.sub(r"(:\w{4})\w*\??$", r"\1", header)
+        if key in self.values and header.endswith("?"):
+            return f"{self.values[key]}TB"
+        if key in self.values:
+            if not argument.isdecimal():
+                return "SCPI_ERR_PARAM_TYPE"
+            step = 13 if key == "HIST1:BWID" else 1
+            self.values[key] = max(1, int(argument) // step) * step
+            return f"Value set to {self.values[key]}"
+        if key == "HIST1:FLUS":
+            self.histogram[:] = 0
+            return "Flushed Histogram!"
+        if key in ("REC:PLAY", "REC:STOP"):
+            self.playing = key == "REC:PLAY"
+            return f"{key[4:].title()} command sent"
+        if key == "REC:STAG":
+            return self._stage()
+        if key == "HIST1:DATA":
+            return f"[{','.join(map(str, self.histogram[: self.values['HIST1:BCOU']].tolist()))}]"
+        if header == "*IDN?":
+            return "ID Quantique ID900 Time Controller EMULATED"
+        if header.endswith(":HIRES:ERROR?"):
+            return "0"
+        return (
+            f"Value set to {argument}"
+            if re.fullmatch(self._SETTINGS, line.upper())
+            else "SCPI_ERR_INVALID_CMD"
+        )
+
+    def _stage(self) -> str:
+        if not self.playing:
+            return "STOPPED"
+        bins = (
+            self.arrivals_ps(self.values["REC:DURA"] / 1e12) // self.values["HIST1:BWID"]
+        ).astype(int)
+        np.add.at(self.histogram, bins[bins < len(self.histogram)], 1)
+        self.playing = False
+        return "PLAYING"
