@@ -1,0 +1,1 @@
+"""Classical and learned methods that fill in a sparse frame."""

@@ -1,0 +1,45 @@
+"""Trust without truth: hold scanned pixels back, and see who predicts them best."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pimae.core.frame import Frame, Reconstructor
+from pimae.reconstruction.classical import held_back
+
+_FOLDS = 8
+_ENOUGH_PIXELS = 5000
+
+
+def hold_out(
+    frames: Sequence[Frame], methods: Mapping[str, Reconstructor]
+) -> dict[str, dict[str, float]]:
+    """For each method: RMS error in counts, and the share of pixels inside its 90% error bars.
+
+    Both include the held-back counts' own noise. Empty if too few pixels were scanned.
+    """
+    misses: dict[str, list[np.ndarray]] = {name: [] for name in methods}
+    inside: dict[str, list[np.ndarray]] = {name: [] for name in methods}
+    tested = 0
+    for fold, frame in ((fold, frame) for fold in range(_FOLDS) for frame in frames):
+        held = held_back(frame.mask, fold, _FOLDS)
+        if not held.any() or not (frame.mask & ~held).any():
+            continue
+        for name, method in methods.items():
+            result = method([Frame(frame.counts, frame.mask & ~held, frame.dwell_s)])[0]
+            miss = result.intensity[held] - frame.counts[held]
+            misses[name].append(miss)
+            inside[name].append(
+                np.abs(miss) <= 1.645 * np.sqrt(result.intensity_std**2 + result.intensity)[held]
+            )
+        if (tested := tested + int(held.sum())) >= _ENOUGH_PIXELS:
+            break
+    return {
+        name: {
+            "pixels": tested,
+            "rms_counts": float(np.sqrt(np.mean(np.concatenate(misses[name]) ** 2))),
+            "inside_90": float(np.mean(np.concatenate(inside[name]))),
+        }
+        for name in methods
+        if tested
+    }

@@ -1,0 +1,109 @@
+"""Classical fills of the counts, behind the same interface as the network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from pimae.core.frame import Frame, Reconstruction
+from pimae.reconstruction.tiles import tiles
+
+_SMOOTHING_WIDTHS_PX = (0.6, 1, 1.5, 2, 3, 4)
+
+
+def nearest(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    source = ndimage.distance_transform_edt(~mask, return_distances=False, return_indices=True)
+    return values[tuple(source)].astype(float)
+
+
+def biharmonic(counts: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Inpaints the square root, where Poisson noise is even."""
+    from skimage.restoration import inpaint_biharmonic
+
+    filled = nearest(counts, mask)
+    for tile in tiles(mask.shape):
+        known = mask[tile.source]
+        if known.sum() > 2 and not known.all():
+            amplitude = inpaint_biharmonic(np.sqrt(counts[tile.source].astype(float)), ~known)
+            filled[tile.target] = amplitude[tile.kept] ** 2
+    return filled
+
+
+def _convolved(
+    counts: np.ndarray, mask: np.ndarray, sigma_px: float, far: np.ndarray | float
+) -> np.ndarray:
+    total, weight = (
+        ndimage.gaussian_filter(plane.astype(float), sigma_px, truncate=6)
+        for plane in (counts * mask, mask)
+    )
+    return (total + 1e-9 * far) / (weight + 1e-9)
+
+
+def smooth(counts: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Normalised convolution, at the width that best predicts scanned pixels held back."""
+    held = held_back(mask, 0, 5)
+    sigma_px = _SMOOTHING_WIDTHS_PX[2]
+    if held.any() and (kept := mask & ~held).any():
+        far = nearest(counts, kept)
+        misses = [
+            ((_convolved(counts, kept, s, far) - counts)[held] ** 2).mean()
+            for s in _SMOOTHING_WIDTHS_PX
+        ]
+        sigma_px = _SMOOTHING_WIDTHS_PX[int(np.argmin(misses))]
+    return _convolved(counts, mask, sigma_px, nearest(counts, mask))
+
+
+def held_back(mask: np.ndarray, fold: int, folds: int) -> np.ndarray:
+    """One of `folds` shares of the scanned pixels.
+
+    Whole 2x2 blocks go together, since a pixel beside its patch's others is too easy to predict.
+    """
+    row, column = np.nonzero(mask)
+    blocks, block_of = np.unique(row // 2 * mask.shape[1] + column // 2, return_inverse=True)
+    held = np.zeros_like(mask)
+    held[mask] = np.random.default_rng(0).permutation(len(blocks))[block_of] % folds == fold
+    return held
+
+
+def spread_with_distance(
+    values: np.ndarray, mask: np.ndarray, noise_variance: np.ndarray
+) -> np.ndarray:
+    """A rough variance for each filled pixel, growing with its distance from a scanned one.
+
+    The growth is that of the squared differences between scanned pixels, less their noise.
+    """
+    points, known = np.argwhere(mask), values[mask]
+    sample = np.arange(0, len(points), max(1, len(points) // 20_000))
+    if len(points) < 2:
+        return np.zeros(mask.shape)
+    distance, other = KDTree(points).query(points[sample], range(2, min(9, len(points)) + 1))
+    noise = noise_variance[mask]
+    excess = (known[sample, None] - known[other]) ** 2 - noise[sample, None] - noise[other]
+    return max(0.0, excess.mean() / distance.mean()) * ndimage.distance_transform_edt(~mask)
+
+
+FILLS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "nearest": nearest,
+    "biharmonic": biharmonic,
+    "smooth": smooth,
+}
+
+
+@dataclass(frozen=True)
+class ClassicalReconstructor:
+    method: str
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {"method": self.method}
+
+    def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
+        return [self._fill(frame.counts.astype(float), frame.mask) for frame in frames]
+
+    def _fill(self, counts: np.ndarray, mask: np.ndarray) -> Reconstruction:
+        intensity = FILLS[self.method](counts, mask)
+        variance = np.maximum(intensity, 1) + spread_with_distance(counts, mask, counts)
+        return Reconstruction(intensity.astype(np.float32), np.sqrt(variance).astype(np.float32))

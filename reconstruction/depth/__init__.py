@@ -1,0 +1,1 @@
+"""Depth from photon arrival times."""

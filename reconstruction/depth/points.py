@@ -1,0 +1,56 @@
+"""From a depth picture to points in metres: x to the right, y away from the scanner, z up."""
+
+import numpy as np
+
+from pimae.core.cloud import Cloud
+from pimae.core.frame import Reconstruction
+
+_STEEPEST_SLOPE = 6.0  # range over sideways step: a surface about 80 degrees from facing us
+
+
+def flying(depth_m: np.ndarray, std_m: np.ndarray, tangent_per_px: float) -> np.ndarray:
+    """Pixels that hang between the two sides of an edge, and so lie on neither surface."""
+    # The typical error, not the pixel's own: that is as tall as the edge just where it matters.
+    noise_m = float(np.nanmedian(std_m)) if np.isfinite(std_m).any() else 0.0
+    allowed_m = np.maximum(_STEEPEST_SLOPE * tangent_per_px * depth_m, 3 * noise_m)
+    padded = np.pad(depth_m, 1, constant_values=np.nan)
+    height, width = depth_m.shape
+    found = np.zeros(depth_m.shape, bool)
+    for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        before, after = (
+            padded[
+                1 + side * down : 1 + side * down + height,
+                1 + side * across : 1 + side * across + width,
+            ]
+            - depth_m
+            for side in (-1, 1)
+        )
+        found |= (before * after < 0) & (
+            np.minimum(abs(before), abs(after)) > allowed_m * np.hypot(down, across)
+        )
+    return found
+
+
+def directions(tangents: np.ndarray) -> np.ndarray:
+    """Unit vectors (..., 3) for beams that meet a wall 1 m away at `tangents` (..., 2)."""
+    rays = np.stack([tangents[..., 0], np.ones(tangents.shape[:-1]), tangents[..., 1]], -1)
+    return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
+
+
+def back_project(
+    result: Reconstruction, mask: np.ndarray, tangents: np.ndarray, tangent_per_px: float
+) -> Cloud:
+    """Every pixel with a surface, and then the second returns that were measured."""
+    depth_m, std_m, second_m = result.depth_m, result.depth_std_m, result.second_depth_m
+    assert depth_m is not None and std_m is not None and second_m is not None  # noqa: PT018
+    first = np.flatnonzero(np.isfinite(depth_m) & ~flying(depth_m, std_m, tangent_per_px))
+    second = np.flatnonzero(np.isfinite(second_m) & mask)
+    pixel = np.r_[first, second]
+    range_m = np.r_[depth_m.flat[first], second_m.flat[second]]
+    fields = {
+        "intensity": result.intensity.ravel()[pixel].astype(np.float32),
+        "range_std_m": std_m.ravel()[pixel].astype(np.float32),
+        "measured": mask.ravel()[pixel].astype(np.uint8),
+        "second_return": (np.arange(len(pixel)) >= len(first)).astype(np.uint8),
+    }
+    return Cloud(directions(tangents.reshape(-1, 2)[pixel]) * range_m[:, None], fields)

@@ -1,0 +1,1 @@
+"""PI-MAE, the masked autoencoder that is told the scan pattern."""

@@ -1,0 +1,47 @@
+"""From a task to a weights file: the checkpoint's life, and what the file records."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pimae.core.errors import InputError
+from pimae.core.files import refuse_existing
+from pimae.core.ranks import rank_and_count
+from pimae.reconstruction.training.loop import History, Task, fit
+from pimae.reconstruction.training.optimiser import Recipe
+from pimae.reconstruction.weights import save_tensors
+
+
+def train_to_file(
+    model: torch.nn.Module,
+    header: dict[str, Any],
+    task: Task,
+    recipe: Recipe,
+    out: Path,
+    *,
+    device: torch.device,
+    resume: bool,
+) -> History:
+    """Train, then save `model` under `header` in half precision and remove the checkpoint."""
+    refuse_existing(out)
+    checkpoint = out.with_suffix(".checkpoint")
+    if checkpoint.exists() and not resume:
+        raise InputError(f"{checkpoint} is an unfinished training; add --resume, or remove it")
+    if resume and not checkpoint.exists():
+        raise InputError(f"there is no checkpoint {checkpoint} to resume")
+    history = fit(task, recipe, checkpoint, device)
+    if rank_and_count()[0] == 0:
+        tensors = {
+            name: tensor.half() if tensor.is_floating_point() else tensor
+            for name, tensor in model.state_dict().items()
+        }
+        training = {
+            **asdict(recipe),
+            **task.description,
+            "validation_loss": history.validation_loss[-1],
+        }
+        save_tensors(out, tensors, {**header, "training": training})
+        checkpoint.unlink()
+    return history

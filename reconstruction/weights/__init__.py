@@ -1,0 +1,52 @@
+"""Weight files: safetensors in half precision, with the architecture in their header."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from pimae.core.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Weights:
+    tensors: dict[str, Tensor]
+    header: dict[str, Any]
+    sha256: str
+
+
+def shipped(kind: str) -> Path:
+    return Path(__file__).with_name(f"{kind}.safetensors")
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
+    """Write beside the file and rename, so that a kill leaves the earlier one whole."""
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    metadata = {"pimae": json.dumps({"format_version": FORMAT_VERSION, **header})}
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(safetensors.torch.save(packed, metadata))
+    partial.replace(path)
+
+
+def load_tensors(path: Path, kind: str) -> Weights:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["pimae"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except FileNotFoundError:
+        raise InputError(f"there is no weights file {path}") from None
+    except (safetensors.SafetensorError, OSError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is not a pimae weights file, or is damaged ({error})") from error
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer pimae; upgrade to read it")
+    if header["kind"] != kind:
+        raise InputError(f"{path} holds {header['kind']} weights, but {kind} weights are needed")
+    return Weights(tensors, header, hashlib.sha256(path.read_bytes()).hexdigest())
