@@ -1,0 +1,66 @@
+"""Sparse single-photon LiDAR: scan a small part of the frame, and reconstruct the rest.
+
+The names in `__all__` are the public API. Each is loaded on first use, so that importing
+pimae is quick and loads no torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pimae.acquiring import acquire, resume
+    from pimae.calibrating import calibrate
+    from pimae.core.calibration import Calibration
+    from pimae.core.errors import DeviceError, InputError, PimaeError, SafetyError, StoreError
+    from pimae.core.frame import Frame, Reconstruction, Timebase
+    from pimae.core.store import Run
+    from pimae.exporting import export
+    from pimae.importing import import_scan
+    from pimae.instrument.protocols import Detector, Scanner
+    from pimae.reconstructing import fill, reconstruct
+
+__all__ = [
+    "Calibration",
+    "Detector",
+    "DeviceError",
+    "Frame",
+    "InputError",
+    "PimaeError",
+    "Reconstruction",
+    "Run",
+    "SafetyError",
+    "Scanner",
+    "StoreError",
+    "Timebase",
+    "acquire",
+    "calibrate",
+    "export",
+    "fill",
+    "import_scan",
+    "reconstruct",
+    "resume",
+]
+
+_MODULES = {
+    "acquiring": ("acquire", "resume"),
+    "calibrating": ("calibrate",),
+    "core.calibration": ("Calibration",),
+    "core.errors": ("DeviceError", "InputError", "PimaeError", "SafetyError", "StoreError"),
+    "core.frame": ("Frame", "Reconstruction", "Timebase"),
+    "core.store": ("Run",),
+    "exporting": ("export",),
+    "importing": ("import_scan",),
+    "instrument.protocols": ("Detector", "Scanner"),
+    "reconstructing": ("fill", "reconstruct"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"pimae.{module}"), name)
+    raise AttributeError(f"module 'pimae' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

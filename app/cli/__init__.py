@@ -1,0 +1,76 @@
+"""The `pimae` command. Commands import what they need when they run, so that help is quick."""
+
+import logging
+import sys
+from typing import Any
+
+import click
+
+from pimae.cli import acquire, calibrate, files, reconstruct, rig, study
+from pimae.core.errors import PimaeError
+
+_INTERRUPTED = 130
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), sys.stderr)
+
+
+class _Pimae(click.Group):
+    """Turns a failure into one message."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, handler = logging.getLogger("pimae"), _Messages()
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except PimaeError as error:
+            raise click.ClickException(
+                "\n".join([str(error), *getattr(error, "__notes__", [])])
+            ) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                f"this computer has too little memory for the job. {error}"
+            ) from error
+        except KeyboardInterrupt as error:
+            click.echo(" ".join(["Stopped.", *getattr(error, "__notes__", [])]), err=True)
+            ctx.exit(_INTERRUPTED)
+        finally:
+            logger.removeHandler(handler)
+
+
+@click.group(
+    cls=_Pimae, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="pimae")
+def main() -> None:
+    """Sparse single-photon LiDAR: scan a tenth of the frame and reconstruct the rest.
+
+    \b
+    Example:
+      pimae acquire --pattern random90
+      pimae reconstruct run.zarr
+    """
+
+
+for command in (
+    acquire.acquire,
+    acquire.pattern,
+    reconstruct.reconstruct,
+    reconstruct.demo,
+    reconstruct.watch,
+    files.import_,
+    files.export,
+    files.info,
+    rig.rig,
+    calibrate.calibrate,
+    study.train,
+    study.compare,
+    study.experiment,
+):
+    main.add_command(command)

@@ -1,0 +1,115 @@
+"""`pimae acquire` and `pimae pattern`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pimae.cli import options
+from pimae.core.units import format_seconds
+
+_PATTERNS = (
+    "random, adaptive, bluenoise, stratified or coarse, then the percentage masked; or raster."
+)
+
+
+@click.command()
+@click.option("--pattern", help=f"{_PATTERNS}  [default: random90]")
+@click.option("--out", type=options.PATH, help="The new run.  [default: run.zarr]")
+@options.size
+@options.patch
+@click.option(
+    "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
+)
+@click.option("--frames", type=int, help="Frames to scan, each with a new pattern.  [default: 1]")
+@click.option(
+    "--seed", type=options.SEED, help="For the pattern and the simulator.  [default: random]"
+)
+@click.option("--timing", is_flag=True, help="Record arrival times, for depth.")
+@options.region
+@click.option(
+    "--mask",
+    type=options.PATH,
+    help="Scan the bright pixels of this picture, or those in this CSV.",
+)
+@click.option(
+    "--budget", "budget_s", type=options.SECONDS, help="Most bench time for a frame, as in 30s."
+)
+@click.option(
+    "--until",
+    type=options.UNCERTAINTY,
+    help="Stop an adaptive scan at this uncertainty: 15% or 5mm.",
+)
+@options.rig
+@options.emulate
+@click.option(
+    "--calibration", type=options.PATH, help="In place of the one that the rig file names."
+)
+@options.wire_log
+@options.scene
+@options.simulator
+@click.option("--realtime", is_flag=True, help="Let a simulated scan take as long as a real one.")
+@click.option("--replay", type=options.PATH, help="Answer each visit from this fully scanned run.")
+@click.option(
+    "--extend", type=options.PATH, help="Start the new run with this one's pixels, and add more."
+)
+@click.option("--resume", type=options.PATH, help="Finish this run, with its own settings.")
+def acquire(resume: Path | None, until: dict[str, float] | None, **given: Any) -> None:
+    """Scan part of a frame, on a rig or on the simulator.
+
+    \b
+    Example:
+      pimae acquire --pattern random90
+      pimae acquire --pattern adaptive90 --size 128 --rig rig.toml --out wall.zarr
+    """
+    from pimae import acquiring, summaries
+
+    given = {
+        name: value
+        for name, value in given.items()
+        if value is not None and value is not False and value != {}
+    }
+    if resume and (until or given.keys() - {"rig", "wire_log"}):
+        raise click.UsageError(
+            "--resume takes all settings from the run; only --rig and --wire-log may go with it"
+        )
+    run = (
+        acquiring.resume(resume, **given) if resume else acquiring.acquire(**given, **(until or {}))
+    )
+    click.echo(summaries.headline(run))
+    if bench_s := summaries.bench_seconds(run):
+        verb = "The scan took" if run.header.source == "rig" else "A real scan would take"
+        click.echo(f"{verb} {format_seconds(bench_s)}. Next: pimae reconstruct {run.path}")
+
+
+@click.command()
+@click.argument("name", default="random90")
+@options.size
+@options.patch
+@options.region
+@click.option(
+    "--seed", type=options.SEED, default=0, show_default=True, help="As in `pimae acquire`."
+)
+@click.option(
+    "--out",
+    type=options.PATH,
+    multiple=True,
+    help="A picture, or a .csv of the points. Repeat it for both.  [default: NAME.png]",
+)
+def pattern(
+    name: str,
+    size: tuple[int, int] | None,
+    patch_px: int | None,
+    region: Any,
+    seed: int,
+    out: tuple[Path, ...],
+) -> None:
+    """Draw a fixed pattern with its route, or list its points for another program.
+
+    \b
+    Example:
+      pimae pattern bluenoise90 --size 64 --out pattern.png --out points.csv
+    """
+    from pimae.patterns import save_pattern
+
+    click.echo(save_pattern(name, size or (32, 32), patch_px, region, seed, out))

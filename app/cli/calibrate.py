@@ -1,0 +1,91 @@
+"""`pimae calibrate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pimae.cli import options
+
+_KINDS = ("dark", "deadtime", "lag", "geometry", "timing", "all", "show", "target")
+
+
+def _prompt(instruction: str) -> None:
+    click.prompt(f"{instruction}\nThen press Enter", default="", show_default=False, err=True)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False))
+@click.argument("file", type=options.PATH, required=False)
+@options.rig
+@options.emulate
+@options.simulator
+@click.option(
+    "--out",
+    type=options.PATH,
+    help="The file to merge into.  [default: the rig's, else calibration.json]",
+)
+@click.option("--yes", is_flag=True, help="Skip the operator's prompts.")
+@click.option(
+    "--grid-distance",
+    "grid_distance_m",
+    type=options.METRES,
+    help="From the mirror to the dot grid.",
+)
+@click.option(
+    "--dot-pitch",
+    "dot_pitch_m",
+    type=options.METRES,
+    default="20mm",
+    show_default=True,
+    help="As measured on the print.",
+)
+@click.option(
+    "--wall-distance",
+    "wall_distance_m",
+    type=options.METRES,
+    help="From the mirror to the flat target, for timing.",
+)
+@click.option(
+    "--densities",
+    type=options.NUMBERS,
+    help="Optical densities of your filters.  [default: 0,0.3,0.6,1,1.5,2]",
+)
+@click.option(
+    "--from", "from_run", type=options.PATH, help="Fit a stored measurement, and measure nothing."
+)
+@click.option("--seed", type=options.SEED, default=0, help="For the simulator.")
+@options.wire_log
+def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
+    """Measure the bench, fit the result, and merge it into one calibration file.
+
+    \b
+      dark      dark rate and ambient light
+      deadtime  dead time and afterpulsing
+      lag       how long the mirror takes to settle
+      geometry  where commands send the beam
+      timing    time zero, instrument response and range walk
+      all       each of these in turn
+      show      print the calibration FILE
+      target    save the dot grid for geometry as the PDF FILE
+
+    \b
+    Example:
+      pimae calibrate all --yes
+      pimae calibrate geometry --rig rig.toml --grid-distance 0.5m
+    """
+    from pimae import calibrating
+    from pimae.calibration_report import describe, save_target
+    from pimae.core.calibration import Calibration
+
+    if kind == "target":
+        save_target(pdf := file or given["out"] or Path("target.pdf"))
+        click.echo(f"saved {pdf}; print it at 100% scale")
+        return
+    if file and kind != "show":
+        raise click.UsageError("name the calibration file with --out")
+    path = calibrating.calibration_path(file or given["out"], given["rig"], given["emulate"])
+    if kind != "show":
+        simulated = given["emulate"] or not given["rig"]
+        calibrating.calibrate(kind, prompt=None if yes or simulated else _prompt, **given)
+    click.echo(describe(Calibration.load(path), path))

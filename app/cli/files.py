@@ -1,0 +1,101 @@
+"""`pimae import`, `pimae export` and `pimae info`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pimae.cli import options
+
+
+@click.command("import")
+@click.argument("source", type=options.PATH)
+@click.option("--out", type=options.PATH, required=True, help="The new run.")
+@click.option(
+    "--size", type=options.SIZE, help="Frame size of a folder of per-pixel CSVs.  [default: 32]"
+)
+@click.option("--variable", help="The variable that holds the scan, if the file has several.")
+@click.option(
+    "--bin-axis", type=click.IntRange(0, 2), help="The time axis of a histogram cube.  [default: 2]"
+)
+@click.option(
+    "--tick",
+    "tick_ps",
+    type=options.PICOSECONDS,
+    help="Length of a time tag's unit or of a bin, as in 8ps.",
+)
+@click.option(
+    "--period",
+    "period_ps",
+    type=options.PICOSECONDS,
+    help="Time between laser pulses, as in 100ns.",
+)
+@click.option(
+    "--pulse",
+    "pulse_fwhm_ps",
+    type=options.PICOSECONDS,
+    help="Pulse width at half height.  [default: estimated]",
+)
+@click.option(
+    "--dwell",
+    "dwell_s",
+    type=options.SECONDS,
+    help="Counting time a pixel, for dead time and pile-up.",
+)
+@options.field
+def import_(**given: Any) -> None:
+    """Make a run from npz, npy, MATLAB, HDF5, PTU, CSV, a picture, or a folder of per-pixel CSVs.
+
+    \b
+    Example:
+      pimae import scan.npz --out scan.zarr
+      pimae import tags.mat --tick 8ps --out tags.zarr
+    """
+    from pimae import importing, summaries
+
+    click.echo(summaries.headline(importing.import_scan(**given)))
+
+
+@click.command()
+@click.argument("run", type=options.PATH)
+@click.argument("file", type=options.PATH)
+@click.option(
+    "--layer", help="What a PNG or TIFF shows.  [default: depth_m, else intensity, else counts]"
+)
+@click.option(
+    "--frame", type=int, help="One frame, from 0.  [default: all; the first for PNG and points]"
+)
+@click.option("--reconstruction", help="A name from `pimae info`.  [default: the latest]")
+@options.field
+def export(**given: Any) -> None:
+    """Write a run as .npz, .tif, .png, .csv (the visits), or .ply, .las or .laz (points).
+
+    \b
+    Example:
+      pimae export run.zarr result.npz
+      pimae export run.zarr errors.tif --layer intensity_std
+    """
+    from pimae import exporting
+
+    click.echo(f"saved {exporting.export(**given)}")
+
+
+@click.command()
+@click.argument("path", metavar="RUN", type=options.PATH)
+@options.as_json
+def info(path: Path, as_json: bool) -> None:
+    """Describe a run, after checking all of it against its checksums.
+
+    \b
+    Example:
+      pimae info run.zarr --json
+    """
+    from pimae import summaries
+    from pimae.core.store import Run
+
+    run = Run(path)
+    run.verify()
+    click.echo(
+        json.dumps(summaries.run_summary(run), indent=2) if as_json else summaries.describe_run(run)
+    )

@@ -1,0 +1,111 @@
+"""Option types, and the options that several commands share."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pimae.core import units
+from pimae.core.errors import InputError
+
+
+class _Parsed(click.ParamType):
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _region(text: str) -> tuple[int, ...]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,(.+)", text)):
+        raise InputError(
+            f"cannot read {text!r}: give top row, left column and size, as in 8,16,32x48"
+        )
+    return int(match[1]), int(match[2]), *units.parse_size(match[3])
+
+
+def _uncertainty(text: str) -> dict[str, float]:
+    if match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", text):
+        return {"until_share": float(match[1]) / 100}
+    try:
+        return {"until_m": units.parse_metres(text)}
+    except InputError:
+        raise InputError(
+            f"cannot read {text!r}: give a percentage such as 15%, or a length such as 5mm"
+        ) from None
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"cannot read {text!r}: give KEY=VALUE, as in signal_rate_hz=900")
+    try:
+        return key.lower(), tomllib.loads(f"value = {value.lower()}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.lower(), value
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise InputError(f"cannot read {text!r}: give numbers with commas between them") from None
+
+
+SECONDS = _Parsed("time", units.parse_seconds)
+PICOSECONDS = _Parsed("time", lambda text: float(f"{units.parse_seconds(text) * 1e12:.12g}"))
+METRES = _Parsed("length", units.parse_metres)
+SIZE = _Parsed("N|HxW", units.parse_size)
+REGION = _Parsed("row,column,size", _region)
+UNCERTAINTY = _Parsed("percent|length", _uncertainty)
+NUMBERS = _Parsed("a,b,...", _numbers)
+PATH = click.Path(path_type=Path)
+SEED = click.IntRange(0, 2**63 - 1)
+
+size = click.option("--size", type=SIZE, help="Frame size, height first.  [default: 32]")
+patch = click.option(
+    "--patch", "patch_px", type=int, help="Side of a patch.  [default: 2 for random, else 1]"
+)
+region = click.option(
+    "--roi", "region", type=REGION, help="Scan only this region, as in 8,16,32x48."
+)
+rig = click.option("--rig", type=PATH, help="A rig file. Without one, the simulator is used.")
+emulate = click.option(
+    "--emulate", is_flag=True, help="Rehearse the rig on emulators of its devices."
+)
+wire_log = click.option(
+    "--wire-log", type=PATH, help="Append every command and reply to this file."
+)
+scene = click.option(
+    "--scene",
+    help="What the simulator looks at: letters, digits, one character, text:WORDS, chart, clutter, wall, "
+    "solids, a solid such as chair, a picture, or an .npz of depth and intensity.",
+)
+simulator = click.option(
+    "--sim",
+    "simulator",
+    type=_Parsed("key=value", _setting),
+    multiple=True,
+    callback=lambda ctx, param, pairs: dict(pairs),
+    help="A constant of the simulator, as in signal_rate_hz=900. Repeat it for more.",
+)
+method = click.option(
+    "--method", default="pimae", show_default=True, help="pimae, biharmonic, smooth or nearest."
+)
+weights = click.option(
+    "--weights", type=PATH, help="Weights from `pimae train`, in place of the shipped ones."
+)
+device = click.option(
+    "--device", default="auto", show_default=True, help="cpu, cuda, cuda:N or mps."
+)
+field = click.option(
+    "--field", "field_deg", type=float, help="Field of view across the longer side, in degrees."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

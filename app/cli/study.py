@@ -1,0 +1,154 @@
+"""`pimae train`, `pimae compare` and `pimae experiment`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pimae.cli import options
+
+
+@click.command()
+@click.argument("data", nargs=-1, type=options.PATH)
+@click.option(
+    "--out",
+    type=options.PATH,
+    default="weights.safetensors",
+    show_default=True,
+    help="The new weights.",
+)
+@click.option(
+    "--preset",
+    default="default",
+    show_default=True,
+    help="default, depth, small, paper or convolutions.",
+)
+@click.option("--from", "start", help="Fine-tune these weights; `shipped` for pimae's own.")
+@click.option("--steps", type=click.IntRange(1), help="In place of the preset's.")
+@click.option(
+    "--batch", "batch_size", type=click.IntRange(1, 4096), help="In place of the preset's."
+)
+@click.option(
+    "--rate",
+    "learning_rate",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="In place of the preset's peak learning rate.",
+)
+@click.option(
+    "--seed",
+    type=options.SEED,
+    default=0,
+    show_default=True,
+    help="For the start and the examples.",
+)
+@click.option(
+    "--validation",
+    "validation_share",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    default=0.1,
+    show_default=True,
+    help="Share of DATA held back.",
+)
+@click.option("--variable", help="The array of pictures in an .npz that has several.")
+@options.device
+@click.option("--resume", is_flag=True, help="Go on from the checkpoint of the same command.")
+def train(**given: Any) -> None:
+    """Train PI-MAE on generated scenes, or on DATA: pictures, folders of them, an .npz, or runs.
+
+    Sparse runs need no truth: some of their scanned pixels are hidden and predicted.
+    Under torchrun the processes train together.
+
+    \b
+    Example:
+      pimae train my-scans/*.zarr --from shipped --out mine.safetensors
+    """
+    from pimae import training
+
+    if summary := training.train(**given):
+        click.echo(summary)
+
+
+@click.command()
+@options.scene
+@click.option("--replay", type=options.PATH, help="A fully scanned run, in place of a scene.")
+@click.option("--size", type=options.SIZE, help="Frame size of the scene.  [default: 64]")
+@click.option(
+    "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
+)
+@click.option("--timing", is_flag=True, help="Compare depth rather than intensity.")
+@click.option(
+    "--masked",
+    type=options.NUMBERS,
+    default="95,90,75",
+    show_default=True,
+    help="Percentages to try.",
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 100),
+    default=3,
+    show_default=True,
+    help="Repeats of each scan.",
+)
+@click.option("--calibration", type=options.PATH, help="Take the mirror's settling from this file.")
+@options.simulator
+@click.option(
+    "--out",
+    type=options.PATH,
+    help="The plot; the table goes beside it as CSV.  [default: compare.png]",
+)
+def compare(**given: Any) -> None:
+    """Quality against bench seconds for each pattern, with the network and without.
+
+    \b
+    Example:
+      pimae compare --scene clutter --size 128
+      pimae compare --replay full.zarr
+    """
+    from pimae import comparing
+
+    click.echo(comparing.compare_and_report(**given))
+
+
+@click.group()
+def experiment() -> None:
+    """Rerun a published study.
+
+    \b
+    Example:
+      pimae experiment paper --mnist mnist.npz
+    """
+
+
+@experiment.command()
+@click.option("--mnist", type=options.PATH, required=True, help="MNIST as an .npz with x_train.")
+@click.option(
+    "--scans",
+    type=options.PATH,
+    help="An .npz of real scans (counts, mask, truth).  [default: simulated letters]",
+)
+@click.option(
+    "--steps",
+    type=click.IntRange(1),
+    default=1000,
+    show_default=True,
+    help="Training steps for each model.",
+)
+@click.option(
+    "--out",
+    type=options.PATH,
+    default="paper-study",
+    show_default=True,
+    help="A folder; a study in it is continued.",
+)
+@options.device
+def paper(mnist: Path, scans: Path | None, steps: int, out: Path, device: str) -> None:
+    """The PI-MAE paper's study: physical and noise masking, with and without the scan pattern.
+
+    \b
+    Example:
+      pimae experiment paper --mnist mnist.npz --steps 1000
+    """
+    from pimae.paper_study import run_study
+
+    click.echo(run_study(mnist, scans, steps, out, device))

@@ -1,0 +1,104 @@
+"""`import_scan`: other people's files become runs."""
+
+import math
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.core.files import refuse_existing
+from pimae.core.frame import Frame
+from pimae.core.store import Run, RunHeader, create_run
+from pimae.core.tables import require_between
+from pimae.core.visits import Visits
+from pimae.formats import arrays, paper_csv, pictures
+from pimae.formats.ptu import read_ptu
+from pimae.formats.scans import Wishes, read_scan
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def import_scan(
+    source: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    size: int | tuple[int, int] | None = None,
+    variable: str | None = None,
+    bin_axis: int | None = None,
+    tick_ps: float | None = None,
+    period_ps: float | None = None,
+    pulse_fwhm_ps: float | None = None,
+    dwell_s: float | None = None,
+    field_deg: float | None = None,
+) -> Run:
+    """Read counts or photon times into a new run. The arguments are those of `pimae import`."""
+    source, out = Path(source), Path(out)
+    refuse_existing(out)
+    quantities = {
+        "tick_ps": tick_ps,
+        "period_ps": period_ps,
+        "pulse_fwhm_ps": pulse_fwhm_ps,
+        "dwell_s": dwell_s,
+    }
+    for name, value in quantities.items():
+        if value is not None:
+            require_between(name, value, 1e-12)
+    shape = None if size is None else tuple(np.broadcast_to(size, 2).tolist())
+    frames = _read(source, shape, Wishes(variable, tick_ps, bin_axis))
+    found = frames[0].mask.shape
+    if shape and shape != found:
+        raise InputError(f"{source} is {found[0]}x{found[1]}, not {shape[0]}x{shape[1]}")
+    if not any(frame.mask.any() for frame in frames):
+        raise InputError(f"the mask in {source} has no scanned pixel; True means scanned")
+
+    timebase = frames[0].photons and frames[0].photons.timebase
+    if timebase:
+        sigma_ps = pulse_fwhm_ps and pulse_fwhm_ps / math.sqrt(8 * math.log(2))
+        timebase = replace(
+            timebase, period_ps=period_ps or timebase.period_ps, pulse_sigma_ps=sigma_ps
+        )
+    elif tick_ps or period_ps or pulse_fwhm_ps:
+        raise InputError(
+            f"{source} holds counts but no photon times, so --tick, --period and --pulse do not apply"
+        )
+    header = RunHeader(
+        found,
+        len(frames),
+        "import",
+        {"imported_from": source.name},
+        timebase=timebase,
+        tangent_per_px=None if field_deg is None else tangent_per_px(field_deg, found),
+    )
+    visits = (
+        Visits.from_frame(replace(frame, dwell_s=dwell_s) if dwell_s else frame, index)
+        for index, frame in enumerate(frames)
+    )
+    create_run(out, header, all_visits=visits)
+    return Run(out)
+
+
+def tangent_per_px(field_deg: float, shape: tuple[int, int]) -> float:
+    """For a field of view across the frame's longer side."""
+    require_between("the field of view in degrees", field_deg, 1e-6, 170)
+    return 2 * math.tan(math.radians(field_deg / 2)) / max(shape)
+
+
+def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[Frame]:
+    suffix = source.suffix.lower()
+    if not source.exists():
+        raise InputError(f"there is no file or folder {source}")
+    if source.is_dir():
+        return [paper_csv.read_pixel_folder(source, shape)]
+    if suffix in arrays.SUFFIXES:
+        return read_scan(source, wishes)
+    if suffix == ".ptu":
+        return [read_ptu(source)]
+    if suffix in _TABLE_SUFFIXES:
+        return [paper_csv.read_raster(source)]
+    if suffix in pictures.SUFFIXES:
+        counts = np.round(pictures.read_picture(source))
+        return [Frame(counts, np.isfinite(counts))]
+    known = ", ".join((*arrays.SUFFIXES, ".ptu", *_TABLE_SUFFIXES, ".png", ".tif"))
+    raise InputError(f"cannot import {source}: pimae reads {known}, and folders of per-pixel CSVs")

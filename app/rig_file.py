@@ -1,0 +1,124 @@
+"""rig.toml: the operator's description of a bench."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pimae.core.errors import InputError
+from pimae.core.tables import build, keys_of, require_between, unknown
+from pimae.instrument.drivers import find_driver
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ScannerRules:
+    """The keys of [scanner] that every driver has."""
+
+    driver: str
+    limit: float
+    half_span: float | None = None
+    settle_ms: float | None = None
+    max_slew_per_s: float | None = None
+    full_scale_deg: float | None = None
+
+    def __post_init__(self) -> None:
+        bounds = {
+            "limit": (1e-6, 1),
+            "half_span": (1e-6, 1),
+            "settle_ms": (0, 60_000),
+            "max_slew_per_s": (0.01, 1e9),
+            "full_scale_deg": (0.001, 80),
+        }
+        for name, (low, high) in bounds.items():
+            if (value := getattr(self, name)) is not None:
+                require_between(name, value, low, high)
+
+
+@dataclass(frozen=True)
+class DetectorRules:
+    driver: str
+    max_rate_hz: float = 5e6
+
+    def __post_init__(self) -> None:
+        require_between("max_rate_hz", self.max_rate_hz, 1)
+
+
+_RULES: dict[str, Any] = {"scanner": ScannerRules, "detector": DetectorRules}
+
+
+@dataclass(frozen=True)
+class RigFile:
+    scanner: dict[str, Any]
+    detector: dict[str, Any]
+    simulator: dict[str, Any] = field(default_factory=dict)
+    calibration: str | None = None
+    format_version: int = FORMAT_VERSION
+
+    @staticmethod
+    def load(path: Path) -> "RigFile":
+        """Paths inside it are made absolute, so that a run's copy works from anywhere."""
+        try:
+            tables = _lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise InputError(f"cannot read the rig file {path}: {error.strerror}") from error
+        except ValueError as error:
+            raise InputError(f"the rig file {path} is not valid TOML in UTF-8: {error}") from error
+        if isinstance(version := tables.get("format_version"), int) and version > FORMAT_VERSION:
+            raise InputError(f"{path} is meant for a newer pimae; upgrade to read it")
+        if isinstance(tables.get("calibration"), str):
+            tables["calibration"] = str((path.parent / tables["calibration"]).resolve())
+        rig = build(RigFile, tables, str(path))
+        for role in (*_RULES, "simulator"):
+            table = getattr(rig, role)
+            if not isinstance(table, dict):
+                raise InputError(f"{role} in {path} must be one table, headed [{role}]")
+            file, suffix, name = str(table.get("driver")).rpartition(".py:")
+            if suffix:
+                table["driver"] = f"{(path.parent / file).resolve()}{suffix}{name}"
+        for role in _RULES:
+            rig.device(role)  # to hear of mistakes now
+        return rig
+
+    def rules(self, role: str) -> Any:
+        common = keys_of(_RULES[role])
+        return build(
+            _RULES[role], {k: v for k, v in getattr(self, role).items() if k in common}, f"[{role}]"
+        )
+
+    def device(self, role: str, **overrides: Any) -> Any:
+        """The driver for `role`, not yet opened."""
+        table, common = getattr(self, role), keys_of(_RULES[role])
+        if not isinstance(table.get("driver"), str):
+            raise InputError(
+                f'[{role}] needs a line such as driver = "name"; `pimae rig init` lists them'
+            )
+        driver = find_driver(role, table["driver"])
+        own = keys_of(driver)
+        for key in table:
+            if key not in own and key not in common:
+                raise unknown(f"key in [{role}]:", key, [*own, *common])
+        self.rules(role)
+        return build(driver, {k: v for k, v in table.items() if k in own} | overrides, f"[{role}]")
+
+    def differences(self, other: "RigFile") -> list[str]:
+        """Settings that differ, other than how the devices are reached."""
+        reach = {"address", "baud", "backend", "timeout_s", "max_rate_hz"}
+        return [
+            f"{role}.{key}"
+            for role in _RULES
+            for key in sorted({*getattr(self, role), *getattr(other, role)} - reach)
+            if getattr(self, role).get(key) != getattr(other, role).get(key)
+        ]
+
+
+def _lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    lowered = {
+        key.lower(): _lower_keys(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+    }
+    if len(lowered) < len(table):
+        raise ValueError("a key is given twice, in different letter case")
+    return lowered

@@ -1,0 +1,141 @@
+"""The arrays inside npy, npz, MATLAB and HDF5 files, listed without being loaded."""
+
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from pimae.core.errors import missing_extra
+
+SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf")
+_SLAB_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Variable:
+    shape: tuple[int, ...]
+    kind: str
+    """`cell`, `other`, or the name of a number type."""
+    slabs: Callable[[], Iterator[np.ndarray]]
+    """Its values, piece by piece along the first axis as stored."""
+    reversed_axes: bool = False
+    """Stored with the last axis first, as MATLAB does."""
+
+    def load(self) -> np.ndarray:
+        whole = np.concatenate([np.atleast_1d(slab) for slab in self.slabs()])
+        return (whole.T if self.reversed_axes else whole).reshape(self.shape)
+
+    def __str__(self) -> str:
+        return f"{'x'.join(map(str, self.shape)) or 'one'} {self.kind}"
+
+
+def _kind(dtype: np.dtype) -> str:
+    return dtype.name if dtype.kind in "biuf" else "other"
+
+
+def _rows_a_slab(shape: tuple[int, ...]) -> int:
+    return max(1, _SLAB_VALUES // max(1, math.prod(shape[1:])))
+
+
+def _npy(opener: Callable[[], IO[bytes]]) -> Variable:
+    """Streamed, as numpy would load a whole histogram cube out of an npz."""
+
+    def header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+        formats = np.lib.format
+        first_version = formats.read_magic(file) == (1, 0)
+        return (formats.read_array_header_1_0 if first_version else formats.read_array_header_2_0)(
+            file
+        )
+
+    with opener() as file:
+        shape, fortran, dtype = header(file)
+    stored = (shape[::-1] if fortran else shape) or (1,)
+
+    def slabs() -> Iterator[np.ndarray]:
+        with opener() as file:
+            header(file)
+            for start in range(0, max(stored[0], 1), step := _rows_a_slab(stored)):
+                part = (min(step, stored[0] - start), *stored[1:])
+                content = file.read(size := math.prod(part) * dtype.itemsize)
+                if len(content) < size:
+                    raise EOFError("the file is cut short")
+                yield np.frombuffer(content, dtype).reshape(part)
+
+    return Variable(shape, _kind(dtype), slabs, fortran)
+
+
+def _matlab_v5(path: Path) -> dict[str, Variable]:
+    from scipy.io import loadmat, whosmat
+
+    def slabs(name: str) -> Iterator[np.ndarray]:
+        yield loadmat(path, variable_names=[name])[name]
+
+    others = ("struct", "char", "object", "function", "sparse", "opaque")
+    return {
+        name: Variable(tuple(shape), "other" if kind in others else kind, partial(slabs, name))
+        for name, shape, kind in whosmat(path)
+    }
+
+
+def _hdf5(file: Any) -> dict[str, Variable]:
+    import h5py
+
+    def cell(reference: Any) -> np.ndarray:
+        content = file[reference]
+        return np.empty(0) if content.attrs.get("MATLAB_empty") else content[()]
+
+    def slabs(dataset: Any) -> Iterator[np.ndarray]:
+        if h5py.check_ref_dtype(dataset.dtype):
+            yield np.frompyfunc(cell, 1, 1)(dataset[()])
+        elif not dataset.shape:
+            yield dataset[()]
+        else:
+            for start in range(0, max(1, len(dataset)), step := _rows_a_slab(dataset.shape)):
+                yield dataset[start : start + step]
+
+    def walk(group: Any) -> Iterator[tuple[str, Variable]]:
+        if "tick_ps" in group.attrs:
+            yield (
+                "tick_ps",
+                Variable((), "float64", lambda: iter([np.asarray(group.attrs["tick_ps"])])),
+            )
+        if isinstance(group, h5py.Dataset):
+            matlab = "MATLAB_class" in group.attrs
+            kind = "cell" if h5py.check_ref_dtype(group.dtype) else _kind(group.dtype)
+            yield (
+                group.name[1:],
+                Variable(group.shape[:: -1 if matlab else 1], kind, partial(slabs, group), matlab),
+            )
+        elif isinstance(group, h5py.Group):
+            for name in group:
+                if not name.startswith("#"):
+                    yield from walk(group[name])
+
+    return dict(walk(file))
+
+
+@contextmanager
+def variables(path: Path) -> Iterator[dict[str, Variable]]:
+    suffix = path.suffix.lower()
+    with ExitStack() as stack:
+        start = stack.enter_context(path.open("rb")).read(10)
+        if suffix == ".npy":
+            yield {path.stem: _npy(partial(path.open, "rb"))}
+        elif suffix == ".npz":
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            names = [name for name in archive.namelist() if name.endswith(".npy")]
+            yield {name[:-4]: _npy(partial(archive.open, name)) for name in names}
+        elif suffix == ".mat" and start != b"MATLAB 7.3" and not start.startswith(b"\x89HDF"):
+            yield _matlab_v5(path)
+        else:
+            try:
+                import h5py
+            except ImportError:
+                raise missing_extra("reading HDF5 and MATLAB v7.3 files", "h5py") from None
+            yield _hdf5(stack.enter_context(h5py.File(path, "r")))

@@ -1,0 +1,111 @@
+"""Picture files, and masks drawn as pictures or listed as CSV."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from pimae.core.errors import InputError
+from pimae.core.frame import check_size
+from pimae.formats.reading import reading
+from pimae.formats.text_tables import read_table
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """Grey levels as stored, turned as the camera noted. What is transparent counts as black."""
+    with reading(path, "a picture"):
+        if path.suffix.lower() == ".npy":
+            picture = np.load(path, mmap_mode="r")
+            if picture.ndim != 2:
+                raise InputError(
+                    f"{path} should hold one 2D picture, but its shape is {picture.shape}"
+                )
+            check_size(picture.shape)
+            return picture.astype(float)
+        with Image.open(path) as file:
+            check_size(file.size[::-1])
+            image = ImageOps.exif_transpose(file)
+            grey = np.asarray(image.convert("F"), float)
+            if image.has_transparency_data:
+                grey = grey * (np.asarray(image.convert("RGBA"))[..., 3] / 255)
+            return grey
+
+
+def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    """Brightness, and range in metres if the file is an .npz with `depth` and `intensity`."""
+    if path.suffix.lower() != ".npz":
+        return read_picture(path), None
+    with reading(path, "a scene"), np.load(path) as file:
+        depths = [
+            name
+            for name in file
+            if name.lower().removesuffix("_m").endswith("depth") and "second" not in name
+        ]
+        lights = [name for name in file if name.lower().endswith(("intensity", "reflectivity"))]
+        if len(depths) > 1 or len(lights) > 1 or not depths + lights:
+            raise InputError(
+                f"a scene needs one `depth` in metres and one `intensity`; {path} holds: {', '.join(file)}"
+            )
+        depth_m, light = (
+            np.squeeze(file[names[0]]).astype(float) if names else None
+            for names in (depths, lights)
+        )
+    light = np.ones_like(depth_m) if light is None else light
+    if light.ndim != 2 or (depth_m is not None and depth_m.shape != light.shape):
+        raise InputError(f"the depth and intensity in {path} must be 2D pictures of one size")
+    return light, depth_m
+
+
+def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
+    """Bright means scan. A CSV lists `row` and `column`, or is a matrix of 0 and 1."""
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        table = read_table(path)
+        if table.names or table.values.shape[1] == 2:
+            columns = (
+                [table.column("row"), table.column("column", "col")]
+                if table.names
+                else table.values.T
+            )
+            return _listed(path, np.array(columns), shape or (32, 32))
+        if not np.isin(table.values, (0, 1)).all():
+            raise InputError(f"{path} needs the header row,column, or must hold only 0 and 1")
+        picture = table.values
+    else:
+        picture = read_picture(path)
+    if shape and picture.shape != shape:
+        raise InputError(
+            f"the mask {path} is {picture.shape[0]}x{picture.shape[1]}, but the frame is {shape[0]}x{shape[1]}"
+        )
+    if not picture.max() > 0:
+        raise InputError(f"the mask {path} is all black, so nothing would be scanned")
+    return picture > picture.max() / 2
+
+
+def _listed(path: Path, pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    check_size(shape)
+    bad = ~((pixels % 1 == 0) & (pixels >= 0) & (pixels < np.array(shape)[:, None])).all(0)
+    if bad.any():
+        row, column = pixels[:, bad][:, 0]
+        raise InputError(
+            f"{path} lists row {row:g}, column {column:g}, which is no pixel of a {shape[0]}x{shape[1]} frame; check --size"
+        )
+    mask = np.zeros(shape, bool)
+    mask[tuple(pixels.astype(int))] = True
+    return mask
+
+
+def write_png(path: Path, picture: np.ndarray, from_zero: bool) -> None:
+    """Eight bits, stretched up to the largest value. NaN is black."""
+    finite = picture[np.isfinite(picture)].astype(float)
+    low, high = (0.0 if from_zero else finite.min(), finite.max()) if finite.size else (0, 1)
+    grey = np.nan_to_num((picture - low) / max(high - low, 1e-30)).clip(0, 1)
+    Image.fromarray(np.round(grey * 255).astype(np.uint8)).save(path, "PNG")
+
+
+def write_tiff(path: Path, pictures: np.ndarray) -> None:
+    """The values themselves, as a float stack (frames, height, width) that Fiji opens."""
+    import tifffile
+
+    tifffile.imwrite(path, pictures.astype(np.float32), imagej=True, metadata={"axes": "TYX"})
