@@ -90,12 +90,11 @@ def acquire(
         earlier = Run(extend)
         bench = vars(ScanSettings.of(earlier)) | {"extend": str(earlier.path.resolve())}
     elif replay:
-        bench = _as_replayed(Run(replay), bench)
+        bench = as_replayed(Run(replay), bench)
     own_mask = read_mask(Path(mask), bench.get("shape")) if mask else None
     if own_mask is not None:
         bench["shape"] = own_mask.shape
     settings = ScanSettings(**bench | where)
-    settings.scan_pattern  # noqa: B018  (a wrong name is refused before a scene is rendered)
 
     if extend:
         used = Calibration.from_json(earlier.header.calibration)
@@ -147,7 +146,7 @@ def _resume_hint(path: Path) -> Iterator[None]:
         raise
 
 
-def _as_replayed(source: Run, asked: dict[str, Any]) -> dict[str, Any]:
+def as_replayed(source: Run, asked: dict[str, Any]) -> dict[str, Any]:
     header = source.header
     for name, recorded in (("shape", header.shape), ("frames", header.frames)):
         if asked.get(name, recorded) != recorded:

@@ -55,7 +55,6 @@ class Recording:
         self.planning_s = 0.0
         self.on_assembly: Callable[[Assembly], object] = lambda assembly: None
         """Sees the devices before they are opened, for instance to give an emulator a fault."""
-        self.show_progress = True
         self._doubt = None
         if settings.scan_pattern.kind == "adaptive":
             from pimae.doubt import NetworkDoubt
@@ -153,7 +152,6 @@ class Recording:
         pixels = (
             pattern.cell_count * pattern.patch_px**2 if own_mask is None else int(own_mask.sum())
         )
-        quiet = None if self.show_progress else True
         with tqdm(
             desc="scanning",
             total=pixels * settings.frames,
@@ -161,7 +159,7 @@ class Recording:
             unit="px",
             delay=1,
             leave=False,
-            disable=quiet,
+            disable=None,
         ) as bar:
             extended = Run(settings.extend) if settings.extend else None
             Scan(

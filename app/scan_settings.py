@@ -40,7 +40,7 @@ class ScanSettings:
         for name in ("budget_s", "until_share", "until_m"):
             if (value := getattr(self, name)) is not None:
                 require_between(name, value, 1e-9)
-        if (self.until_share or self.until_m) and self.scan_pattern.kind != "adaptive":
+        if self.scan_pattern.kind != "adaptive" and (self.until_share or self.until_m):
             raise InputError("--until needs an adaptive pattern, such as adaptive75")
         if self.until_m and not self.timing:
             raise InputError("--until with a length is about depth, and needs --timing")

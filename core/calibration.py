@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pimae.core.errors import InputError
+from pimae.core.files import replace_file
 from pimae.core.tables import build, require_between
 
 FORMAT_VERSION = 1
@@ -111,6 +112,9 @@ class Calibration:
         if not isinstance(stored, dict):
             raise InputError(f"{path} is not a calibration: it should hold one JSON object")
         return Calibration.from_json(stored, str(path))
+
+    def save(self, path: Path) -> None:
+        replace_file(path, json.dumps(self.to_json(), indent=1).encode())
 
     def merged(
         self, kind: str, values: Mapping[str, Any], record: Mapping[str, Any]

@@ -1,6 +1,8 @@
 """Writing a file or folder whole or not at all, and never over another."""
 
+import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from pathlib import Path
 from pimae.core.errors import InputError
 
 SCRATCH_PREFIX = ".partial-"
+_RENAME_TRIES = 40
 
 
 def refuse_existing(path: Path) -> None:
@@ -43,3 +46,22 @@ def new_path(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
         elif scratch.exists():
             scratch.unlink()
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """For the few files that are updated: a kill leaves the old content or the new."""
+    scratch = path.with_name(SCRATCH_PREFIX + uuid.uuid4().hex[:8])
+    try:
+        with scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        for _ in range(_RENAME_TRIES):
+            try:
+                scratch.replace(path)
+                return
+            except PermissionError:  # Windows refuses while a reader has the old file open
+                time.sleep(0.025)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

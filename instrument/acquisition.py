@@ -3,16 +3,11 @@
 import logging
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-
-from pimae.core.errors import PimaeError
 from pimae.core.store import Recorder, Run, RunWriter
 from pimae.core.visits import Planner, Visits
 from pimae.instrument.motion import Aim
-from pimae.instrument.protocols import Sweep
 from pimae.instrument.rig import Rig
 
 log = logging.getLogger("pimae")

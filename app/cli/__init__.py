@@ -33,6 +33,10 @@ class _Pimae(click.Group):
             raise click.ClickException(
                 "\n".join([str(error), *getattr(error, "__notes__", [])])
             ) from error
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(
                 f"this computer has too little memory for the job. {error}"

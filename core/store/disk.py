@@ -2,9 +2,6 @@
 
 import asyncio
 import json
-import os
-import time
-import uuid
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,9 +15,7 @@ from zarr.core.buffer import Buffer
 from zarr.storage import LocalStore
 
 from pimae.core.errors import PimaeError, StoreError
-from pimae.core.files import SCRATCH_PREFIX
-
-_RENAME_TRIES = 40
+from pimae.core.files import replace_file
 
 
 class StrictStore(LocalStore):
@@ -35,31 +30,13 @@ class StrictStore(LocalStore):
 
     async def set(self, key: str, value: Buffer) -> None:
         self._check_writable()
-        await asyncio.to_thread(_write, self.root / key, value.to_bytes())
+        (self.root / key).parent.mkdir(parents=True, exist_ok=True)
+        await asyncio.to_thread(replace_file, self.root / key, value.to_bytes())
 
     async def set_if_not_exists(self, key: str, value: Buffer) -> None:
         # zarr's own uses hard links, which memory sticks and many network drives lack.
         if not await self.exists(key):
             await self.set(key, value)
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(SCRATCH_PREFIX + uuid.uuid4().hex[:8])
-    try:
-        with scratch.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        for _ in range(_RENAME_TRIES):
-            try:
-                scratch.replace(path)
-                return
-            except PermissionError:  # Windows refuses while a reader has the old file open
-                time.sleep(0.025)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def new_group(path: Path, attributes: dict[str, Any] | None = None) -> zarr.Group:

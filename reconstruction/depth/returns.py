@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame, Photons
-from pimae.reconstruction.depth.histograms import Histograms
 from pimae.core.pileup import coates
+from pimae.reconstruction.depth.histograms import Histograms
 from pimae.reconstruction.depth.response import Response, estimate_sigma_ps
 from pimae.reconstruction.depth.search import Search
 
@@ -82,9 +82,8 @@ def find_returns(frame: Frame, calibration: Calibration) -> Returns:
     search = Search(response, photons.timebase.tick_ps, span_ps, KDTree(np.argwhere(frame.mask)))
     background_per_ps = search.background_per_ps(histograms)
 
-    first_ps = search.refine(
-        histograms, search.detect(histograms, background_per_ps), background_per_ps
-    )
+    rough_ps = search.settle_disputes(histograms, search.detect(histograms, background_per_ps))
+    first_ps = search.refine(histograms, rough_ps, background_per_ps)
     second_ps = _second_returns(search, histograms, first_ps, background_per_ps)
     # Behind a see-through layer the stronger return changes from pixel to pixel, so there the
     # nearer one always comes first.

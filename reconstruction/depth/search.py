@@ -13,6 +13,9 @@ _FALSE_ALARMS_ALONE = 2e-4
 _FALSE_ALARMS_POOLED = 5e-4
 _POOLS = (8, 48)
 _CANDIDATES_A_PIXEL = 12
+_JURY = 16
+_BEYOND_DISPUTE = 12
+_PHOTON_WORTH = 0.6  # in the log of the number of agreeing neighbours
 _CHUNK = 50_000
 
 
@@ -99,6 +102,33 @@ class Search:
             best = rows[rank_within_owner(owner[rows], 2 * own[rows] + np.log(support)) == 0]
             found_ps[owner[best]] = photons.time_ps[best]
         return found_ps
+
+    def settle_disputes(self, photons: Histograms, found_ps: np.ndarray) -> np.ndarray:
+        """Weigh each weak return against the times that its neighbours found.
+
+        Light that bounced twice, or grazed an edge, gives a few real photons at the wrong time.
+        Those are no background, so only the neighbours can tell. Bounced light is always late.
+        """
+        owners = np.flatnonzero(np.isfinite(found_ps))
+        strength = photons.within(owners, found_ps[owners], self.half_window_ps)
+        weak, settled_ps = owners[strength < _BEYOND_DISPUTE], found_ps.copy()
+        tree = KDTree(self.tree.data[owners])
+        for start in range(0, len(weak), _CHUNK // 4):
+            chunk = weak[start : start + _CHUNK // 4]
+            near = tree.query(self.tree.data[chunk], range(1, min(_JURY, tree.n) + 1))[1]
+            offered_ps = found_ps[owners[near]]  # its own comes first
+            agree = np.abs(offered_ps[:, :, None] - offered_ps[:, None]) < 2 * self.half_window_ps
+            own = photons.within(chunk[:, None], offered_ps, self.half_window_ps)
+            earlier = offered_ps < offered_ps[:, :1]
+            score = _PHOTON_WORTH * (own + earlier) + np.log(agree.sum(2))
+            rival = np.where(agree[:, 0], -np.inf, score).argmax(1, keepdims=True)
+            rival_ps, rival_own, rival_score, same = (
+                np.take_along_axis(table, rival, 1)[:, 0]
+                for table in (offered_ps, own, score, agree[:, 0])
+            )
+            overruled = ~same & (rival_score > score[:, 0])
+            settled_ps[chunk[overruled]] = np.where(rival_own > 0, rival_ps, np.nan)[overruled]
+        return settled_ps
 
     def _support(self, photons: Histograms, rows: np.ndarray, pool: int) -> np.ndarray:
         owners, which = np.unique(photons.owner[rows], return_inverse=True)

@@ -15,8 +15,8 @@ class Example(NamedTuple):
     mask: np.ndarray
     target: np.ndarray
     """Expected counts, or measured ones where there is no truth."""
-    graded: np.ndarray
-    """Where the target is known."""
+    noise: np.ndarray
+    """The target's variance over its mean: 0 for a clean one, infinite where it is unknown."""
 
 
 Batch = Sequence[Sequence[Example]]
@@ -33,7 +33,7 @@ def measured(
         seen = floor + (rate - floor) * rng.gamma(speckle_shape, 1 / speckle_shape, rate.shape)
     counts = rng.poisson(seen)
     mask = training_mask(rng, np.sqrt(counts / max(counts.mean(), 1e-3)))
-    return Example(counts * mask, mask, rate, np.ones(rate.shape, bool))
+    return Example(counts * mask, mask, rate, np.zeros(rate.shape))
 
 
 def photons(rng: np.random.Generator) -> float:

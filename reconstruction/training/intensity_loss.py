@@ -1,4 +1,4 @@
-"""What the intensity model is graded on."""
+"""What the intensity model is noise on."""
 
 import numpy as np
 import torch
@@ -25,23 +25,30 @@ class IntensityLoss(nn.Module):
         device = next(self.parameters()).device
         total, pixels = torch.zeros((), device=device), 0
         for group in batch:
-            counts, mask, target, graded = (
+            counts, mask, target, noise = (
                 torch.from_numpy(np.stack(column).astype(np.float32))[:, None].to(device)
                 for column in zip(*group, strict=True)
             )
-            total = total + self._group_loss(counts, mask, target, graded) * counts.numel()
+            total = total + self._group_loss(counts, mask, target, noise) * counts.numel()
             pixels += counts.numel()
         return total / pixels
 
-    def _group_loss(self, counts: Tensor, mask: Tensor, target: Tensor, graded: Tensor) -> Tensor:
+    def _group_loss(self, counts: Tensor, mask: Tensor, target: Tensor, noise: Tensor) -> Tensor:
         level = light_level(counts, mask)
         amplitude, log_std = self.model(counts, mask, level)
-        share = graded / graded.sum((1, 2, 3), keepdim=True).clamp(min=1)
-        squared_error = (amplitude - (target / level).sqrt()) ** 2
+        weight = 1 / noise.clamp(min=1)
+        share = weight / weight.sum((1, 2, 3), keepdim=True).clamp(min=1e-9)
         # In units of the frame's true mean, so that a scan that missed the target is no outlier.
         frame_mean = (target * share).sum((1, 2, 3), keepdim=True) + 0.05
-        picture_loss = ((squared_error * level / frame_mean * share).sum((1, 2, 3)) + 1e-5).sqrt()
-        miss = (amplitude.detach().clamp(min=0) ** 2 - target / level) * torch.exp(-log_std)
+        target, estimate = target / level, amplitude.detach().clamp(min=0) ** 2
+        # The root of a noisy count is too low on average, so that is compared in counts.
+        in_counts = (amplitude * amplitude.abs() - target) / (2 * (estimate + 0.1).sqrt())
+        error = torch.where(noise > 0, in_counts, amplitude - target.sqrt())
+        picture_loss = ((error**2 * level / frame_mean * share).sum((1, 2, 3)) + 1e-5).sqrt()
+        log_spread = (
+            torch.exp(2 * log_std) + noise.nan_to_num(posinf=0) * estimate / level
+        ).log() / 2
+        miss = (estimate - target) * torch.exp(-log_spread)
         surprise = F.huber_loss(miss, torch.zeros_like(miss), reduction="none", delta=4.0)
-        error_bar_loss = ((log_std + surprise.clamp(max=100)) * share).sum((1, 2, 3))
+        error_bar_loss = ((log_spread + surprise.clamp(max=100)) * share).sum((1, 2, 3))
         return (picture_loss + _ERROR_BAR_WEIGHT * error_bar_loss).mean()

@@ -12,6 +12,7 @@ import safetensors.torch
 from torch import Tensor
 
 from pimae.core.errors import InputError
+from pimae.core.files import replace_file
 
 FORMAT_VERSION = 1
 
@@ -28,12 +29,9 @@ def shipped(kind: str) -> Path:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-    """Write beside the file and rename, so that a kill leaves the earlier one whole."""
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     metadata = {"pimae": json.dumps({"format_version": FORMAT_VERSION, **header})}
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(safetensors.torch.save(packed, metadata))
-    partial.replace(path)
+    replace_file(path, safetensors.torch.save(packed, metadata))
 
 
 def load_tensors(path: Path, kind: str) -> Weights:

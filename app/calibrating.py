@@ -1,0 +1,248 @@
+"""`calibrate`: measure into a run, fit that run, and merge the result into one file."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from pimae.benches import BenchPlan, wire_logging
+from pimae.calibration import detector, dot_grid, geometry, lag, timing
+from pimae.calibration.fitting import Fit, PoorFit
+from pimae.calibration_report import save_fit_figure
+from pimae.calibration_steps import Guide, Measurement, Setup
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError
+from pimae.core.files import free_name
+from pimae.core.frame import Grid
+from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
+from pimae.core.tables import require_between, unknown
+from pimae.instrument.motion import RAMP_STEP_S, Aim
+from pimae.instrument.protocols import TimingDetector
+from pimae.instrument.rig import Rig
+from pimae.rig_file import RigFile
+from pimae.sim.scenes import WALL_M, built_in
+from pimae.simulated_operator import SimulatedOperator
+
+log = logging.getLogger("pimae")
+File = str | PathLike[str]
+KINDS = ("dark", "deadtime", "lag", "geometry", "timing")
+_DENSITIES = (0, 0.3, 0.6, 1, 1.5, 2)
+_SIMULATED_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class _Props:
+    """What the operator brings to the bench."""
+
+    grid_distance_m: float
+    dot_pitch_m: float
+    wall_distance_m: float
+    densities: Sequence[float]
+
+
+def calibration_path(out: File | None, rig: File | None, emulate: bool) -> Path:
+    """A rehearsal never defaults to the real rig's file."""
+    if out or emulate:
+        return Path(out or "calibration-emulated.json")
+    return Path((rig and RigFile.load(Path(rig)).calibration) or "calibration.json")
+
+
+def calibrate(
+    kind: str,
+    out: File | None = None,
+    *,
+    rig: File | None = None,
+    emulate: bool = False,
+    simulator: Mapping[str, Any] | None = None,
+    prompt: Callable[[str], object] | None = None,
+    grid_distance_m: float | None = None,
+    dot_pitch_m: float = dot_grid.PITCH_M,
+    wall_distance_m: float | None = None,
+    densities: Sequence[float] | None = None,
+    from_run: File | None = None,
+    seed: int = 0,
+    wire_log: File | None = None,
+) -> Calibration:
+    """Run one kind of calibration, or `all`, and return the merged result.
+
+    `prompt` is called with each instruction for the operator, and returns once it is done.
+    """
+    if kind not in (*KINDS, "all"):
+        raise unknown("calibration", kind, (*KINDS, "all"))
+    path = calibration_path(out, rig, emulate)
+    calibration = Calibration.load(path) if path.exists() else Calibration()
+    if from_run:
+        run = Run(from_run)
+        if run.header.settings.get("calibrates") != kind:
+            raise InputError(f"{from_run} is not a measurement made by `pimae calibrate {kind}`")
+        return _fit_and_save(run, calibration, path)
+    plan = BenchPlan(RigFile.load(Path(rig)) if rig else None, emulate, simulator)
+    grid = plan.aim((64, 64), Calibration()).grid
+    props = _Props(
+        grid_distance_m
+        or dot_pitch_m * (2 * dot_grid.REACH + 1.2) / (plan.view(grid).tangent_per_px * 64),
+        dot_pitch_m,
+        wall_distance_m or WALL_M,
+        densities or _DENSITIES,
+    )
+    for density in props.densities:
+        require_between("an optical density", density, 0, 8)
+    if len(set(props.densities)) < 4:
+        raise InputError("--densities needs at least four different values")
+    kinds = _possible_kinds(kind, plan)
+    for needs, option, given in (
+        ("geometry", "--grid-distance", grid_distance_m),
+        ("timing", "--wall-distance", wall_distance_m),
+    ):
+        if needs in kinds and not plan.simulated and not given:
+            raise InputError(
+                f"calibrating {needs} needs the target's distance from the mirror, as in {option} 0.5m"
+            )
+    with (
+        wire_logging(Path(wire_log) if wire_log else None),
+        _bench(plan, grid, props, seed, prompt) as (opened, arrange),
+    ):
+        calibration.warn_of_other_devices(opened.devices)
+        for each in kinds:
+            guide = Guide(
+                opened, Aim(grid, plan.settle_s, plan.full_scale_deg, calibration), arrange
+            )
+            run = _measure(
+                guide,
+                each,
+                _steps(guide, each, props),
+                plan.source,
+                free_name(path.with_name(f"{path.stem}-{each}.zarr")),
+            )
+            calibration = _fit_and_save(run, calibration, path)
+    return calibration
+
+
+def _possible_kinds(kind: str, plan: BenchPlan) -> Sequence[str]:
+    rig_file = plan.rig_file
+    if kind != "all":
+        return [kind]
+    if rig_file and not (
+        isinstance(device := rig_file.device("detector"), TimingDetector)
+        and getattr(device, "laser_period_ns", True)
+    ):
+        log.info("timing is left out, as this detector is not set up to time photons")
+        return KINDS[:-1]
+    return KINDS
+
+
+@contextmanager
+def _bench(
+    plan: BenchPlan, grid: Grid, props: _Props, seed: int, prompt: Callable[[str], object] | None
+) -> Iterator[tuple[Rig, Callable[[Setup], None]]]:
+    wide = Grid((170, 170), grid.half_span * _SIMULATED_MARGIN)
+    view = plan.view(wide)
+    with (
+        plan.assembled(
+            wide,
+            lambda: built_in("wall", view, np.random.default_rng(0)),
+            seed,
+            response=plan.response(),
+        ) as assembly,
+        assembly.rig.opened() as rig,
+    ):
+        hands = assembly.bench and SimulatedOperator(
+            assembly.bench,
+            view,
+            rig.limits.rate_hz,
+            props.grid_distance_m,
+            props.dot_pitch_m,
+            props.wall_distance_m,
+        )
+
+        def arrange(setup: Setup) -> None:
+            if hands:
+                hands(setup)
+            if prompt:
+                with rig.interrupts.abortable(at_once=True):
+                    prompt(setup.instruction)
+            elif not hands:
+                log.info("%s", setup.instruction)
+
+        yield rig, arrange
+
+
+def _steps(guide: Guide, kind: str, props: _Props) -> Measurement:
+    steps: dict[str, Callable[[], Measurement]] = {
+        "dark": guide.dark,
+        "deadtime": lambda: guide.deadtime(props.densities),
+        "lag": guide.lag,
+        "geometry": lambda: guide.geometry(props.grid_distance_m, props.dot_pitch_m),
+        "timing": lambda: guide.timing(props.wall_distance_m, props.densities),
+    }
+    return steps[kind]()
+
+
+def _measure(guide: Guide, kind: str, measurement: Measurement, source: str, path: Path) -> Run:
+    rig = guide.rig
+    commands = np.concatenate([sweep.commands for _, sweep in measurement.frames])
+    rig.limits.check(commands)
+    header = RunHeader(
+        measurement.shape,
+        len(measurement.frames),
+        source,
+        {"calibrates": kind, **measurement.facts},
+        rig.devices,
+        timebase=rig.timebase() if measurement.timing else None,
+    )
+    create_run(path, header, inputs=measurement.inputs)
+    bar = tqdm(desc=kind, total=len(commands), unit="gate", delay=1, leave=False, disable=None)
+    with RunWriter.recording(path) as writer, Recorder(writer) as recorder, bar:
+        for setup, sweep in measurement.frames:
+            if setup:
+                guide.arrange(setup)
+            for visits in rig.measure(sweep, measurement.timing):
+                visits.rows["round"] = 1
+                recorder.add(visits)
+                bar.update(len(visits))
+    return Run(path)
+
+
+def fit_run(run: Run, known: Calibration) -> Fit:
+    """The pure fit of a stored measurement."""
+    facts = run.header.settings
+    if not run.complete:
+        raise InputError(f"{run.path} was interrupted; measure it again")
+    match facts["calibrates"]:
+        case "dark":
+            return detector.fit_dark(run.visits)
+        case "deadtime":
+            fit = detector.fit_dead_time(run.visits, facts["densities"])
+            gaps_s = run.inputs().get("gaps_s", np.empty(0))
+            return Fit(
+                fit.values | detector.fit_afterpulsing(gaps_s, fit.values["dead_time_s"]), fit.plot
+            )
+        case "lag":
+            return lag.fit_lag(run.visits, facts["conditions"], RAMP_STEP_S)
+        case "geometry":
+            return geometry.fit_geometry(run.visits, facts["distance_m"], facts["pitch_m"])
+        case _:
+            frames = [run.frame(index) for index in range(run.header.frames)]
+            return timing.fit_timing(frames, facts["distance_m"], known.dead_time_s or 0)
+
+
+def _fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
+    kind = run.header.settings["calibrates"]
+    try:
+        fit = fit_run(run, calibration)
+    except PoorFit as error:
+        raise PoorFit(
+            f"{kind} was not calibrated: {error}. The measurement is in {run.path}"
+        ) from error
+    record = {"date": run.header.created, "devices": run.header.devices, "run": run.path.name}
+    calibration = calibration.merged(kind, fit.values, record)
+    calibration.save(path)
+    save_fit_figure(fit.plot, kind, figure := free_name(run.path.with_suffix(".png")))
+    log.info("%s is calibrated; see %s", kind, figure)
+    return calibration

@@ -1,0 +1,161 @@
+"""Time zero, the instrument response and range walk, from a flat target at a known distance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage, stats
+
+from pimae.calibration.fitting import Fit, Plot, PoorFit, solve, with_std
+from pimae.core.frame import Frame
+from pimae.core.pileup import coates
+from pimae.core.units import METRES_PER_PS
+
+_MOST_CLICKS_A_PULSE = 0.5
+_FEWEST_PHOTONS = 500
+
+
+def _histograms(frames: Sequence[Frame], dead_time_s: float) -> tuple[np.ndarray, float, float]:
+    """Pile-up corrected, one a frame; the tick and the period in ps."""
+    rows = []
+    for frame in frames:
+        assert frame.photons is not None and frame.dwell_s  # noqa: PT018
+        photons = frame.photons.where(np.lexsort((frame.photons.tick, frame.photons.pixel)))
+        tick_ps, period_ps = photons.timebase.tick_ps, photons.timebase.period_ps
+        if not period_ps:
+            raise PoorFit("the detector does not say what the laser's period is")
+        clicks_hz = frame.counts.max() / frame.dwell_s
+        if clicks_hz * max(period_ps * 1e-12, dead_time_s) > _MOST_CLICKS_A_PULSE:
+            raise PoorFit("the detector is saturated: it fires on most laser pulses; dim the light")
+        bins = round(period_ps / tick_ps)
+        rows.append(
+            np.bincount(photons.tick % bins, coates(photons, frame.dwell_s, dead_time_s), bins)
+        )
+    assert period_ps
+    return np.array(rows), tick_ps, period_ps
+
+
+def _peak(total: np.ndarray) -> tuple[int, float]:
+    """The strongest bin, and the pulse's sigma in bins."""
+    excess = ndimage.gaussian_filter1d(total - np.median(total), 0.7, mode="wrap")
+    centre = int(excess.argmax())
+    high = np.roll(excess, -centre) > excess[centre] / 2
+    width = int(high.argmin() + high[::-1].argmin())
+    if (
+        excess[centre] < 8 * np.sqrt(np.median(total) + 1)
+        or excess[centre] * width < _FEWEST_PHOTONS
+        or width > len(total) / 8
+    ):
+        raise PoorFit(
+            "target not found: no pulse stands out of the background; are the laser and its sync on?"
+        )
+    return centre, width / 2.355
+
+
+def fit_timing(frames: Sequence[Frame], distance_m: float, dead_time_s: float = 0.0) -> Fit:
+    """One frame for each brightness. The pulse is fitted as a Gaussian with an exponential tail.
+
+    Time zero is that Gaussian's centre in faint light. The stored response is the measured one.
+    """
+    histograms, tick_ps, period_ps = _histograms(frames, dead_time_s)
+    bins = histograms.shape[1]
+    centre, sigma = _peak(histograms.sum(0))
+    histograms = np.roll(histograms, bins // 2 - centre, 1)
+    offsets = np.arange(bins) - bins // 2
+    core = (offsets > -5 * sigma - 2) & (offsets < 14 * sigma + 3)
+    floor = np.mean(histograms[:, ~core | (offsets == offsets[0])], 1, keepdims=True)
+    data, edges = histograms[:, core], np.r_[offsets[core] - 0.5, offsets[core][-1] + 0.5]
+    signal = (data - floor).sum(1)
+    if signal.min() < _FEWEST_PHOTONS:
+        raise PoorFit(
+            "the dimmest frame has too few photons; use a brighter target or weaker filters"
+        )
+    # Photons come more often from the brighter gates, so those count for more.
+    rate_mhz = np.array(
+        [
+            total
+            / frame.mask.sum()
+            / (frame.dwell_s or 1)
+            / 1e6
+            * np.mean(frame.counts[frame.mask] ** 2.0)
+            / np.mean(frame.counts[frame.mask]) ** 2
+            for total, frame in zip(signal, frames, strict=True)
+        ]
+    )
+    if rate_mhz.max() < 2 * rate_mhz.min():
+        raise PoorFit(
+            "the counts hardly follow the filters: the detector is saturated, or the filters were not changed"
+        )
+
+    def model(values: np.ndarray) -> np.ndarray:
+        position, walk, width, share, tail = values[:5]
+        z = (edges - position - walk * rate_mhz[:, None]) / width
+        cumulative = (1 - share) * stats.norm.cdf(z) + share * stats.exponnorm.cdf(z, tail)
+        return floor + values[5:, None] * np.diff(cumulative)
+
+    def residuals(values: np.ndarray) -> np.ndarray:
+        # Anscombe's root gives Poisson counts unit variance. The weak last two terms settle
+        # a tail that the data leave open.
+        misses = 2 * (np.sqrt(data + 0.375) - np.sqrt(model(values) + 0.125))
+        return np.r_[misses.ravel(), (values[3] - 0.1) / 0.3, (values[4] - 2) / 3]
+
+    lower = [-np.inf, -np.inf, 0.05, 0, 0.7, *np.zeros(len(signal))]
+    upper = [np.inf, np.inf, np.inf, 1, 30, *np.full(len(signal), np.inf)]
+    solution = solve(residuals, [0, 0, sigma * 0.9, 0.1, 2, *signal], bounds=(lower, upper))
+    (position, walk, width), stds = solution.values[:3] * tick_ps, solution.stds * tick_ps
+    zero_ps = (
+        centre * tick_ps + position - distance_m / METRES_PER_PS + period_ps / 2
+    ) % period_ps - period_ps / 2
+    values = (
+        with_std("time_zero", "ps", zero_ps, stds[0])
+        | with_std("range_walk", "ps_per_mhz", walk, stds[1])
+        | with_std("pulse_sigma", "ps", width, stds[2])
+    )
+    shifts = (position + walk * rate_mhz) / tick_ps
+    plot = Plot(
+        np.tile(offsets[core] * tick_ps - position, len(frames)),
+        data.ravel(),
+        model(solution.values).ravel(),
+        solution.residuals[:-2],
+        "time from the pulse's centre (ps)",
+        "photons, for each filter",
+        series=np.arange(len(frames)).repeat(core.sum()),
+        y_scale="symlog",
+    )
+    return Fit(
+        {
+            **values,
+            **_response(histograms - floor, offsets, shifts, sigma, float(floor.sum()), tick_ps),
+        },
+        plot,
+    )
+
+
+def _response(
+    excess: np.ndarray,
+    offsets: np.ndarray,
+    shifts: np.ndarray,
+    sigma: float,
+    floor: float,
+    tick_ps: float,
+) -> dict[str, object]:
+    """All frames laid on each other and lightly smoothed, with what is only noise set to zero."""
+    aligned = np.sum(
+        [
+            np.interp(offsets + shift, offsets, row)
+            for row, shift in zip(excess, shifts, strict=True)
+        ],
+        0,
+    )
+    smooth = ndimage.gaussian_filter1d(aligned, sigma / 6)
+    broad = ndimage.uniform_filter1d(aligned, window := 2 * round(sigma) + 1)
+    real = (broad > max(5 * np.sqrt((floor + 1) / window), 1e-3 * smooth.max())) & (
+        np.abs(offsets) < 100 * sigma
+    )
+    first, last = np.flatnonzero(real)[[0, -1]]
+    kept = slice(max(first - 1, 0), last + 2)
+    shape = np.maximum(smooth * real, 0)[kept] / smooth.max()
+    return {
+        "response": np.round(shape, 5).tolist(),
+        "response_start_ps": float(offsets[kept][0] * tick_ps),
+        "response_step_ps": float(tick_ps),
+    }

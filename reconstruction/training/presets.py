@@ -1,0 +1,47 @@
+"""Named pairs of a model's size and its training recipe."""
+
+from dataclasses import dataclass
+
+from pimae.reconstruction.image.autoencoder import Architecture
+from pimae.reconstruction.training.optimiser import Recipe
+
+
+@dataclass(frozen=True)
+class Preset:
+    kind: str
+    size: Architecture
+    recipe: Recipe
+
+
+FINE_TUNING = Recipe(steps=1000, batch_size=16, learning_rate=3e-4)
+PRESETS = {
+    "default": Preset("intensity", Architecture(), Recipe(10_000, 16, 2.5e-3)),
+    "depth": Preset(
+        "depth",
+        Architecture(encoder_width=96, encoder_depth=1, decoder_width=96, heads=3),
+        Recipe(3600, 8, 2.5e-3),
+    ),
+    "small": Preset(
+        "intensity",
+        Architecture(
+            encoder_width=32,
+            encoder_depth=1,
+            decoder_width=32,
+            decoder_depth=1,
+            heads=2,
+            head_width=8,
+        ),
+        Recipe(1000, 8, 4e-3),
+    ),
+    # The default without its Transformer, to show what that adds.
+    "convolutions": Preset("intensity", Architecture(encoder_depth=0), Recipe(10_000, 16, 2.5e-3)),
+    # 50 passes over 40,000 digits. The output is linear for each patch, where the paper has one
+    # dense layer of 100 M weights to the whole picture.
+    "paper": Preset(
+        "intensity",
+        Architecture(
+            patch_px=2, window_patches=16, encoder_depth=6, decoder_width=64, head_width=0
+        ),
+        Recipe(7813, 256, 5e-3, weight_decay=1e-4, warmup_share=0.15, optimiser="adamw"),
+    ),
+}
