@@ -85,7 +85,8 @@ def acquire(
     if extend:
         if bench or calibration:
             raise InputError(
-                "--extend keeps the earlier run's bench, size, dwell and calibration; give only where to scan"
+                "--extend keeps the earlier run's bench, size, dwell and calibration; "
+                "give only where to scan"
             )
         earlier = Run(extend)
         bench = vars(ScanSettings.of(earlier)) | {"extend": str(earlier.path.resolve())}
@@ -123,7 +124,8 @@ def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) 
         rig_file = RigFile.load(Path(rig))
         if changed := rig_file.differences(settings.rig) if settings.rig else ["the whole bench"]:
             raise InputError(
-                f"a resumed run may change how devices are reached, but {rig} changes {', '.join(changed)}"
+                "a resumed run may change how devices are reached, "
+                f"but {rig} changes {', '.join(changed)}"
             )
         settings = replace(settings, rig=rig_file)
     recording = Recording(

@@ -102,7 +102,8 @@ def calibrate(
     ):
         if needs in kinds and not plan.simulated and not given:
             raise InputError(
-                f"calibrating {needs} needs the target's distance from the mirror, as in {option} 0.5m"
+                f"calibrating {needs} needs the target's distance from the mirror, "
+                f"as in {option} 0.5m"
             )
     with (
         wire_logging(Path(wire_log) if wire_log else None),
@@ -240,6 +241,8 @@ def _fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration
         raise PoorFit(
             f"{kind} was not calibrated: {error}. The measurement is in {run.path}"
         ) from error
+    if kind == "deadtime" and "afterpulse_probability" not in fit.values:
+        log.warning("afterpulsing was not measured: that needs time stamps, in dim light")
     record = {"date": run.header.created, "devices": run.header.devices, "run": run.path.name}
     calibration = calibration.merged(kind, fit.values, record)
     calibration.save(path)

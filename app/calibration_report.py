@@ -37,7 +37,8 @@ def describe(calibration: Calibration, path: Path) -> str:
                 value, std = value * factor, std * factor
             digits = max(0, 1 - math.floor(math.log10(std))) if std > 0 else 3
             lines.append(
-                f"  {name.replace('_', ' '):<23}{value:.{digits}f} +/- {std:.{digits}f} {unit}".rstrip()
+                f"  {name.replace('_', ' '):<23}{value:.{digits}f} +/- "
+                f"{std:.{digits}f} {unit}".rstrip()
             )
     # A file typed by hand may give values alone.
     lines += [
@@ -103,6 +104,9 @@ def save_target(path: Path) -> None:
         )
     axes.text(0, 120, "pimae geometry target: this side up", ha="center", color="grey")
     across_mm = 2 * dot_grid.REACH * pitch_mm
-    note = f"Print at 100%. The outer dots' centres are {across_mm:g} mm apart.\nIf they are not, divide by {2 * dot_grid.REACH} and give that as --dot-pitch."
+    note = (
+        f"Print at 100%. The outer dots' centres are {across_mm:g} mm apart.\nIf they are not, "
+        f"divide by {2 * dot_grid.REACH} and give that as --dot-pitch."
+    )
     axes.text(0, -125, note, ha="center", color="grey")
     figures.save(figure, path)

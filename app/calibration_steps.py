@@ -17,7 +17,7 @@ from pimae.instrument.rig import Rig
 from pimae.scanpatterns.routes import route
 
 _DARK_COUNTS, _DARK_GATES, _LONGEST_DARK_S = 30_000, 100, 600
-_AFTERPULSE_GATES = 20
+_AFTERPULSE_GATES, _BRIGHTEST_AFTERPULSE_HZ = 20, 30_000
 _LAG_POINTS = 96
 _LAG_WAITS_S = (0.05, 0, 2e-4, 5e-4, 1e-3, 2e-3, 3.5e-3, 6e-3, 0.01, 0.017, 0.03)
 _GEOMETRY_SIDE_PX = 128
@@ -92,17 +92,19 @@ class Guide:
         if isinstance(self.rig.detector, TimeTagger):
             self.arrange(
                 Setup(
-                    "Block the laser, and let dim, steady light reach the detector: about 1,000 counts a second.",
+                    "Block the laser, and let dim, steady light reach the detector: "
+                    "about 1,000 counts a second.",
                     laser_on=False,
                 )
             )
-            self.rig.set_dwell(1.0, quiet=True)
-            gaps_s = np.concatenate(
-                [np.diff(self.rig.timestamps_s()) for _ in range(_AFTERPULSE_GATES)]
-            )
-            inputs = {"gaps_s": gaps_s} if len(gaps_s) else {}
+            if 0 < self._look(self._staying(0, 1), 1.0)[0] < _BRIGHTEST_AFTERPULSE_HZ:
+                gaps_s = [np.diff(self.rig.timestamps_s()) for _ in range(_AFTERPULSE_GATES)]
+                inputs = {"gaps_s": np.concatenate(gaps_s)}
         self.rig.set_dwell(0.1, quiet=True)
-        lamp = "Block the laser, and shine a steady lamp at the detector, bright enough that without a filter it loses a fifth of its counts or more. "
+        lamp = (
+            "Block the laser, and shine a steady lamp at the detector, "
+            "bright enough that without a filter it loses a fifth of its counts or more. "
+        )
         frames = [
             (
                 Setup(
@@ -121,7 +123,8 @@ class Guide:
     def lag(self) -> Measurement:
         self.arrange(
             Setup(
-                "With the laser on and no filter, aim the centre of the field at an upright edge between white and black.",
+                "With the laser on and no filter, "
+                "aim the centre of the field at an upright edge between white and black.",
                 "edge",
             )
         )
@@ -151,7 +154,8 @@ class Guide:
     def geometry(self, distance_m: float, pitch_m: float) -> Measurement:
         self.arrange(
             Setup(
-                f"Stand the printed dot grid square to the beam, {distance_m:.3g} m from the mirror, with its middle dot at the centre of the field.",
+                f"Stand the printed dot grid square to the beam, {distance_m:.3g} m from "
+                "the mirror, with its middle dot at the centre of the field.",
                 "dots",
             )
         )
@@ -173,7 +177,10 @@ class Guide:
         centre = (
             calibration.commands(np.zeros((1, 2)))[0] if calibration.tangent_x_terms else (0, 0)
         )
-        card = f"With the laser on, stand a flat white target square to the beam, exactly {distance_m:g} m from the mirror. "
+        card = (
+            "With the laser on, stand a flat white target square to the beam, "
+            f"exactly {distance_m:g} m from the mirror. "
+        )
         usable = [
             density for density in sorted(densities) if density <= min(densities) + math.log10(12)
         ]

@@ -166,7 +166,7 @@ def verdicts(results: Sequence[Result], depth: bool) -> list[str]:
     curves = {strategy: _curve(results, strategy, depth) for strategy in STRATEGIES}
     lines = []
     for log_s, merit in zip(*curves["adaptive"], strict=True):
-        # A strategy that was not tried so fast takes no part; one not tried so slowly keeps its last.
+        # A strategy never tried this fast takes no part; one never this slow keeps its last value.
         reached = {
             name: np.interp(log_s, times, merits)
             for name, (times, merits) in curves.items()
@@ -177,7 +177,10 @@ def verdicts(results: Sequence[Result], depth: bool) -> list[str]:
         times, merits = curves["random"][0], np.maximum.accumulate(curves["random"][1])
         if merits[0] <= merit:
             factor = math.exp(np.interp(merit, merits, times) - log_s)
-            line += f" Random needs {'over ' * bool(merit > merits[-1])}{factor:.1f} times adaptive's time to match it."
+            line += (
+                f" Random needs {'over ' * bool(merit > merits[-1])}{factor:.1f} times "
+                "adaptive's time to match it."
+            )
         lines.append(line)
     return lines
 
@@ -252,9 +255,11 @@ def compare_and_report(
         )
     lines = [
         "Depth error in mm, lower is better." if timing else "PSNR in dB, higher is better.",
-        f"{'pattern':<26}{'masked':>7}{'bench s':>9}{'planning s':>12}{'network':>16}{'classical':>11}",
+        f"{'pattern':<26}{'masked':>7}{'bench s':>9}{'planning s':>12}{'network':>16}"
+        f"{'classical':>11}",
         *(
-            f"{r.strategy:<26}{r.masked_percent:>6g}%{r.bench_s:9.2f}{r.planning_s:12.2f}{r.network:8.2f} +/-{r.network_std:4.1f}{r.classical:11.2f}"
+            f"{r.strategy:<26}{r.masked_percent:>6g}%{r.bench_s:9.2f}{r.planning_s:12.2f}"
+            f"{r.network:8.2f} +/-{r.network_std:4.1f}{r.classical:11.2f}"
             for r in results
         ),
     ]

@@ -114,7 +114,7 @@ def _picture(run: Run, path: Path, layer: str | None, frame: int | None, name: s
 def beam_tangents(
     run: Run, name: str | None = None, field_deg: float | None = None
 ) -> tuple[np.ndarray, float]:
-    """Where each pixel's beam meets a wall 1 m away (height, width, 2), and a pixel's width there."""
+    """On a wall 1 m away: where each pixel's beam lands (height, width, 2), and its width."""
     shape = run.header.shape
     pixels = np.indices(shape).reshape(2, -1).T
     name = name or run.latest_reconstruction()

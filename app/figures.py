@@ -124,6 +124,9 @@ def _draw_depth(
     for number, (picture, title, unit, style) in enumerate(panels, 1):
         show(figure.add_subplot(1, len(panels) + 1, number), picture, title, unit, **style)
     xyz = back_project(result, frame.mask, *beam_tangents(run, name)).xyz
+    range_m = np.linalg.norm(xyz, axis=1)
+    low, high = span(range_m, 0.5, 99.5).values()
+    xyz = xyz[np.abs(range_m - (low + high) / 2) <= high - low]  # a stray would shrink the view
     axes = figure.add_subplot(1, len(panels) + 1, len(panels) + 1, projection="3d")
     draw_points(
         axes, xyz, np.linalg.norm(xyz, axis=1), cmap="turbo", vmin=scale["vmin"], vmax=scale["vmax"]

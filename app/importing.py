@@ -61,7 +61,8 @@ def import_scan(
         )
     elif tick_ps or period_ps or pulse_fwhm_ps:
         raise InputError(
-            f"{source} holds counts but no photon times, so --tick, --period and --pulse do not apply"
+            f"{source} holds counts but no photon times, so --tick, "
+            "--period and --pulse do not apply"
         )
     header = RunHeader(
         found,

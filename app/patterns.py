@@ -28,7 +28,10 @@ def save_pattern(
     )
     assert planned is not None
     pixels, files = planned.pixels, files or [free_name(Path(f"{name}.png"))]
-    summary = f"{name}: {len(pixels):,} of {shape[0] * shape[1]:,} pixels, {travel_px(pixels):,.0f} pixels of travel"
+    summary = (
+        f"{name}: {len(pixels):,} of {shape[0] * shape[1]:,} pixels, "
+        f"{travel_px(pixels):,.0f} pixels of travel"
+    )
     for file in files:
         refuse_existing(file)
     for file in files:

@@ -83,7 +83,8 @@ def reconstruct_with(
         used = calibration or Calibration.from_json(run.header.calibration)
         if (used.dead_time_s or used.dark_rate_hz) and np.isnan(run.visits["dwell_s"][0]):
             log.warning(
-                "%s has no dwell time, so dead time and dark counts are not corrected; import it with --dwell",
+                "%s has no dwell time, so dead time and dark counts are not corrected; "
+                "import it with --dwell",
                 path,
             )
         details: dict[str, Any] = pipeline.details(timed=run.header.timebase is not None)

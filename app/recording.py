@@ -81,14 +81,13 @@ class Recording:
             yield assembly
 
     def start(self, out: Path) -> None:
-        with ExitStack() as store, self._assembled(0) as assembly:
-            # The mirror is parked before the store is tidied, which can take a while.
-            with assembly.rig.opened() as rig:
-                header = self._header(rig)
-                replayed = Run(self.settings.replay).truth() if self.settings.replay else {}
-                truth = assembly.bench.truth(rig.dwell_s) if assembly.bench else replayed
-                create_run(out, header, inputs=self.inputs, truth=truth)
-                self._record(rig, store.enter_context(RunWriter.recording(out)))
+        # The store is entered first, so that it is tidied only after the mirror is parked.
+        with ExitStack() as store, self._assembled(0) as assembly, assembly.rig.opened() as rig:
+            header = self._header(rig)
+            replayed = Run(self.settings.replay).truth() if self.settings.replay else {}
+            truth = assembly.bench.truth(rig.dwell_s) if assembly.bench else replayed
+            create_run(out, header, inputs=self.inputs, truth=truth)
+            self._record(rig, store.enter_context(RunWriter.recording(out)))
 
     def _header(self, rig: Rig) -> RunHeader:
         settings, scale = self.settings, self.aim.tangent_per_command
@@ -112,7 +111,8 @@ class Recording:
                 self._set_up(rig)
                 if len(measured) and not math.isclose(measured["dwell_s"][0], rig.dwell_s):
                     raise InputError(
-                        f"{path} was scanned with another gate than this detector's {format_seconds(rig.dwell_s)}"
+                        f"{path} was scanned with another gate than this detector's "
+                        f"{format_seconds(rig.dwell_s)}"
                     )
                 if rig.devices != run.header.devices:
                     log.warning(

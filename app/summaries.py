@@ -40,7 +40,8 @@ def headline(run: Run) -> str:
     frames = f"{facts['frames']} frames of " if facts["frames"] > 1 else ""
     return (
         f"{run.path}: {frames}{facts['shape'][0]}x{facts['shape'][1]}, {facts['visits']:,} pixels "
-        f"scanned ({facts['scanned_share']:.1%}), {facts['photons'] / max(1, facts['visits']):,.1f} photons a pixel"
+        f"scanned ({facts['scanned_share']:.1%}), "
+        f"{facts['photons'] / max(1, facts['visits']):,.1f} photons a pixel"
     )
 
 
@@ -88,7 +89,8 @@ def describe_check(check: Mapping[str, Mapping[str, float]], method: str) -> str
         return "  too few pixels were scanned to hold any back"
     lines = [f"  on {check[method]['pixels']:,} scanned pixels held back:"]
     lines += [
-        f"    {name:<11} RMS error {row['rms_counts']:.3g} counts, {row['inside_90']:.0%} inside its 90% bars"
+        f"    {name:<11} RMS error {row['rms_counts']:.3g} counts, "
+        f"{row['inside_90']:.0%} inside its 90% bars"
         for name, row in check.items()
     ]
     best = min(check, key=lambda name: check[name]["rms_counts"])

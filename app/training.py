@@ -102,7 +102,10 @@ def train(
     if rank_and_count()[0]:
         return None
     figures.save(_loss_curve(history), curve := free_name(out.with_suffix(".png")))
-    return f"saved {out} and {curve}; validation loss {history.validation_loss[0]:.4f} at step {history.steps[0]}, {history.validation_loss[-1]:.4f} at the end"
+    return (
+        f"saved {out} and {curve}; validation loss {history.validation_loss[0]:.4f} at step "
+        f"{history.steps[0]}, {history.validation_loss[-1]:.4f} at the end"
+    )
 
 
 def _checksum(items: Sequence[np.ndarray | Frame]) -> int:

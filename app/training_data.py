@@ -27,7 +27,8 @@ def read_items(sources: Sequence[Path], variable: str | None) -> list[np.ndarray
             pixels += (item.mask if isinstance(item, Frame) else item).size
             if pixels > MAX_TRAINING_PIXELS:
                 raise InputError(
-                    f"the training data have more than {MAX_TRAINING_PIXELS:,} pixels, which is the limit"
+                    f"the training data have more than {MAX_TRAINING_PIXELS:,} pixels, "
+                    "which is the limit"
                 )
     if not items:
         raise InputError(

@@ -51,6 +51,7 @@ def _draw(figure: pyplot.Figure, run: Run, pipeline: Pipeline) -> None:
     draw_intensity(part, frame, result, pipeline.method, {})
     state = "complete" if run.complete else "unfinished"
     figure.suptitle(
-        f"{run.path}: frame {index + 1} of {run.header.frames}, {run.visit_count:,} pixels, {state}",
+        f"{run.path}: frame {index + 1} of {run.header.frames}, "
+        f"{run.visit_count:,} pixels, {state}",
         parse_math=False,
     )

@@ -30,7 +30,8 @@ def fit_dark(visits: np.ndarray) -> Fit:
         )
     if variances[0] > _FLICKER_FANO * means[0] + 1:
         raise PoorFit(
-            "the dark counts are unsteady; light leaks past the lens cap, or the detector is still cooling"
+            "the dark counts are unsteady; light leaks past the lens cap, "
+            "or the detector is still cooling"
         )
     fitted = means[visits["frame"]]
     plot = Plot(
@@ -61,7 +62,8 @@ def fit_dead_time(visits: np.ndarray, densities: Sequence[float]) -> Fit:
     top, dimmest = counted.max(), int(transmission.argmin())
     if top < 2 * counted[dimmest] or not counted.all():
         raise PoorFit(
-            "the counts hardly follow the filters: the detector is saturated, or sees no light, or the filters were not changed"
+            "the counts hardly follow the filters: the detector is saturated, "
+            "or sees no light, or the filters were not changed"
         )
 
     def model(values: np.ndarray) -> np.ndarray:  # in units of the top rate
@@ -75,11 +77,13 @@ def fit_dead_time(visits: np.ndarray, densities: Sequence[float]) -> Fit:
     dead, dead_std = solution.values[1], solution.stds[1]
     if (worst := np.abs(counted / model(solution.values) - 1).max()) > 0.05 and solution.misfit > 9:
         raise PoorFit(
-            f"the counts miss the dead-time law by {worst:.0%}; check the filters' densities, and that the light is steady"
+            f"the counts miss the dead-time law by {worst:.0%}; "
+            "check the filters' densities, and that the light is steady"
         )
     if not dead > max(0.02, 5 * dead_std):
         raise PoorFit(
-            "the light is too dim to show a dead time; brighten it until the detector loses a fifth of its counts"
+            "the light is too dim to show a dead time; "
+            "brighten it until the detector loses a fifth of its counts"
         )
     plot = Plot(
         transmission,

@@ -32,7 +32,8 @@ def _find_dots(visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     whole = np.setdiff1d(np.flatnonzero(areas >= 4), np.r_[0, cut])
     if len(whole) < _FEWEST_DOTS:
         raise PoorFit(
-            f"target not found: {len(whole)} dots show, and {_FEWEST_DOTS} are needed; let the grid fill the field"
+            f"target not found: {len(whole)} dots show, and {_FEWEST_DOTS} are needed; "
+            "let the grid fill the field"
         )
     # The rim, where a pixel is part ink and part paper, holds the sub-pixel position.
     grown = ndimage.grey_dilation(labels, footprint=ndimage.generate_binary_structure(2, 1))
@@ -89,7 +90,8 @@ def fit_geometry(visits: np.ndarray, distance_m: float, pitch_m: float) -> Fit:
     variance = (misses**2).sum() / (misses.size - terms.size)
     if (rms := np.sqrt(variance) / pitch) > _WORST_RMS_PITCHES:
         raise PoorFit(
-            f"the dots miss a smooth map by {rms:.0%} of their pitch; flatten the print, or calibrate lag first"
+            f"the dots miss a smooth map by {rms:.0%} of their pitch; flatten the print, "
+            "or calibrate lag first"
         )
     covariance = variance * np.kron(np.linalg.inv(basis.T @ basis), np.eye(2))
     nudges = 1e-7 * np.eye(terms.size).reshape(-1, *terms.shape)

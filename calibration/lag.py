@@ -18,7 +18,8 @@ def find_edge(position: np.ndarray, counts: np.ndarray) -> float:
     split = int(explained.argmax())
     if explained[split] < 0.6 * total * amplitude.var() + 1 or not 0.15 < split / total < 0.85:
         raise PoorFit(
-            "target not found: no upright edge between bright and dark lies near the centre of the field"
+            "target not found: "
+            "no upright edge between bright and dark lies near the centre of the field"
         )
     return float(position[order][split : split + 2].mean())
 
@@ -58,7 +59,8 @@ def fit_lag(
 
     if (shortfall / std).max() < 6:
         raise PoorFit(
-            "no lag shows: the mirror settles faster than this detector can gate, so a small settle_ms will do"
+            "no lag shows: the mirror settles faster than this detector can gate, "
+            "so a small settle_ms will do"
         )
     starts = np.log(np.geomspace(1e-5, 0.1, 17))
     start = min(
@@ -73,11 +75,13 @@ def fit_lag(
     )
     if solution.misfit > 8:
         raise PoorFit(
-            "the mirror does not settle smoothly, so it rings or the light is unsteady; set settle_ms by hand"
+            "the mirror does not settle smoothly, so it rings or the light is unsteady; "
+            "set settle_ms by hand"
         )
     if not 5 * settling_std_s < settling_s < 2 * wait_s.max():
         raise PoorFit(
-            "the settling time is too uncertain or too long to measure; use a brighter target, or set settle_ms by hand"
+            "the settling time is too uncertain or too long to measure; "
+            "use a brighter target, or set settle_ms by hand"
         )
     values = (
         with_std("mirror_lag", "s", lag_s, lag_s * solution.stds[0])

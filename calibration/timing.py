@@ -46,7 +46,8 @@ def _peak(total: np.ndarray) -> tuple[int, float]:
         or width > len(total) / 8
     ):
         raise PoorFit(
-            "target not found: no pulse stands out of the background; are the laser and its sync on?"
+            "target not found: no pulse stands out of the background; "
+            "are the laser and its sync on?"
         )
     return centre, width / 2.355
 
@@ -83,7 +84,8 @@ def fit_timing(frames: Sequence[Frame], distance_m: float, dead_time_s: float = 
     )
     if rate_mhz.max() < 2 * rate_mhz.min():
         raise PoorFit(
-            "the counts hardly follow the filters: the detector is saturated, or the filters were not changed"
+            "the counts hardly follow the filters: the detector is saturated, "
+            "or the filters were not changed"
         )
 
     def model(values: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def parse_metres(text: str) -> float:
 
 def parse_size(text: str) -> tuple[int, int]:
     """`32` or `HEIGHTxWIDTH`."""
-    match = re.fullmatch(r"(\d+)(?:\s*[x×*]\s*(\d+))?", text.strip().lower())
+    match = re.fullmatch(r"(\d+)(?:\s*[x*\u00d7]\s*(\d+))?", text.strip().lower())
     if not match:
         raise InputError(f"cannot read the size {text!r}: give 32, or height by width as 48x64")
     return int(match[1]), int(match[2] or match[1])

@@ -46,7 +46,8 @@ def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
         lights = [name for name in file if name.lower().endswith(("intensity", "reflectivity"))]
         if len(depths) > 1 or len(lights) > 1 or not depths + lights:
             raise InputError(
-                f"a scene needs one `depth` in metres and one `intensity`; {path} holds: {', '.join(file)}"
+                f"a scene needs one `depth` in metres and one `intensity`; {path} holds: "
+                f"{', '.join(file)}"
             )
         depth_m, light = (
             np.squeeze(file[names[0]]).astype(float) if names else None
@@ -76,7 +77,8 @@ def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
         picture = read_picture(path)
     if shape and picture.shape != shape:
         raise InputError(
-            f"the mask {path} is {picture.shape[0]}x{picture.shape[1]}, but the frame is {shape[0]}x{shape[1]}"
+            f"the mask {path} is {picture.shape[0]}x{picture.shape[1]}, "
+            f"but the frame is {shape[0]}x{shape[1]}"
         )
     if not picture.max() > 0:
         raise InputError(f"the mask {path} is all black, so nothing would be scanned")
@@ -89,7 +91,8 @@ def _listed(path: Path, pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarra
     if bad.any():
         row, column = pixels[:, bad][:, 0]
         raise InputError(
-            f"{path} lists row {row:g}, column {column:g}, which is no pixel of a {shape[0]}x{shape[1]} frame; check --size"
+            f"{path} lists row {row:g}, column {column:g}, "
+            f"which is no pixel of a {shape[0]}x{shape[1]} frame; check --size"
         )
     mask = np.zeros(shape, bool)
     mask[tuple(pixels.astype(int))] = True

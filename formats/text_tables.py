@@ -70,12 +70,14 @@ def _comma_means(path: Path, cells: list[str]) -> str:
             or cell.rfind(",") > cell.rfind(".") >= 0
         ]:
             raise InputError(
-                f"{path} mixes points and commas in its numbers, as in {odd[0]}; save it without thousands separators"
+                f"{path} mixes points and commas in its numbers, as in {odd[0]}; "
+                "save it without thousands separators"
             )
         return ""
     if with_comma and all(map(_GROUPED.fullmatch, with_comma)):
         raise InputError(
-            f"in {path}, {with_comma[0]} may have a decimal comma or a thousands separator; save it with decimal points"
+            f"in {path}, {with_comma[0]} may have a decimal comma or a thousands separator; "
+            "save it with decimal points"
         )
     return "."
 
@@ -122,7 +124,8 @@ def _line_by_line(
             continue
         if not _is_numbers(row) or [index for index, cell in enumerate(row) if cell] != used:
             raise InputError(
-                f"line {number} of {path} should be {len(used)} numbers, but is {line.strip()[:60]!r}"
+                f"line {number} of {path} should be {len(used)} numbers, "
+                f"but is {line.strip()[:60]!r}"
             )
         cells += filter(None, row)
     comma = _comma_means(path, cells)

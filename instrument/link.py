@@ -53,7 +53,7 @@ class Link:
         return f"the {self.dialect.name} at {self.port.address}"
 
     def open(self, probe: str, answer: str) -> str:
-        """Connect and send `probe`. Returns the line that matches `answer`, or says why none did."""
+        """Connect and send `probe`. Returns the line that matches `answer`, or says why not."""
         try:
             self._lock.acquire()
             self.port.open()
@@ -73,7 +73,7 @@ class Link:
 
     def _identify(self, probe: str, answer: str) -> str:
         self._owed_s, self._lost = None, False
-        heard = leftover = self._listen(_QUIET_S, until=None)
+        heard = self._listen(_QUIET_S, until=None)
         # Half a command from a crashed program can spoil the first try.
         for _ in range(_TRIES):
             self.send(probe)
@@ -82,9 +82,9 @@ class Link:
             if probe in lines or b"OK>" in reply:
                 raise DeviceError(f"{self} repeats each command: switch its echo off")
             if found := [line for line in lines if re.fullmatch(answer, line, re.I)]:
-                if leftover or len(list(filter(None, lines))) > 1:
+                if heard or len(list(filter(None, lines))) > 1:
                     log.warning(
-                        "%s still held replies left by an earlier program; they were dropped", self
+                        "%s still held bytes left by an earlier program; they were dropped", self
                     )
                 self.identified = True
                 return found[-1]

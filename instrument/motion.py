@@ -38,7 +38,8 @@ class Limits:
                 else "the mirror's unit circle"
             )
             raise SafetyError(
-                f"the scan needs the command ({x:.4f}, {y:.4f}), beyond {bound}; make the field smaller"
+                f"the scan needs the command ({x:.4f}, {y:.4f}), beyond {bound}; "
+                "make the field smaller"
             )
 
     def ramp_steps(self, distance: np.ndarray) -> np.ndarray:

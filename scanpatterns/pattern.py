@@ -52,7 +52,7 @@ class ScanPattern:
         name: str, shape: tuple[int, int], patch_px: int | None = None, region: Region | None = None
     ) -> "ScanPattern":
         """Random patterns take the paper's 2x2 patches unless told; the rest single pixels."""
-        match = re.fullmatch(r"([a-z_ -]*[a-z])(-?\d+(?:\.\d+)?)?%?", name.strip().lower())
+        match = re.fullmatch(r"([a-z_ -]*[a-z]) ?(-?\d+(?:\.\d+)?)?%?", name.strip().lower())
         kind = re.sub("[_ -]", "", match[1]) if match else name
         if not match or kind not in KINDS:
             raise unknown("pattern", name, [k if k == "raster" else f"{k}90" for k in KINDS])

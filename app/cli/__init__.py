@@ -13,9 +13,14 @@ _INTERRUPTED = 130
 
 
 class _Messages(logging.Handler):
+    _last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
+        if self._last == record.getMessage():  # once, not once a frame
+            return
+        self._last = record.getMessage()
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), sys.stderr)
 

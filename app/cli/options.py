@@ -85,7 +85,8 @@ wire_log = click.option(
 )
 scene = click.option(
     "--scene",
-    help="What the simulator looks at: letters, digits, one character, text:WORDS, chart, clutter, wall, "
+    help="What the simulator looks at: letters, digits, one character, text:WORDS, chart, "
+    "clutter, wall, "
     "solids, a solid such as chair, a picture, or an .npz of depth and intensity.",
 )
 simulator = click.option(

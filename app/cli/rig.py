@@ -74,7 +74,8 @@ def init(scanner: str, detector: str, out: Path) -> None:
     with new_path(out) as scratch:
         scratch.write_text(text, encoding="utf-8")
     click.echo(
-        f"saved {out}; fill in the lines with a question mark, then: pimae rig check --rig {out} --emulate"
+        f"saved {out}; fill in the lines with a question mark, then: "
+        f"pimae rig check --rig {out} --emulate"
     )
 
 
@@ -93,7 +94,8 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
         for role, identity in opened.devices.items():
             click.echo(f"{role:<9} {identity}")
         click.echo(
-            f"rate      {read_hz():,.0f} counts a second, in a gate of {format_seconds(opened.dwell_s)}"
+            f"rate      {read_hz():,.0f} counts a second, "
+            f"in a gate of {format_seconds(opened.dwell_s)}"
         )
     click.echo("The mirror is parked and disabled.")
 
@@ -138,6 +140,7 @@ def monitor(
         for _reading in range(readings) if readings else count():
             best_hz = max(best_hz, rate_hz := read_hz())
             click.echo(
-                f"{rate_hz:12,.0f} /s |{'#' * round(40 * rate_hz / best_hz):<40}| best {best_hz:,.0f}"
+                f"{rate_hz:12,.0f} /s |{'#' * round(40 * rate_hz / best_hz):<40}| best "
+                f"{best_hz:,.0f}"
             )
     click.echo("The mirror is parked and disabled.")

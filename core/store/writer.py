@@ -49,7 +49,7 @@ def create_run(
         group = new_group(scratch / "inputs")
         for name, array in (inputs or {}).items():
             axes = [f"{name}_{axis}" for axis in range(array.ndim)]
-            chunks = [min(length, 1024) for length in array.shape]
+            chunks = [int(np.clip(length, 1, 2 ** (20 // array.ndim))) for length in array.shape]
             new_array(group, name, array.dtype, array.shape, chunks, axes)[...] = array
         if all_visits is not None:
             writer = RunWriter(scratch)

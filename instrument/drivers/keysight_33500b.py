@@ -62,7 +62,8 @@ class GalvoGenerator:
             return
         if link.ask(f"SOUR{channel}:VOLT:LIM:STAT?", "[01]")[0] == "1":
             raise SafetyError(
-                f"channel {channel} of {link} expects a 50 ohm load, which doubles the voltage, and "
+                f"channel {channel} of {link} expects a 50 ohm load, "
+                "which doubles the voltage, and "
                 "its voltage limits forbid a change. Set the load to High Z on the instrument"
             )
         link.order(f"OUTP{channel}:LOAD INF")

@@ -50,7 +50,8 @@ class Mirrorcle:
         greeting = self._link.open("$MTI$", f"{_SIGNED_IN}|{_ALREADY_SIGNED_IN}")
         if greeting.startswith("MTI-ERR"):
             log.warning(
-                "%s was left signed in by an earlier program, perhaps with high voltage on; parking it first",
+                "%s was left signed in by an earlier program, "
+                "perhaps with high voltage on; parking it first",
                 self._link,
             )
             self._sign_out()

@@ -18,7 +18,9 @@ class ScpiLink(Link):
 
     def order(self, *commands: str) -> None:
         """Send settings, and learn from the error queue whether they were taken."""
-        chain = ";:".join([*commands, "SYST:ERR?"])
+        chain = ";:".join([*commands, "SYST:ERR?"]).replace(
+            ":*", "*"
+        )  # common commands have no path
         # *CLS first, or an error from the try before would be blamed on this one.
         error = self.ask(f"*CLS;{chain}", r'([-+]?\d+),"([ -~]*)"')
         if int(error[1]):

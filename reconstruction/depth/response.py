@@ -1,14 +1,20 @@
 """The instrument response: how one surface's photons spread in time."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
+from scipy import ndimage
+from scipy.optimize import nnls
 
 from pimae.core.frame import Photons
 
 _FWHM_PER_SIGMA = 2.3548
-_PAIRS = 300_000
+# Pairs to draw, slices of the period, and the significance asked for. Under much background
+# only pairs from one slice are worth drawing.
+_ATTEMPTS = ((60_000, 1, 12), (600_000, 12, 8))
 _NARROWEST_TICKS = 0.4
 
 
@@ -63,53 +69,66 @@ def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
     """
     rng = np.random.default_rng(0)
     row, column = np.divmod(photons.pixel, width_px)
-    for side_px in (1, 2, 4, 8, 32):
-        place = row // side_px * width_px + column // side_px
-        gaps = _pair_gaps(place, photons, rng)
-        if (sigma := _peak_width(gaps, needed_z=12 if side_px < 32 else 4)) is not None:
+    span = float(np.ptp(photons.tick)) + 1
+    for side_px, (pairs, slices, needed_z) in product((1, 2, 4, 8), _ATTEMPTS):
+        part = ((photons.tick - photons.tick.min()) * slices / span).astype(int)
+        place = (row // side_px * width_px + column // side_px) * slices + part
+        gaps = _pair_gaps(place, photons, pairs, rng)
+        if sigma := _peak_width(gaps, span / slices, needed_z if side_px < 8 else 5):
             # Each time was dithered by a tick, on top of its own rounding.
             return float(np.sqrt(max(sigma**2 / 2 - 1 / 12, 0))) * photons.timebase.tick_ps
+    logging.getLogger("pimae").warning(
+        "no pulse shows in the photons, so it is taken as one tick wide"
+    )
     return photons.timebase.tick_ps
 
 
-def _pair_gaps(place: np.ndarray, photons: Photons, rng: np.random.Generator) -> np.ndarray:
+def _pair_gaps(
+    place: np.ndarray, photons: Photons, pairs: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Sorted differences, in ticks, between random pairs of photons that share a place."""
     order = np.argsort(place, kind="stable")
     place, tick, ends = place[order], photons.tick[order], np.cumsum(photons.count[order])
-    starts = ends - photons.count[order]
-    first = np.sort(rng.integers(ends[-1], size=min(_PAIRS, 8 * int(ends[-1]))))
-    first_row = np.searchsorted(ends, first, "right")
-    low = starts[np.searchsorted(place, place[first_row])]
-    second = rng.integers(low, ends[np.searchsorted(place, place[first_row], "right") - 1])
-    # Each pair once, or chance repeats would pass for a peak.
-    first, second = np.unique(np.sort([first, second], 0)[:, first != second], axis=1)
-    gaps = (
-        tick[np.searchsorted(ends, first, "right")] - tick[np.searchsorted(ends, second, "right")]
+    starts, total = ends - photons.count[order], int(ends[-1])
+    low, high = (
+        starts[np.searchsorted(place, place)],
+        ends[np.searchsorted(place, place, "right") - 1],
     )
+    first = np.sort(rng.integers(total, size=min(pairs, total * int((high - low).max()))))
+    first_row = np.searchsorted(ends, first, "right")
+    second = rng.integers(low[first_row], high[first_row])
+    # Each pair once, or chance repeats would pass for a peak.
+    keys = np.minimum(first, second) * float(total) + np.maximum(first, second)
+    once = np.unique(keys, return_index=True)[1]
+    once = once[first[once] != second[once]]
+    gaps = tick[first_row[once]] - tick[np.searchsorted(ends, second[once], "right")]
     return np.sort(np.abs(gaps + rng.random(len(gaps)) - rng.random(len(gaps))))
 
 
-def _peak_width(gaps: np.ndarray, needed_z: float) -> float | None:
-    """Sigma of a half-normal peak at zero on a flat floor, if there clearly is one."""
-    if len(gaps) < 5:
-        return None
-    radii = np.geomspace(0.3, max(gaps[-1], 1), 120)
+def _peak_width(gaps: np.ndarray, span: float, needed_z: float) -> float | None:
+    """Sigma of the narrowest clear half-normal peak at zero, on a floor of background pairs."""
+    radii = 0.3 * 1.1 ** np.arange(int(np.log(4 * span) / np.log(1.1)) + 10)
     inner, outer = np.searchsorted(gaps, radii), np.searchsorted(gaps, 3 * radii)
-    excess = (inner - (outer - inner) / 2) / np.sqrt(outer / 2 + 1)
-    # Pairs of background photons also crowd towards zero, but only on the scale of the period.
-    strong = np.flatnonzero((excess > needed_z) & (inner > 0.55 * outer))
-    if not len(strong):
+    # Gaps between uniform times fall off linearly, to zero at the span.
+    below = [1 - np.maximum(1 - reach / span, 0) ** 2 for reach in (radii, 3 * radii)]
+    chance = np.minimum(below[0] / below[1], 0.5)
+    z = (
+        (inner - chance * outer)
+        / np.sqrt(outer * chance * (1 - chance) + 1)
+        * (radii < span / 4 + 1)
+    )
+    best_nearby = ndimage.maximum_filter1d(z, 15)
+    if not len(peaks := np.flatnonzero((z > needed_z) & (z == best_nearby))):
         return None
-    best = strong[0]
-    while (
-        best + 1 < len(radii)
-        and inner[best + 1] / outer[best + 1] > inner[best] / outer[best] - 1e-3
-        and inner[best] < 0.9 * outer[best]
-    ):
-        best += 1
-    near = gaps[gaps < 3 * radii[best]]
-    sigma, share = radii[best] / 2, 0.7
-    for _ in range(60):
-        peak = share * np.exp(-((near / sigma) ** 2) / 2) * np.sqrt(2 / np.pi) / sigma
-        belongs = peak / (peak + (1 - share) / (3 * radii[best]) + 1e-300)
-        share, sigma = belongs.mean(), np.sqrt((belongs * near**2).sum() / belongs.sum())
-    return float(sigma)
+    counts, edges = np.histogram(gaps, 30, (0, 3 * radii[peaks[0]]))
+    centres, noise = (edges[1:] + edges[:-1]) / 2, np.sqrt(counts + 0.02 * counts.max())
+    sigmas = radii[peaks[0]] * np.geomspace(0.15, 2, 150)
+    misfits = [
+        nnls(
+            np.c_[np.exp(-((centres / sigma) ** 2) / 2), np.maximum(1 - centres / span, 0)]
+            / noise[:, None],
+            counts / noise,
+        )[1]
+        for sigma in sigmas
+    ]
+    return float(sigmas[np.argmin(misfits)])

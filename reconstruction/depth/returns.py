@@ -14,7 +14,7 @@ from pimae.reconstruction.depth.search import Search
 
 _RESOLVED_SIGMAS = 6
 _WEAKEST_SECOND_SHARE = 0.1
-_LAYER_SHARE = 0.6
+_LAYER_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)

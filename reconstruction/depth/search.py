@@ -64,7 +64,7 @@ class Search:
     def _false_alarms(
         self, found: np.ndarray, background_per_ps: np.ndarray, pool: int
     ) -> np.ndarray:
-        """How often background alone puts `found` photons of `pool` pixels around one of its own."""
+        """How often background alone puts `found` photons of `pool` pixels this close together."""
         window_ps = 2 * self.half_window_ps
         tries = np.minimum(background_per_ps * self.span_ps, 8 * self.span_ps / window_ps)
         return tries * gammainc(np.maximum(found - 1, 1e-9), background_per_ps * window_ps * pool)

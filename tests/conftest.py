@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from pimae.cli import main
+
+settings.register_profile("pimae", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("pimae")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    folder = tmp_path / "données 1"  # spaces and accents must work everywhere
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the measured data in ../shared/data are absent")
+    return SHARED
+
+
+@pytest.fixture
+def cli():
+    """Runs a command line. With `fails`, expects one clean error, and returns its text."""
+
+    def run(*words, fails=False):
+        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+        assert bool(result.exit_code) == fails, result.output
+        return result.stderr if fails else result.stdout
+
+    return run

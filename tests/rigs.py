@@ -1,0 +1,77 @@
+"""Rig files and emulated benches for the tests."""
+
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from pimae.acquiring import scene_inputs
+from pimae.benches import BenchPlan
+from pimae.core.calibration import Calibration
+from pimae.core.frame import Grid
+from pimae.instrument.protocols import Sweep
+from pimae.recording import Recording
+from pimae.rig_file import RigFile
+from pimae.scan_settings import ScanSettings
+from pimae.sim.scenes import built_in
+
+SCANNERS = {
+    "mirrorcle": {"bias_v": 80, "max_difference_v": 140, "filter_hz": 500},
+    "optotune-mre2": {},
+    "keysight-33500b": {"volts_per_degree": 0.8, "max_angle_deg": 10, "max_slew_per_s": 100},
+}
+DETECTORS = {
+    "keysight-53220a": {"threshold_v": 1.0},
+    "srs-sr400": {"threshold_v": 0.1},
+    "s15-tdc1": {"laser_period_ns": 1000},
+    "idq-id900": {"threshold_v": 0.5, "sync_threshold_v": 0.4, "laser_period_ns": 26},
+}
+
+
+def rig_file(scanner="mirrorcle", detector="keysight-53220a", timeout_s=5.0, **scanner_keys):
+    """Its addresses lead nowhere; emulators take their place."""
+    common = {"address": "unused", "timeout_s": timeout_s}
+    return RigFile(
+        {"driver": scanner, "limit": 0.5, **common, **SCANNERS[scanner], **scanner_keys},
+        {"driver": detector, **common, **DETECTORS[detector]},
+    )
+
+
+def write_rig(rig, path="rig.toml"):
+    tables = {"scanner": rig.scanner, "detector": rig.detector}
+    Path(path).write_text(
+        "".join(
+            f"[{name}]\n"
+            + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+            for name, table in tables.items()
+        )
+    )
+    return path
+
+
+@contextmanager
+def bench_for(rig, scene="wall", **physics):
+    """The unopened devices of `rig` on emulators, or of the simulator if it is None."""
+    plan, grid = BenchPlan(rig, emulate=rig is not None, simulator=physics), Grid((32, 32))
+    with plan.assembled(
+        grid, lambda: built_in(scene, plan.view(grid), np.random.default_rng(0)), 0
+    ) as assembly:
+        yield assembly
+
+
+def visit(rig, *commands, timing=False):
+    sweep = Sweep(
+        0,
+        np.zeros((len(commands), 2), int),
+        np.array(commands, float),
+        np.full(len(commands), 0.02),
+    )
+    return np.concatenate([visits.rows["counts"] for visits in rig.measure(sweep, timing)])
+
+
+def recording(rig, on_assembly, **settings):
+    scan = ScanSettings(rig=rig, emulate=rig is not None, **settings)
+    prepared = Recording(scan, scene_inputs(scan, Calibration()), Calibration())
+    prepared.on_assembly = on_assembly
+    return prepared

@@ -1,0 +1,62 @@
+"""Public measurements, which the project does not ship."""
+
+import numpy as np
+import pytest
+import tifffile
+
+import pimae
+from pimae.reconstruction.classical import biharmonic
+from pimae.reconstruction.metrics import silhouette_iou
+from pimae.reconstruction.pipeline import Pipeline
+
+
+def depth_of(path, **options):
+    return pimae.reconstruct(pimae.import_scan(path, "run.zarr", **options)).reconstruction()
+
+
+def test_the_papers_letters_beat_biharmonic(shared):
+    scans = np.load(shared / "letters.npz")
+    frames = [pimae.Frame(*pair) for pair in zip(scans["counts"], scans["mask"], strict=True)]
+    gains = np.array(
+        [
+            silhouette_iou(result.intensity, truth)
+            - silhouette_iou(biharmonic(frame.counts, frame.mask), truth)
+            for frame, result, truth in zip(frames, Pipeline()(frames), scans["truth"], strict=True)
+        ]
+    )
+    assert gains[scans["percent"] == 75].mean() > 0.015
+    assert gains[scans["percent"] == 90].mean() > 0.08
+
+
+def test_the_papers_csv_folder_is_one_of_its_scans(shared):
+    frame = pimae.import_scan(shared / "paper_csv/A-32-90mask/26", "a.zarr").frame()
+    assert any(
+        (frame.counts == counts).all() for counts in np.load(shared / "letters.npz")["counts"]
+    )
+
+
+def test_the_ptu_matches_the_vendors_picture(shared):
+    counts = (
+        pimae.import_scan(shared / "photons/Example_PTU_PicoHarp.ptu", "run.zarr").frame().counts
+    )
+    assert (
+        counts == tifffile.imread(shared / "photons/SymPhoTime_photon_count.tif")
+    ).mean() >= 0.999
+    with pytest.raises(pimae.InputError, match="no image"):
+        pimae.import_scan(shared / "photons/v30_t2.ptu", "other.zarr")
+
+
+def test_the_towers_sky_is_no_surface(shared):
+    depth_m = depth_of(shared / "photons/tower.mat", tick_ps=1).depth_m
+    assert np.isnan(depth_m[:, :45]).mean() > 0.99
+    assert np.isfinite(depth_m[45:115, 85:115]).mean() > 0.9
+
+
+def test_both_layers_are_found(shared):
+    result, reference = (
+        depth_of(shared / "photons/two_layer.npz"),
+        np.load(shared / "photons/two_layer.npz"),
+    )
+    ticks = np.stack([result.depth_m, result.second_depth_m]) / (8 * 299_792_458e-12 / 2)
+    for known in (reference["ref_front"], reference["ref_back"] + 72):
+        assert (np.abs(ticks - known) < 100).any(0)[np.isfinite(known)].mean() > 0.75

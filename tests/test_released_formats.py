@@ -1,0 +1,48 @@
+"""Files written by released versions must open whole for ever. Never regenerate a sample."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pimae
+from pimae.rig_file import RigFile
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+def test_run_version_1_opens_and_resumes():
+    shutil.unpack_archive(SAMPLES / "run-1.zip")
+    run, expected = pimae.Run("run.zarr"), np.load(SAMPLES / "run-1.npz")
+    run.verify()
+    exported = np.load(pimae.export(run, "now.npz"))
+    assert all(np.array_equal(exported[name], expected[name], equal_nan=True) for name in expected)
+    finished = pimae.resume("run.zarr")
+    assert (run.visit_count, finished.visit_count) == (20, 32)
+    assert finished.visits[:20].tobytes() == run.visits.tobytes()
+
+
+def test_calibration_version_1():
+    calibration = pimae.Calibration.load(SAMPLES / "calibration-1.json")
+    assert set(calibration.measured) == {"dark", "deadtime", "lag", "geometry", "timing"}
+    assert calibration.dead_time_s == pytest.approx(50e-9, rel=1e-3)
+    assert calibration.tangents(np.array([[0.4, 0.0]]))[0] == pytest.approx(
+        [0.1472, 0.0147], abs=3e-4
+    )
+
+
+def test_rig_file_version_1():
+    rig = RigFile.load(SAMPLES / "rig-1.toml")
+    assert (rig.device("scanner").max_difference_v, rig.rules("scanner").limit) == (140, 0.5)
+
+
+def test_weights_version_1():
+    expected = np.load(SAMPLES / "weights-1.npz")
+    result = pimae.fill(
+        expected["counts"],
+        expected["mask"],
+        weights=SAMPLES / "weights-1.safetensors",
+        device="cpu",
+    )
+    assert result.intensity == pytest.approx(expected["intensity"], rel=1e-3)

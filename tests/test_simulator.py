@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import pimae
+from pimae.core.units import METRES_PER_PS
+from pimae.sim import scenes, solids
+from pimae.sim.mirror import Mirror
+from pimae.sim.photons import PhotonCounter
+from pimae.sim.physics import Physics
+
+FLAWLESS = {"dead_time_s": 0, "afterpulse_probability": 0, "speckle_shape": 0}
+
+
+def counter(**changes):
+    return PhotonCounter(Physics(**FLAWLESS | changes), seed=0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "mean", "fano"),
+    [
+        ({}, 1000, 1),
+        ({"dead_time_s": 1e-5}, 500, 0.25),
+        ({"afterpulse_probability": 0.2}, 1200, 1.6 / 1.2),
+    ],
+)
+def test_counting_statistics(changes, mean, fano):
+    counts = counter(**changes).counts(np.full(40_000, 1e5), 0.01)
+    assert counts.mean() == pytest.approx(mean, rel=0.002)
+    assert counts.var() / counts.mean() == pytest.approx(fano, rel=0.03)
+
+
+def test_click_by_click_agrees_with_the_counting_law():
+    stamps_s = counter(dead_time_s=1e-5).timestamps_s(1e5, 2.0)
+    assert len(stamps_s) == pytest.approx(100_000, rel=0.01)
+    assert np.diff(stamps_s).min() >= 1e-5
+
+
+def test_speckle_has_the_gamma_contrast():
+    assert counter(speckle_shape=4).speckled(np.ones((50_000, 1))).std() == pytest.approx(
+        0.5, rel=0.02
+    )
+
+
+def test_pile_up_makes_even_light_decay_exponentially():
+    _, ticks = counter(period_ps=1e5, tick_ps=10).arrivals(
+        np.zeros((1, 1)), np.ones((1, 1)), 1e7, 0.02
+    )
+    assert len(ticks) == pytest.approx(2e5 * (1 - np.exp(-1)), rel=0.01)
+    assert (ticks < 5000).mean() == pytest.approx((1 - np.exp(-0.5)) / (1 - np.exp(-1)), abs=0.005)
+
+
+def test_a_far_return_wraps_round_with_its_pulse_shape():
+    timer = counter(period_ps=50_000, tick_ps=1, tail_share=0.2, tail_ps=300)
+    _, ticks = timer.arrivals(np.full((1, 1), 2e4), np.full((1, 1), 70_000 * METRES_PER_PS), 0, 4.0)
+    assert ticks.mean() == pytest.approx(20_000 + 0.2 * 300, abs=3)
+    assert ticks.var() == pytest.approx(80**2 + 50**2 + 300**2 * (2 * 0.2 - 0.2**2), rel=0.05)
+
+
+def test_the_mirror_lags_exponentially():
+    where = Mirror(Physics(mirror_lag_s=1e-3)).follow(
+        np.array([1 + 0j]), np.array([2e-3]), 1e-3, np.array([0, 1])
+    )
+    assert where[0].real == pytest.approx(1 - np.exp([-2, -3]))
+
+
+def test_light_falls_off_with_range_squared():
+    brightness, _ = scenes.Scene(np.ones((1, 2)), np.array([[1.0, 3.0]])).look(
+        np.zeros(2), np.array([0.1, 0.9])
+    )
+    assert brightness[0] / brightness[1] == pytest.approx(9)
+
+
+def test_a_traced_ball_is_round():
+    ball = solids.Piece("ball", "body", np.zeros(3), 0.5 * np.eye(3))
+    x, y = scenes.View((41, 41), 0.01).tangents((41, 41))
+    seen = solids.render([ball], x, y, 2.0)
+    rays = np.stack(np.broadcast_arrays(x, y, 1.0), -1)
+    points = (rays / np.linalg.norm(rays, axis=-1, keepdims=True) * seen.range_m[..., None])[
+        seen.part == 0
+    ]
+    assert len(points) > 200
+    assert np.linalg.norm(points - [0, 0, 1.4], axis=1) == pytest.approx(0.5 * 1.4 * 0.2)
+
+
+@pytest.mark.parametrize(
+    "scene", ["7", "text:Hi", "digits", "chart", "clutter", "solids", "chair", "corner.png"]
+)
+def test_counts_follow_the_stored_truth(scene):
+    Image.fromarray(np.pad(np.full((10, 10), 255, np.uint8), ((0, 30), (0, 50)))).save("corner.png")
+    run = pimae.acquire(
+        pattern="raster",
+        size=(24, 30),
+        scene=scene,
+        seed=1,
+        simulator=FLAWLESS | {"dark_rate_hz": 0, "mirror_lag_s": 0},
+    )
+    truth = run.truth()["intensity"]
+    assert truth.max() > 2 * truth.min()
+    assert ((run.frame().counts - truth) ** 2 / truth).mean() == pytest.approx(1, abs=0.2)
+    if scene == "corner.png":
+        assert truth[0, 0] > 20 * max(truth[-1, 0], truth[0, -1])
+
+
+def test_a_dry_run_tells_the_real_time(cli):
+    assert "would take 2.78 h" in cli("acquire", "--dwell", "100s")
