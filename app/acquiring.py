@@ -60,7 +60,7 @@ def acquire(
     refuse_existing(out)
     if mask and (pattern or budget_s):
         raise InputError("--mask names the very pixels to scan; leave out --pattern and --budget")
-    where = {
+    where: dict[str, Any] = {
         "pattern": "raster" if mask else pattern or "random90",
         "patch_px": patch_px,
         "seed": secrets.randbelow(2**31) if seed is None else seed,

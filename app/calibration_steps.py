@@ -141,7 +141,8 @@ class Guide:
         along = edge + np.linspace(-0.06, 0.06, _LAG_POINTS) * reach
         # Rows 0 and 2 are the places jumped from, rows 1 and 3 those jumped to.
         pixels = np.c_[np.tile(np.arange(4), len(along)), np.arange(len(along)).repeat(4)]
-        frames, conditions = [], []
+        frames: list[tuple[Setup | None, Sweep]] = []
+        conditions = []
         for step in np.array([0.1, 0.25, 0.7]) * (reach - np.abs(along).max()):
             for wait_s in _LAG_WAITS_S:
                 x = (along[:, None] + [-step, 0, step, 0]).ravel()

@@ -231,10 +231,9 @@ def compare_and_report(
     asked = {name: value for name, value in asked.items() if value}
     if replay:
         asked = as_replayed(Run(replay), asked) | {"replay": str(replay), "timing": timing}
-    base = ScanSettings(
-        **{"shape": (64, 64), "scene": None if replay else "solids" if timing else "clutter"}
-        | asked
-    )
+    else:
+        asked = {"shape": (64, 64), "scene": "solids" if timing else "clutter"} | asked
+    base = ScanSettings(**asked)
     for percent in masked:
         replace(base, pattern=f"random{percent:g}")
     results = list(

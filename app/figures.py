@@ -48,7 +48,7 @@ def show(
         axes.figure.colorbar(image, ax=axes, label=unit, shrink=0.75).formatter.set_useOffset(False)
 
 
-def span(values: np.ndarray, low: float = 1, high: float = 99) -> dict[str, float]:
+def span(values: np.ndarray, low: float = 1, high: float = 99) -> dict[str, Any]:
     finite = values[np.isfinite(values)]
     bottom, top = np.percentile(finite, [low, high]) if finite.size else (0, 1)
     return {"vmin": float(bottom), "vmax": float(max(top, bottom + 1e-6))}
@@ -58,7 +58,7 @@ def draw_intensity(
     figure: Any, frame: Frame, result: Reconstruction, method: str, truth: Mapping[str, np.ndarray]
 ) -> None:
     panels = figure.subplots(1, 5 if truth else 4)
-    scale = span(result.intensity, high=99.9) | {"vmin": 0}
+    scale: dict[str, Any] = span(result.intensity, high=99.9) | {"vmin": 0}
     show(
         panels[0],
         frame.mask,

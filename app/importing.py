@@ -53,7 +53,7 @@ def import_scan(
     if not any(frame.mask.any() for frame in frames):
         raise InputError(f"the mask in {source} has no scanned pixel; True means scanned")
 
-    timebase = frames[0].photons and frames[0].photons.timebase
+    timebase = frames[0].photons.timebase if frames[0].photons else None
     if timebase:
         sigma_ps = pulse_fwhm_ps and pulse_fwhm_ps / math.sqrt(8 * math.log(2))
         timebase = replace(
@@ -99,7 +99,6 @@ def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[F
     if suffix in _TABLE_SUFFIXES:
         return [paper_csv.read_raster(source)]
     if suffix in pictures.SUFFIXES:
-        counts = np.round(pictures.read_picture(source))
-        return [Frame(counts, np.isfinite(counts))]
+        return [Frame(counts, np.isfinite(counts)) for counts in pictures.read_counts(source)]
     known = ", ".join((*arrays.SUFFIXES, ".ptu", *_TABLE_SUFFIXES, ".png", ".tif"))
     raise InputError(f"cannot import {source}: pimae reads {known}, and folders of per-pixel CSVs")

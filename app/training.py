@@ -29,7 +29,7 @@ from pimae.reconstruction.training.runs import train_to_file
 from pimae.reconstruction.training.user_data import split
 from pimae.training_data import read_items
 
-_KINDS: dict[str, tuple[Any, Any, Callable[[np.random.Generator, int], Any]]] = {
+_KINDS: dict[str, tuple[Any, Any, Callable[[np.random.Generator, int, float], Any]]] = {
     "intensity": (IntensityModel, IntensityLoss, generated_batch),
     "depth": (DepthModel, DepthLoss, depth_batch),
 }
@@ -85,7 +85,7 @@ def train(
         )
     validation = [
         draw_validation(
-            np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32)
+            np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32), 0
         )
         for number in range(_VALIDATION_BATCHES)
     ]

@@ -46,7 +46,7 @@ def _draw(figure: pyplot.Figure, run: Run, pipeline: Pipeline) -> None:
     figure.clear()
     part = figure
     if result.depth_m is not None:
-        part, side = figure.subfigures(1, 2, width_ratios=[4, 1])  # type: ignore[assignment]
+        part, side = figure.subfigures(1, 2, squeeze=False, width_ratios=[4, 1])[0]
         show(side.subplots(), result.depth_m, "Depth", "m", "turbo", **span(result.depth_m))
     draw_intensity(part, frame, result, pipeline.method, {})
     state = "complete" if run.complete else "unfinished"

@@ -54,7 +54,12 @@ class Grid:
     def border(self) -> np.ndarray:
         """The pixels on the frame's edge, which need the largest commands."""
         down, across = np.arange(self.shape[0]), np.arange(self.shape[1])
-        sides = [(down, 0), (down, across[-1]), (0, across), (down[-1], across)]
+        sides: list[tuple[Any, Any]] = [
+            (down, 0),
+            (down, across[-1]),
+            (0, across),
+            (down[-1], across),
+        ]
         return np.concatenate([np.stack(np.broadcast_arrays(*side), 1) for side in sides])
 
 
@@ -110,11 +115,6 @@ class Frame:
             )
         object.__setattr__(self, "counts", counts)
         object.__setattr__(self, "mask", mask)
-
-    def only(self, mask: np.ndarray) -> "Frame":
-        """This frame as if nothing outside `mask` had been scanned."""
-        photons = self.photons and self.photons.where(mask.ravel()[self.photons.pixel])
-        return Frame(self.counts, self.mask & mask, self.dwell_s, photons)
 
 
 @dataclass(frozen=True, eq=False)

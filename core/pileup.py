@@ -18,8 +18,9 @@ def coates(photons: Photons, dwell_s: float | None, dead_time_s: float = 0.0) ->
     earlier -= earlier[first][owner]
     totals = np.bincount(owner, counts)[owner]
     # Each click also blinds the detector for the whole pulses that its dead time spans.
-    armed = dwell_s * 1e12 / period_ps - totals * np.floor(dead_time_s * 1e12 / period_ps)
+    pulses = dwell_s * 1e12 / period_ps
+    armed = pulses - totals * np.floor(dead_time_s * 1e12 / period_ps)
     # More clicks than pulses: this detector fires several times a pulse, and Coates does not hold.
     holds = armed >= totals
     still_armed = np.maximum(armed - earlier, counts + 0.5)
-    return np.where(holds, -armed * np.log1p(-counts / still_armed), counts)
+    return np.where(holds, -pulses * np.log1p(-counts / still_armed), counts)

@@ -80,12 +80,10 @@ class Visits:
         counts, mask = np.zeros(shape, np.int64), np.zeros(shape, bool)
         counts.ravel()[flat], mask.ravel()[flat] = self.rows["counts"], True
         dwell_s = float(self.rows["dwell_s"][0]) if len(self) else np.nan
-        photons = timebase and Photons(
-            flat.repeat(self.rows["photon_rows"]),
-            self.photons["tick"],
-            self.photons["count"],
-            timebase,
-        )
+        photons = None
+        if timebase:
+            pixel = flat.repeat(self.rows["photon_rows"])
+            photons = Photons(pixel, self.photons["tick"], self.photons["count"], timebase)
         return Frame(counts, mask, None if np.isnan(dwell_s) else dwell_s, photons)
 
     @staticmethod

@@ -126,7 +126,7 @@ def variables(path: Path) -> Iterator[dict[str, Variable]]:
     with ExitStack() as stack:
         start = stack.enter_context(path.open("rb")).read(10)
         if suffix == ".npy":
-            yield {path.stem: _npy(partial(path.open, "rb"))}
+            yield {path.stem: _npy(lambda: path.open("rb"))}
         elif suffix == ".npz":
             archive = stack.enter_context(zipfile.ZipFile(path))
             names = [name for name in archive.namelist() if name.endswith(".npy")]

@@ -21,7 +21,8 @@ def read_pixel_folder(folder: Path, shape: tuple[int, int] | None) -> Frame:
     """Files named `i-j-....csv`, where i counts along x and j along y."""
     height, width = shape or (32, 32)
     check_size((height, width))
-    counts, files = np.zeros((width, height)), {}
+    counts = np.zeros((width, height))
+    files: dict[tuple[int, int], Path] = {}
     for path in sorted(folder.iterdir()):
         if not (match := _PIXEL_NAME.fullmatch(path.name)) or path.stem.upper().endswith("ALL"):
             continue
@@ -49,7 +50,7 @@ def read_pixel_folder(folder: Path, shape: tuple[int, int] | None) -> Frame:
 def read_raster(path: Path) -> Frame:
     """Columns x, y and counts, in any order of rows; or a bare matrix of counts."""
     table = read_table(path)
-    if not table.names and table.values.shape[1] > 3:
+    if not table.headers and table.values.shape[1] > 3:
         return Frame(table.values, ~np.isnan(table.values))
     counts = table.column("counts", "count")
     place = tuple(_grid_indices(path, table.column(axis), axis) for axis in "xy")

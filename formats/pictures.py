@@ -1,8 +1,10 @@
 """Picture files, and masks drawn as pictures or listed as CSV."""
 
+import math
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageOps
 
 from pimae.core.errors import InputError
@@ -31,6 +33,18 @@ def read_picture(path: Path) -> np.ndarray:
             if image.has_transparency_data:
                 grey = grey * (np.asarray(image.convert("RGBA"))[..., 3] / 255)
             return grey
+
+
+def read_counts(path: Path) -> np.ndarray:
+    """A picture, or every page of a TIFF, as frames (N,H,W) of the values stored."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return np.round(read_picture(path))[None]
+    with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        if not series.axes.endswith("YX"):
+            raise InputError(f"{path} is in colour; counts are one grey value a pixel")
+        check_size(series.shape[-2:], math.prod(series.shape[:-2]))
+        return series.asarray().reshape(-1, *series.shape[-2:])
 
 
 def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
@@ -63,10 +77,10 @@ def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
     """Bright means scan. A CSV lists `row` and `column`, or is a matrix of 0 and 1."""
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
         table = read_table(path)
-        if table.names or table.values.shape[1] == 2:
+        if table.headers or table.values.shape[1] == 2:
             columns = (
                 [table.column("row"), table.column("column", "col")]
-                if table.names
+                if table.headers
                 else table.values.T
             )
             return _listed(path, np.array(columns), shape or (32, 32))
@@ -109,6 +123,4 @@ def write_png(path: Path, picture: np.ndarray, from_zero: bool) -> None:
 
 def write_tiff(path: Path, pictures: np.ndarray) -> None:
     """The values themselves, as a float stack (frames, height, width) that Fiji opens."""
-    import tifffile
-
     tifffile.imwrite(path, pictures.astype(np.float32), imagej=True, metadata={"axes": "TYX"})

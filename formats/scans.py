@@ -155,8 +155,8 @@ class _ArrayFile:
             times.load().ravel(), np.cumsum([counts.sum() for counts in per_pixel])[:-1]
         )
         return [
-            _from_tags(*both, frame.mask, timebase)
-            for frame, *both in zip(frames, per_pixel, tags, strict=True)
+            _from_tags(counts, own, frame.mask, timebase)
+            for frame, counts, own in zip(frames, per_pixel, tags, strict=True)
         ]
 
     def _cells(self, variable: Variable) -> Frame:

@@ -2,7 +2,9 @@
 
 import csv
 import re
+from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,23 +14,26 @@ from pimae.formats.reading import reading
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.I)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+")
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _LINES_TO_JUDGE = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The columns that hold numbers."""
+
     path: Path
-    names: list[str]
-    """In lower case, without units; empty if the file has no header."""
+    headers: list[list[str]]
+    """Each line above the numbers that could name them, in lower case and without units."""
     values: np.ndarray
 
     def column(self, *names: str) -> np.ndarray:
-        for name in names:
-            if self.names.count(name) == 1:
-                return self.values[:, self.names.index(name)]
-        header = ", ".join(self.names) or "missing"
+        for header, name in product(self.headers, names):
+            if header.count(name) == 1:
+                return self.values[:, header.index(name)]
+        found = ", ".join(self.headers[-1]) if self.headers else "missing"
         raise InputError(
-            f"{self.path} needs one column named {names[0]}, but its header is: {header}"
+            f"{self.path} needs one column of numbers named {names[0]}, but its header is: {found}"
         )
 
 
@@ -41,19 +46,17 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip().strip('"') for cell in cells]
 
 
-def _is_numbers(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return bool(filled) and all(map(_NUMBER.fullmatch, filled))
+def _numeric(cells: list[str]) -> tuple[int, ...]:
+    return tuple(index for index, cell in enumerate(cells) if _NUMBER.fullmatch(cell))
 
 
 def _separator(lines: list[str]) -> str:
-    """The one under which most lines are several numbers. A comma may also be a decimal sign."""
+    """The one under which most lines hold several numbers. A comma may also be a decimal sign."""
 
     def score(separator: str) -> int:
         rows = (_cells(line, separator) for line in lines)
         return sum(
-            len(row) > 1 and _is_numbers(row) and not any(cell.endswith(",") for cell in row)
-            for row in rows
+            len(_numeric(row)) > 1 and not any(cell.endswith(",") for cell in row) for row in rows
         )
 
     return max((";", "\t", "|", " ", ","), key=score)
@@ -83,51 +86,56 @@ def _comma_means(path: Path, cells: list[str]) -> str:
 
 
 def read_table(path: Path) -> Table:
-    """Title lines, comments, empty rows and empty columns are passed over."""
+    """Title lines, comments, empty rows and columns of text are passed over."""
     with reading(path, "a table of numbers"):
         text = path.read_text(encoding="utf-8-sig").replace("\N{MINUS SIGN}", "-")
-        numbered = [
-            (n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"\x1a')
+        lines = [
+            (n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"`\x1a')
         ]
-        separator = _separator([line for _, line in numbered[:_LINES_TO_JUDGE]])
-        rows = [(n, _cells(line, separator)) for n, line in numbered[:_LINES_TO_JUDGE]]
-    # A lone number above the table is a title too, such as a count of its rows.
-    first = next(
-        (i for i, (_, row) in enumerate(rows) if _is_numbers(row) and sum(map(bool, row)) > 1), None
-    )
-    if first is None:
+        separator = _separator([line for _, line in lines[:_LINES_TO_JUDGE]])
+        rows = [_cells(line.lstrip("#/"), separator) for _, line in lines[:_LINES_TO_JUDGE]]
+    layouts = Counter((_numeric(row), len(row)) for row in rows if len(_numeric(row)) > 1)
+    if not layouts:
         raise InputError(f"{path} holds no table of numbers")
-    used = [index for index, cell in enumerate(rows[first][1]) if cell]
-    header = _cells(numbered[first - 1][1].lstrip("#/"), separator) if first else []
-    names = (
-        [re.sub(r"\s*[(\[].*", "", header[i]).lower() for i in used]
-        if len(header) > used[-1]
-        else []
+    used, width = max(layouts, key=lambda layout: (layouts[layout], len(layout[0])))
+    # A row with one bad cell still starts the table, so that it is reported and not skipped.
+    first = next(
+        n for n, row in enumerate(rows) if len(row) == width and set(_numeric(row)) & set(used)
     )
-    body = [(n, line) for n, line in numbered[first:] if not line.lstrip().startswith("#")]
+    titles = [
+        row for row in rows[:first] if len(row) > used[-1] and all(row[index] for index in used)
+    ]
+    body = [(n, line) for n, line in lines[first:] if not _COMMENT.match(line)]
     try:
         delimiter = None if separator == " " else separator
-        values = np.loadtxt([line for _, line in body], delimiter=delimiter, ndmin=2, quotechar='"')
+        values = np.loadtxt(
+            [line for _, line in body], delimiter=delimiter, comments=None, ndmin=2, quotechar='"'
+        )
     except ValueError:
-        values = _line_by_line(path, body, separator, used, header)
-    return Table(path, names, values)
+        values = _line_by_line(path, body, separator, used, titles)
+    headers = [[re.sub(r"\s*[(\[].*", "", row[index]).lower() for index in used] for row in titles]
+    return Table(path, headers, values)
 
 
 def _line_by_line(
-    path: Path, body: list[tuple[int, str]], separator: str, used: list[int], header: list[str]
+    path: Path,
+    body: list[tuple[int, str]],
+    separator: str,
+    used: tuple[int, ...],
+    titles: list[list[str]],
 ) -> np.ndarray:
-    """The slow way, for decimal commas and empty columns, and to name the line that is wrong."""
+    """The slow way, for decimal commas and text columns, and to name the line that is wrong."""
     cells: list[str] = []
     for number, line in body:
         row = _cells(line, separator)
-        if row == header:
+        if row in titles:
             continue
-        if not _is_numbers(row) or [index for index, cell in enumerate(row) if cell] != used:
+        if _numeric(row) != used:
             raise InputError(
                 f"line {number} of {path} should be {len(used)} numbers, "
                 f"but is {line.strip()[:60]!r}"
             )
-        cells += filter(None, row)
+        cells += [row[index] for index in used]
     comma = _comma_means(path, cells)
     with reading(path, "a table of numbers"):
         return np.array([float(cell.replace(",", comma)) for cell in cells]).reshape(-1, len(used))

@@ -48,7 +48,7 @@ class Interrupts:
             yield
         finally:
             for number, handler in earlier.items():
-                signal.signal(number, handler)
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     @contextmanager
     def abortable(self, at_once: bool = False) -> Iterator[None]:

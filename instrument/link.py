@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import filelock
-
 from pimae.core.errors import DeviceError
+from pimae.core.locks import Lock
 from pimae.instrument.ports import Port, PortError
 
 T = TypeVar("T")
@@ -45,22 +44,17 @@ class Link:
         self._lost = False
         # Network instruments let two programs in at once, so pimae keeps a lock of its own.
         digest = hashlib.sha256(port.address.upper().encode()).hexdigest()[:16]
-        self._lock = filelock.FileLock(
-            Path(tempfile.gettempdir(), f"pimae-{digest}.lock"), blocking=False, mode=0o666
-        )
+        self._lock = Lock(Path(tempfile.gettempdir(), f"pimae-{digest}.lock"))
 
     def __str__(self) -> str:
         return f"the {self.dialect.name} at {self.port.address}"
 
     def open(self, probe: str, answer: str) -> str:
         """Connect and send `probe`. Returns the line that matches `answer`, or says why not."""
+        if not self._lock.acquire():
+            raise DeviceError(f"cannot open {self}: the port is busy, another pimae is using it")
         try:
-            self._lock.acquire()
             self.port.open()
-        except filelock.Timeout:
-            raise DeviceError(
-                f"cannot open {self}: the port is busy, another pimae is using it"
-            ) from None
         except PortError as error:
             raise DeviceError(f"cannot open {self}: {error}") from error
         try:

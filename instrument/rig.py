@@ -170,7 +170,7 @@ class Rig:
 
     def _histogram(self) -> np.ndarray:
         assert isinstance(self.detector, TimingDetector)
-        ticks, counts = map(np.asarray, self.detector.histogram())  # type: ignore[redundant-expr]
+        ticks, counts = map(np.asarray, self.detector.histogram())
         if (ticks < 0).any() or (counts < 0).any():
             raise DeviceError("the detector gave a histogram with negative ticks or counts")
         return np.rec.fromarrays([ticks[counts > 0], counts[counts > 0]], PHOTON).view(

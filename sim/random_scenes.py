@@ -8,7 +8,8 @@ from scipy import fft, ndimage
 
 from pimae.sim.glyphs import SANS_FONTS, SERIF_FONTS, glyph
 
-_CHARACTERS = 2 * (string.ascii_uppercase + string.digits) + string.ascii_lowercase + "+&%?#@"
+_CAPITALS_AND_DIGITS = string.ascii_uppercase + string.digits
+_CHARACTERS = 2 * _CAPITALS_AND_DIGITS + string.ascii_lowercase + "+&%?#@"
 _OVERSAMPLING = 2
 
 
@@ -111,7 +112,19 @@ def _random_glyph(rng: np.random.Generator) -> Image.Image:
     return glyph(_CHARACTERS[rng.integers(len(_CHARACTERS))], font, int(extra_weight))
 
 
-def _placed(rng: np.random.Generator, ink: Image.Image, side: int, height: float) -> np.ndarray:
+def _block_letter(rng: np.random.Generator) -> Image.Image:
+    """A capital or digit with strokes thick enough to be cut from a board."""
+    font = SANS_FONTS[rng.integers(len(SANS_FONTS))]
+    extra_weight = rng.integers(0, 5) if "Bol" in font else rng.integers(4, 10)
+    ink = glyph(
+        _CAPITALS_AND_DIGITS[rng.integers(len(_CAPITALS_AND_DIGITS))], font, int(extra_weight)
+    )
+    return ink.resize((round(0.92 * ink.width), ink.height))  # DejaVu is a wide face
+
+
+def _placed(
+    rng: np.random.Generator, ink: Image.Image, side: int, height: float, upright: bool = False
+) -> np.ndarray:
     """`ink` at about `height` of the frame, turned, stretched and off centre."""
     scale = (
         np.array([rng.lognormal(0.03, 0.14), 1])
@@ -119,7 +132,7 @@ def _placed(rng: np.random.Generator, ink: Image.Image, side: int, height: float
         * side
         / max(ink.size[1], 0.8 * ink.size[0])
     )
-    angle = rng.normal(0, 0.06) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
+    angle = rng.normal(0, 0.06) if upright or rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     to_ink = turn / scale[:, None]
     centre = side * (0.5 + rng.normal(0, 0.04 + 0.2 * max(0.0, 0.85 - height), 2))
@@ -129,11 +142,16 @@ def _placed(rng: np.random.Generator, ink: Image.Image, side: int, height: float
     return np.asarray(placed, np.float32) / 255
 
 
-def target(rng: np.random.Generator, side: int) -> np.ndarray:
-    """A bright test target on a dark field: mostly one glyph, else several or plain shapes."""
+def target(rng: np.random.Generator, side: int, cut_out: bool = False) -> np.ndarray:
+    """A bright test target on a dark field: mostly one glyph, else several or plain shapes.
+
+    One that is `cut_out` is an upright block letter in sharp focus.
+    """
     fine = side * _OVERSAMPLING
     kind = rng.random()
-    if kind < (0.85 if side <= 32 else 0.5):
+    if cut_out:
+        cover = _placed(rng, _block_letter(rng), fine, rng.uniform(0.6, 0.87), upright=True)
+    elif kind < (0.85 if side <= 32 else 0.5):
         cover = _placed(rng, _random_glyph(rng), fine, rng.uniform(0.55, 0.95))
     elif kind < (0.9 if side <= 32 else 0.75):
         glyphs = [_random_glyph(rng) for _ in range(rng.integers(1, 4))]
@@ -155,7 +173,8 @@ def target(rng: np.random.Generator, side: int) -> np.ndarray:
             foot - rng.integers(3) :, rng.integers(fine // 3) : fine - rng.integers(fine // 3)
         ]
         np.maximum(stand, rng.uniform(0.03, 0.3), out=stand)
-    cover = ndimage.gaussian_filter(cover, _OVERSAMPLING * rng.uniform(0.15, 0.7))
+    blur_px = rng.uniform(0, 0.3) if cut_out else rng.uniform(0.15, 0.7)
+    cover = ndimage.gaussian_filter(cover, _OVERSAMPLING * blur_px)
     cover = cover.reshape(side, _OVERSAMPLING, side, _OVERSAMPLING).mean((1, 3))
     return cover * np.exp(rng.uniform(0, 0.3) * texture(rng, side, 1.6))
 

@@ -45,7 +45,7 @@ def test_resuming_in_the_middle_of_a_round_changes_nothing(options, pixels):
 def test_adaptive_beats_fixed_patterns(timing):
     def merit(pattern):
         run = pimae.acquire(
-            f"{pattern}.zarr", pattern=pattern, size=64, scene="G", seed=0, timing=timing
+            f"{pattern}.zarr", pattern=pattern, size=64, scene="chair", seed=0, timing=timing
         )
         result, truth = Pipeline()([run.frame()])[0], run.truth()
         return (
@@ -106,13 +106,12 @@ def test_a_replay_answers_with_the_recorded_photons():
     run = pimae.acquire(replay="full.zarr", pattern="stratified75")
     for index in (0, 1):
         got = run.frame(index)
-        wanted = full.frame(index).only(got.mask)
-        assert (got.counts == wanted.counts).all()
+        whole = full.frame(index)
+        wanted = whole.photons.where(got.mask.ravel()[whole.photons.pixel])
+        assert (got.counts == whole.counts * got.mask).all()
         assert sorted(
             zip(got.photons.pixel, got.photons.tick, got.photons.count, strict=True)
-        ) == sorted(
-            zip(wanted.photons.pixel, wanted.photons.tick, wanted.photons.count, strict=True)
-        )
+        ) == sorted(zip(wanted.pixel, wanted.tick, wanted.count, strict=True))
     with pytest.raises(pimae.InputError, match="full raster"):
         pimae.acquire("other.zarr", replay="run.zarr")
 

@@ -115,6 +115,8 @@ def test_import_and_export_round_trip(cli):
     assert (out["intensity"][mask] == counts[mask]).all()
     assert np.isnan(out["intensity"][1]).all()
     assert np.array_equal(tifffile.imread("out.tif"), out["intensity"], equal_nan=True)
+    cli("export", "run.zarr", "counts.tif", "--layer", "counts")
+    assert (pimae.import_scan("counts.tif", "again.zarr").frame(2).mask == mask[2]).all()
     assert np.asarray(Image.open("out.png")).shape == (9, 13)
     assert (np.genfromtxt("out.csv", delimiter=",", names=True)["counts"] == counts[mask]).all()
 
@@ -125,6 +127,7 @@ def test_import_and_export_round_trip(cli):
         "y,x,counts\n-0.5, 0.25, 3\n0.5, 0.25, 1200\n",
         "\ufeffScan of A\r\n\r\nY;X;Counts (n)\r\n-0,5;0,25;3\r\n;;\r\n0,5;0,25;1200\r\n",
         '"y","x","counts",\n"-0.5","0.25","3",\n"0.5","0.25","1,200",\n',
+        "note,y,x,counts\nok,-0.5,0.25,3\nsee log,0.5,0.25,1200\n",
         "# y x counts\n-0,5  0,25  3\n 5e-1 0,25 1200",
         "\ty\tx\tcounts\n\t-.5\t.25\t3\n\t.5\t.25\t1200.0\n",
     ],
@@ -132,7 +135,7 @@ def test_import_and_export_round_trip(cli):
 def test_tables_as_people_save_them(text):
     Path("t.csv").write_text(text, encoding="utf-8", newline="")
     table = read_table(Path("t.csv"))
-    assert (table.names, table.values.tolist()) == (
+    assert (table.headers[-1], table.values.tolist()) == (
         ["y", "x", "counts"],
         [[-0.5, 0.25, 3], [0.5, 0.25, 1200]],
     )
@@ -143,6 +146,7 @@ def test_tables_as_people_save_them(text):
     [
         ("a;b\n1;1,200\n", "decimal comma or a thousands"),
         ("a,b\n1,2\n3,\n", "line 3"),
+        ("n/a,1\n2,3\n4,5\n", "line 1"),
         ("a,b\n", "no table"),
     ],
 )

@@ -76,7 +76,7 @@ def test_fine_tuning_on_each_kind_of_data(kind, cli):
 def test_a_scan_alone_gives_unbiased_and_independent_targets():
     rng = np.random.default_rng(0)
     frame = pimae.Frame(rng.poisson(4, (64, 64)), rng.random((64, 64)) < 0.5)
-    for example in UserData([frame]).batch(rng, 3)[0]:
+    for example in UserData([frame]).batch(rng, 3, 0)[0]:
         shown, hidden = example.mask, frame.mask & ~example.mask
         assert (np.isfinite(example.noise) == frame.mask).all()
         for part in (shown, hidden):

@@ -54,7 +54,7 @@ _PATTERNS = (
     "--extend", type=options.PATH, help="Start the new run with this one's pixels, and add more."
 )
 @click.option("--resume", type=options.PATH, help="Finish this run, with its own settings.")
-def acquire(resume: Path | None, until: dict[str, float] | None, **given: Any) -> None:
+def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> None:
     """Scan part of a frame, on a rig or on the simulator.
 
     \b

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from pimae.core.errors import PimaeError, StoreError
 from pimae.core.files import SCRATCH_PREFIX, new_path
 from pimae.core.frame import Reconstruction
+from pimae.core.locks import Lock
 from pimae.core.store.disk import new_array, new_group, open_array, open_group, sealed, writing
 from pimae.core.store.header import RunHeader
 from pimae.core.store.pictures import new_mask_stack, new_stack
@@ -103,14 +103,12 @@ class RunWriter:
     def locked(path: Path) -> Iterator["RunWriter"]:
         Run(path)  # a folder that is no run gets no lock file
         # Beside the run, as zarr readers warn about strange files inside one.
-        lock = filelock.FileLock(f"{path.resolve()}.lock", blocking=False)
+        lock = Lock(Path(f"{path.resolve()}.lock"))
         with writing(path):
-            try:
-                lock.acquire()
-            except filelock.Timeout:
+            if not lock.acquire():
                 raise StoreError(
                     f"{path} is being written by another pimae; `pimae watch` can follow it"
-                ) from None
+                )
         try:
             with writing(path):
                 for leftover in list(path.rglob(f"{SCRATCH_PREFIX}*")):
@@ -120,8 +118,6 @@ class RunWriter:
                         leftover.unlink(missing_ok=True)
             yield RunWriter(path)
         finally:
-            with suppress(OSError):  # Windows refuses while it is held, and removes it on release
-                Path(lock.lock_file).unlink()
             lock.release()
 
     @staticmethod

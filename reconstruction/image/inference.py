@@ -1,12 +1,14 @@
 """Running the trained image models on frames of any size."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Reconstruction
@@ -56,12 +58,11 @@ def _tiled(
     mirrorings = _mirrorings((height, width), thorough)
     result = torch.empty(len(mirrorings), frames, outputs, height, width)
     step = max(1, _BATCH_PIXELS // (height * width))
-    for number, axes in enumerate(mirrorings):
-        for start in range(0, frames, step):
-            batch = slice(start, start + step)
-            for tile in tiles((height, width)):
-                answer = network(planes[batch, :, *tile.source].flip(axes)).flip(axes)
-                result[number, batch, :, *tile.target] = answer[:, :, *tile.kept].cpu()
+    jobs = list(product(enumerate(mirrorings), range(0, frames, step), tiles((height, width))))
+    for (number, axes), start, tile in tqdm(jobs, "tiles", delay=3, leave=False, disable=None):
+        batch = slice(start, start + step)
+        answer = network(planes[batch, :, *tile.source].flip(axes)).flip(axes)
+        result[number, batch, :, *tile.target] = answer[:, :, *tile.kept].cpu()
     return result
 
 

@@ -44,7 +44,7 @@ def _example(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     return depth, photons, mask, background, truth
 
 
-def depth_batch(rng: np.random.Generator, size: int) -> DepthBatch:
+def depth_batch(rng: np.random.Generator, size: int, progress: float) -> DepthBatch:
     *planes, truth = map(np.stack, zip(*(_example(rng) for _ in range(size)), strict=True))
     return DepthBatch(depth_inputs(*planes), torch.from_numpy(truth.astype(np.float32))[:, None])
 

@@ -9,6 +9,8 @@ from pimae.reconstruction.training.masks import training_mask
 from pimae.sim import random_scenes
 from pimae.sim.random_scenes import log_uniform
 
+FINISHING_SHARE = 0.775
+
 
 class Example(NamedTuple):
     counts: np.ndarray
@@ -17,6 +19,8 @@ class Example(NamedTuple):
     """Expected counts, or measured ones where there is no truth."""
     noise: np.ndarray
     """The target's variance over its mean: 0 for a clean one, infinite where it is unknown."""
+    crisp: float = 0.0
+    """1 to grade absolute errors too, which favours a sharp edge over a hedged one."""
 
 
 Batch = Sequence[Sequence[Example]]
@@ -51,9 +55,15 @@ def lit_target(rng: np.random.Generator, picture: np.ndarray) -> Example:
     return measured(rng, rate, log_uniform(rng, 3, 40) if rng.random() < 0.85 else None)
 
 
-def generated_batch(rng: np.random.Generator, size: int) -> Batch:
-    """`size` small targets of 32x32, and half as many scenes of 64x64."""
+def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Batch:
+    """`size` small targets of 32x32, and half as many scenes of 64x64.
+
+    Shapes take longer to learn than textures, so the end of the training adds more targets.
+    """
     small = [lit_target(rng, random_scenes.target(rng, 32)) for _ in range(size)]
+    if progress >= FINISHING_SHARE:
+        cut_outs = [lit_target(rng, random_scenes.target(rng, 32, True)) for _ in range(3 * size)]
+        small = [example._replace(crisp=1.0) for example in cut_outs + small]
     large: list[Example] = []
     while len(large) < max(1, size // 2):
         kind = rng.random()

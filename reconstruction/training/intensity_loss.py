@@ -25,15 +25,17 @@ class IntensityLoss(nn.Module):
         device = next(self.parameters()).device
         total, pixels = torch.zeros((), device=device), 0
         for group in batch:
-            counts, mask, target, noise = (
+            counts, mask, target, noise, crisp = (
                 torch.from_numpy(np.stack(column).astype(np.float32))[:, None].to(device)
                 for column in zip(*group, strict=True)
             )
-            total = total + self._group_loss(counts, mask, target, noise) * counts.numel()
+            total = total + self._group_loss(counts, mask, target, noise, crisp) * counts.numel()
             pixels += counts.numel()
         return total / pixels
 
-    def _group_loss(self, counts: Tensor, mask: Tensor, target: Tensor, noise: Tensor) -> Tensor:
+    def _group_loss(
+        self, counts: Tensor, mask: Tensor, target: Tensor, noise: Tensor, crisp: Tensor
+    ) -> Tensor:
         level = light_level(counts, mask)
         amplitude, log_std = self.model(counts, mask, level)
         weight = 1 / noise.clamp(min=1)
@@ -44,7 +46,10 @@ class IntensityLoss(nn.Module):
         # The root of a noisy count is too low on average, so that is compared in counts.
         in_counts = (amplitude * amplitude.abs() - target) / (2 * (estimate + 0.1).sqrt())
         error = torch.where(noise > 0, in_counts, amplitude - target.sqrt())
-        picture_loss = ((error**2 * level / frame_mean * share).sum((1, 2, 3)) + 1e-5).sqrt()
+        squared = error**2 * level / frame_mean
+        rms = ((squared * share).sum((1, 2, 3)) + 1e-5).sqrt()
+        absolute = ((squared + 1e-3).sqrt() * share).sum((1, 2, 3))
+        picture_loss = rms + crisp[:, 0] * (absolute - 0.6 * rms)
         log_spread = (
             torch.exp(2 * log_std) + noise.nan_to_num(posinf=0) * estimate / level
         ).log() / 2

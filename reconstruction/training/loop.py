@@ -24,7 +24,8 @@ _MOST_STEPS_BETWEEN_CHECKPOINTS = 250
 class Task:
     loss: nn.Module
     """Holds the model, and maps a batch to a scalar."""
-    draw_batch: Callable[[np.random.Generator, int], Any]
+    draw_batch: Callable[[np.random.Generator, int, float], Any]
+    """Takes the batch size, and the share of the training that is done."""
     validation: Sequence[Any]
     description: Mapping[str, Any]
     """What else must stay the same for a checkpoint to be resumed; JSON values."""
@@ -63,7 +64,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, device: torch.device) -> H
         for step in progress:
             rng = np.random.default_rng([recipe.seed, step, rank])
             torch.manual_seed(int(rng.integers(2**62)))
-            batch = task.draw_batch(rng, -(-recipe.batch_size // ranks))
+            batch = task.draw_batch(rng, -(-recipe.batch_size // ranks), step / recipe.steps)
             recent.append(_step(loss, batch, optimisers, recipe.rate_at(step), device))
             if rank == 0 and ((step + 1) % interval == 0 or step + 1 == recipe.steps):
                 history.steps.append(step + 1)

@@ -17,17 +17,18 @@ class Recipe:
     warmup_share: float = 0.02
     optimiser: Literal["muon", "adamw"] = "muon"
     seed: int = 0
+    restart_share: float = 1.0
+    """When the schedule starts again at half its rate, for data that change at that point."""
 
     def rate_at(self, step: int) -> float:
         """Linear warm-up, then half a cosine down to zero."""
-        warmup = max(1.0, self.warmup_share * self.steps)
+        peak, steps = self.learning_rate, self.steps
+        if steps > step >= (restart := round(self.restart_share * steps)):
+            peak, steps, step = peak / 2, steps - restart, step - restart
+        warmup = max(1.0, self.warmup_share * steps)
         if step < warmup:
-            return self.learning_rate * min(1.0, (step + 1) / warmup)
-        return (
-            self.learning_rate
-            * (1 + math.cos(math.pi * (step - warmup) / (self.steps - warmup)))
-            / 2
-        )
+            return peak * min(1.0, (step + 1) / warmup)
+        return peak * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -66,7 +67,8 @@ class Muon(torch.optim.Optimizer):
 
 def make_optimisers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Weight matrices go to the recipe's optimiser; the rest to AdamW, without decay."""
-    matrices, others = [], []
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for name, parameter in model.named_parameters():
         is_matrix = parameter.ndim > 1 and name.endswith("weight") and "output" not in name
         (matrices if is_matrix else others).append(parameter)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pimae.reconstruction.image.autoencoder import Architecture
+from pimae.reconstruction.training.examples import FINISHING_SHARE
 from pimae.reconstruction.training.optimiser import Recipe
 
 
@@ -13,9 +14,10 @@ class Preset:
     recipe: Recipe
 
 
+_DEFAULT_RECIPE = Recipe(10_000, 16, 2.5e-3, restart_share=FINISHING_SHARE)
 FINE_TUNING = Recipe(steps=1000, batch_size=16, learning_rate=3e-4)
 PRESETS = {
-    "default": Preset("intensity", Architecture(), Recipe(10_000, 16, 2.5e-3)),
+    "default": Preset("intensity", Architecture(), _DEFAULT_RECIPE),
     "depth": Preset(
         "depth",
         Architecture(encoder_width=96, encoder_depth=1, decoder_width=96, heads=3),
@@ -34,7 +36,7 @@ PRESETS = {
         Recipe(1000, 8, 4e-3),
     ),
     # The default without its Transformer, to show what that adds.
-    "convolutions": Preset("intensity", Architecture(encoder_depth=0), Recipe(10_000, 16, 2.5e-3)),
+    "convolutions": Preset("intensity", Architecture(encoder_depth=0), _DEFAULT_RECIPE),
     # 50 passes over 40,000 digits. The output is linear for each patch, where the paper has one
     # dense layer of 100 M weights to the whole picture.
     "paper": Preset(

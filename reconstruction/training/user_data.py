@@ -69,7 +69,7 @@ class UserData:
             if isinstance(item, Frame)
         }
 
-    def batch(self, rng: np.random.Generator, size: int) -> Batch:
+    def batch(self, rng: np.random.Generator, size: int, progress: float) -> Batch:
         groups = defaultdict(list)
         for index in rng.integers(len(self.items), size=size).tolist():
             item = self.items[index]

@@ -68,7 +68,7 @@ def _zmq_server(emulator: Emulator) -> Iterator[int]:
         import zmq
     except ImportError:
         raise missing_extra("this detector", "pyzmq") from None
-    router = zmq.Context.instance().socket(zmq.ROUTER)
+    router: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.ROUTER)
     port = router.bind_to_random_port("tcp://127.0.0.1")
 
     def step() -> None:
