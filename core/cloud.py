@@ -18,7 +18,3 @@ class Cloud:
 
     def __len__(self) -> int:
         return len(self.xyz)
-
-    def where(self, keep: np.ndarray) -> "Cloud":
-        fields = {name: values[keep] for name, values in self.fields.items()}
-        return Cloud(self.xyz[keep], fields, self.dropped)

@@ -1,6 +1,7 @@
 """The Transformer core that every pimae autoencoder is built from."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -59,13 +60,22 @@ class Stack(nn.Module):
         super().__init__()
         self.blocks = nn.ModuleList(Block(width, heads, mlp_ratio) for _ in range(depth))
 
+    def layers(
+        self,
+        tokens: Tensor,
+        position: Tensor | None = None,
+        attends: Sequence[Attend] | None = None,
+    ) -> Iterator[Tensor]:
+        """The tokens after each block."""
+        attends = attends or [attend_to_all] * len(self.blocks)
+        for block, attend in zip(self.blocks, attends, strict=True):
+            tokens = block(tokens if position is None else tokens + position, attend)
+            yield tokens
+
     def forward(
         self,
         tokens: Tensor,
         position: Tensor | None = None,
         attends: Sequence[Attend] | None = None,
     ) -> Tensor:
-        attends = attends or [attend_to_all] * len(self.blocks)
-        for block, attend in zip(self.blocks, attends, strict=True):
-            tokens = block(tokens if position is None else tokens + position, attend)
-        return tokens
+        return deque(self.layers(tokens, position, attends), maxlen=1)[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pimae.cli import acquire, calibrate, files, reconstruct, rig, study
+from pimae.cli import acquire, calibrate, files, points, reconstruct, rig, study
 from pimae.core.errors import PimaeError
 
 _INTERRUPTED = 130
@@ -78,6 +78,7 @@ for command in (
     files.info,
     rig.rig,
     calibrate.calibrate,
+    points.points,
     study.train,
     study.compare,
     study.experiment,

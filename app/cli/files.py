@@ -82,18 +82,23 @@ def export(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="RUN", type=options.PATH)
+@click.argument("path", metavar="RUN|CLOUD", type=options.PATH)
 @options.as_json
 def info(path: Path, as_json: bool) -> None:
-    """Describe a run, after checking all of it against its checksums.
+    """Describe a cloud file, or a run after checking all of it against its checksums.
 
     \b
     Example:
       pimae info run.zarr --json
     """
-    from pimae import summaries
+    from pimae import point_clouds, summaries
     from pimae.core.store import Run
 
+    if path.is_file():
+        facts = point_clouds.cloud_summary(point_clouds.load_cloud(path))
+        text = f"{path}: {facts['points']:,} points, from {facts['min']} to {facts['max']}"
+        click.echo(json.dumps(facts, indent=2) if as_json else text)
+        return
     run = Run(path)
     run.verify()
     click.echo(

@@ -1,0 +1,1 @@
+"""Point-MAE, on the same Transformer core as PI-MAE."""
