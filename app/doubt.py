@@ -19,8 +19,8 @@ class NetworkDoubt:
         result = self.pipeline([frame], self.calibration)[0]
         window = self.settings.scan_pattern.window
         mean = float(result.intensity[window].mean()) + 1e-9
-        # Between the error in counts, which favours bright parts, and that in their square root.
-        worth = result.intensity_std**2 / np.sqrt(result.intensity + 0.3 * mean)
+        # About the variance of the square root: that of the counts would favour bright parts.
+        worth = result.intensity_std**2 / (result.intensity + 0.3 * mean)
         worth /= worth[window].mean()
         share = float(np.sqrt(np.mean(result.intensity_std[window] ** 2))) / mean
         enough = share <= (self.settings.until_share or -1)
