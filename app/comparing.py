@@ -175,12 +175,11 @@ def verdicts(results: Sequence[Result], depth: bool) -> list[str]:
         winner = max(reached, key=lambda name: reached[name])
         line = f"At {math.exp(log_s):.3g} s, {winner} wins."
         times, merits = curves["random"][0], np.maximum.accumulate(curves["random"][1])
-        if merits[0] <= merit:
+        if merit > merits[-1]:
+            line += f" Random does not match adaptive even in {math.exp(times[-1]):.3g} s."
+        elif merit >= merits[0]:
             factor = math.exp(np.interp(merit, merits, times) - log_s)
-            line += (
-                f" Random needs {'over ' * bool(merit > merits[-1])}{factor:.1f} times "
-                "adaptive's time to match it."
-            )
+            line += f" Random needs {factor:.1f} times adaptive's time to match it."
         lines.append(line)
     return lines
 
