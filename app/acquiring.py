@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 from pimae.benches import BenchPlan, chosen_calibration, wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
-from pimae.core.files import refuse_existing
+from pimae.core.files import File, refuse_existing
 from pimae.core.store import Run
 from pimae.formats.pictures import read_mask, read_scene
 from pimae.recording import Recording
@@ -24,7 +23,6 @@ from pimae.scan_settings import ScanSettings
 from pimae.sim import scenes
 
 log = logging.getLogger("pimae")
-File = str | PathLike[str]
 
 
 def acquire(

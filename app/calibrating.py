@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from pimae.calibration_report import save_fit_figure
 from pimae.calibration_steps import Guide, Measurement, Setup
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
-from pimae.core.files import free_name
+from pimae.core.files import File, free_name
 from pimae.core.frame import Grid
 from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
 from pimae.core.tables import require_between, unknown
@@ -30,7 +29,6 @@ from pimae.sim.scenes import WALL_M, built_in
 from pimae.simulated_operator import SimulatedOperator
 
 log = logging.getLogger("pimae")
-File = str | PathLike[str]
 KINDS = ("dark", "deadtime", "lag", "geometry", "timing")
 _DENSITIES = (0, 0.3, 0.6, 1, 1.5, 2)
 _SIMULATED_MARGIN = 1.25

@@ -1,7 +1,6 @@
 """`export`: a run as arrays, pictures, a table or points."""
 
 import logging
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from pimae.core.calibration import Calibration
 from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError
-from pimae.core.files import new_path
+from pimae.core.files import File, new_path
 from pimae.core.frame import Grid
 from pimae.core.store import Run
 from pimae.core.tables import unknown
@@ -23,8 +22,8 @@ _ASSUMED_FIELD_DEG = 20.0
 
 
 def export(
-    run: Run | str | PathLike[str],
-    file: str | PathLike[str],
+    run: Run | File,
+    file: File,
     *,
     layer: str | None = None,
     frame: int | None = None,

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.files import refuse_existing
+from pimae.core.files import File, refuse_existing
 from pimae.core.frame import Frame
 from pimae.core.store import Run, RunHeader, create_run
 from pimae.core.tables import require_between
@@ -21,8 +20,8 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def import_scan(
-    source: str | PathLike[str],
-    out: str | PathLike[str],
+    source: File,
+    out: File,
     *,
     size: int | tuple[int, int] | None = None,
     variable: str | None = None,

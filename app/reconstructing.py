@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from tqdm import tqdm
 
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
+from pimae.core.files import File
 from pimae.core.frame import Frame, Reconstruction, Reconstructor
 from pimae.core.store import Run, RunWriter
 from pimae.reconstruction.check import hold_out
@@ -19,7 +19,6 @@ from pimae.reconstruction.classical import ClassicalReconstructor
 from pimae.reconstruction.pipeline import Pipeline, corrected
 
 log = logging.getLogger("pimae")
-File = str | PathLike[str]
 _CHECKED_FRAMES = 8
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pimae.core.errors import InputError
 
+File = str | os.PathLike[str]
 SCRATCH_PREFIX = ".partial-"
 _RENAME_TRIES = 40
 

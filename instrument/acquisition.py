@@ -38,18 +38,17 @@ class Scan:
     def _record_frame(
         self, run: Run, index: int, store: Callable[[Visits], None], shift_s: float
     ) -> None:
-        parts = [run.frame_visits(index)]
-        if self.extended and not len(parts[0]):
-            parts = [self.extended.frame_visits(index)]
-            parts[0] = Visits(parts[0].rows.copy(), parts[0].photons)
-            parts[0].rows["round"] = 0
-            store(parts[0])
-        own = parts[0].rows[parts[0].rows["round"] > 0]
+        so_far = run.frame_visits(index)
+        if self.extended and not len(so_far):
+            earlier = self.extended.frame_visits(index)
+            so_far = Visits(earlier.rows.copy(), earlier.photons)
+            so_far.rows["round"] = 0
+            store(so_far)
+        own = so_far.rows[so_far.rows["round"] > 0]
         start_s = own["time_s"][0] - own["dwell_s"][0] if len(own) else math.nan
-        while planned := self.planner.next_round(index, (parts := [Visits.join(parts)])[0]):
-            for visits in self.rig.measure(
-                self.rig.sweep(self.aim, index, planned.pixels), run.header.timebase is not None
-            ):
+        while planned := self.planner.next_round(index, so_far):
+            sweep, parts = self.rig.sweep(self.aim, index, planned.pixels), [so_far]
+            for visits in self.rig.measure(sweep, timing=run.header.timebase is not None):
                 rows = visits.rows
                 rows["round"] = planned.number
                 rows["time_s"] += shift_s
@@ -64,3 +63,4 @@ class Scan:
                 if spent:
                     log.info("frame %d used up its time budget", index)
                     return
+            so_far = Visits.join(parts)

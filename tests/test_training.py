@@ -103,9 +103,20 @@ def test_the_papers_preset_trains_and_reconstructs(cli):
     ).all()
 
 
+@pytest.mark.parametrize("preset", ["small", "depth"])
+def test_training_runs_under_bf16(preset, monkeypatch):
+    monkeypatch.setattr(loop, "has_fast_bf16", lambda device: True)
+    train(preset=preset, steps=2, batch_size=1, device="cpu")
+    kind = "depth" if preset == "depth" else "intensity"
+    trained = load_tensors(Path("weights.safetensors"), kind).tensors
+    assert trained["autoencoder.head.output.weight"].abs().max() > 0
+
+
 def test_the_schedule_and_the_orthogonal_step():
     recipe = Recipe(100, 1, learning_rate=1, warmup_share=0.2)
     assert [recipe.rate_at(step) for step in (9, 20, 60, 100)] == pytest.approx([0.5, 1, 0.5, 0])
+    restarted = Recipe(100, 1, learning_rate=1, warmup_share=0.2, restart_share=0.5)
+    assert [restarted.rate_at(step) for step in (20, 60, 80)] == pytest.approx([1, 0.5, 0.25])
     singular = torch.linalg.svdvals(
         _orthogonalised(torch.randn(40, 12, generator=torch.manual_seed(0)) * 7)
     )
