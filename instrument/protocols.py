@@ -9,6 +9,8 @@ from pimae.core.frame import Timebase
 
 
 class Scanner(Protocol):
+    """Steers the beam."""
+
     def open(self) -> str:
         """Connect and enable the mirror. Returns the device's identity."""
 
@@ -39,6 +41,8 @@ class ReadsBack(Protocol):
 
 
 class Detector(Protocol):
+    """Counts photons."""
+
     def open(self) -> str:
         """Connect and set up. Returns the device's identity."""
 

@@ -16,6 +16,7 @@ from pimae.sim.scenes import Scene
 IDENTITY = "pimae simulator"
 SETTLE_S = 1.5e-3
 _RAYS = 16
+_PHOTONS_AT_ONCE = 2e6
 
 
 def _spot() -> np.ndarray:
@@ -166,6 +167,22 @@ class SimulatedListRunner(SimulatedDetector):
     """Takes whole lists, which makes a dry run hundreds of times faster than the scan."""
 
     def run_list(self, sweep: Sweep, timing: bool) -> Readings:
-        return self.bench.expose(
-            sweep.commands @ np.array([1, 1j]), sweep.waits_s, self.gate_s, timing
+        bench, targets = self.bench, sweep.commands @ np.array([1, 1j])
+        if not timing:
+            return bench.expose(targets, sweep.waits_s, self.gate_s, timing)
+        rate_hz = (
+            bench.physics.signal_rate_hz + bench.physics.background_rate_hz + bench.lamp_rate_hz
+        )
+        step = max(1, int(_PHOTONS_AT_ONCE / (rate_hz * self.gate_s + 1)))
+        parts = [
+            bench.expose(
+                targets[start : start + step],
+                sweep.waits_s[start : start + step],
+                self.gate_s,
+                timing,
+            )
+            for start in range(0, len(targets), step)
+        ]
+        return Readings(
+            *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
         )

@@ -121,7 +121,7 @@ def test_a_stored_measurement_fits_again_and_merges(measured, cli):
         ("lag", {"laser_on": False}, "target not found"),
         ("geometry", {"laser_on": False}, "target not found"),
         ("timing", {"laser_on": False}, "target not found"),
-        ("timing", {"lamp_rate_hz": 2e7}, "saturated"),
+        ("timing", {"lamp_rate_hz": 3e5}, "saturated"),
     ],
 )
 def test_a_poor_measurement_is_refused_with_its_cause(kind, mistake, cause, monkeypatch):
@@ -133,7 +133,7 @@ def test_a_poor_measurement_is_refused_with_its_cause(kind, mistake, cause, monk
 
     monkeypatch.setattr(SimulatedOperator, "__call__", careless)
     with pytest.raises(PoorFit, match=cause):
-        pimae.calibrate(kind)
+        pimae.calibrate(kind, simulator={"period_ps": 4e6} if kind == "timing" else {})
     assert not Path("calibration.json").exists()
 
 

@@ -89,7 +89,7 @@ def test_pile_up_does_not_pull_a_bright_wall_nearer():
         size=4,
         pattern="raster",
         dwell_s=1e-3,
-        simulator={"signal_rate_hz": 2e7, "tail_share": 0, "spot_sigma_px": 0},
+        simulator={"signal_rate_hz": 2e7, "tail_share": 0, "full_scale_deg": 1},
     )
     photons = run.frame().photons
     raw_m = (

@@ -12,9 +12,9 @@ from scipy.optimize import nnls
 from pimae.core.frame import Photons
 
 _FWHM_PER_SIGMA = 2.3548
-# Pairs to draw, slices of the period, and the significance asked for. Under much background
-# only pairs from one slice are worth drawing.
-_ATTEMPTS = ((60_000, 1, 12), (600_000, 12, 8))
+# Pairs to draw, their largest gap as a share of the period, and the significance asked for.
+# Under much background only close pairs are worth drawing.
+_ATTEMPTS = ((60_000, 1, 12), (600_000, 0.06, 8))
 _NARROWEST_TICKS = 0.4
 
 
@@ -70,11 +70,10 @@ def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
     rng = np.random.default_rng(0)
     row, column = np.divmod(photons.pixel, width_px)
     span = float(np.ptp(photons.tick)) + 1
-    for side_px, (pairs, slices, needed_z) in product((1, 2, 4, 8), _ATTEMPTS):
-        part = ((photons.tick - photons.tick.min()) * slices / span).astype(int)
-        place = (row // side_px * width_px + column // side_px) * slices + part
-        gaps = _pair_gaps(place, photons, pairs, rng)
-        if sigma := _peak_width(gaps, span / slices, needed_z if side_px < 8 else 5):
+    for side_px, (pairs, share, needed_z) in product((1, 2, 4, 8), _ATTEMPTS):
+        place = row // side_px * width_px + column // side_px
+        gaps = _pair_gaps(place * 3 * span + photons.tick, photons.count, share * span, pairs, rng)
+        if sigma := _peak_width(gaps, span, share * span, needed_z if side_px < 8 else 5):
             # Each time was dithered by a tick, on top of its own rounding.
             return float(np.sqrt(max(sigma**2 / 2 - 1 / 12, 0))) * photons.timebase.tick_ps
     logging.getLogger("pimae").warning(
@@ -84,16 +83,14 @@ def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
 
 
 def _pair_gaps(
-    place: np.ndarray, photons: Photons, pairs: int, rng: np.random.Generator
+    tick: np.ndarray, count: np.ndarray, reach: float, pairs: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Sorted differences, in ticks, between random pairs of photons that share a place."""
-    order = np.argsort(place, kind="stable")
-    place, tick, ends = place[order], photons.tick[order], np.cumsum(photons.count[order])
-    starts, total = ends - photons.count[order], int(ends[-1])
-    low, high = (
-        starts[np.searchsorted(place, place)],
-        ends[np.searchsorted(place, place, "right") - 1],
-    )
+    """Sorted differences between random pairs of photons at most `reach` ticks apart."""
+    order = np.argsort(tick)
+    tick, ends = tick[order], np.cumsum(count[order])
+    starts, total = ends - count[order], int(ends[-1])
+    low = starts[np.searchsorted(tick, tick - reach)]
+    high = ends[np.searchsorted(tick, tick + reach, "right") - 1]
     first = np.sort(rng.integers(total, size=min(pairs, total * int((high - low).max()))))
     first_row = np.searchsorted(ends, first, "right")
     second = rng.integers(low[first_row], high[first_row])
@@ -105,17 +102,17 @@ def _pair_gaps(
     return np.sort(np.abs(gaps + rng.random(len(gaps)) - rng.random(len(gaps))))
 
 
-def _peak_width(gaps: np.ndarray, span: float, needed_z: float) -> float | None:
+def _peak_width(gaps: np.ndarray, span: float, reach: float, needed_z: float) -> float | None:
     """Sigma of the narrowest clear half-normal peak at zero, on a floor of background pairs."""
     radii = 0.3 * 1.1 ** np.arange(int(np.log(4 * span) / np.log(1.1)) + 10)
     inner, outer = np.searchsorted(gaps, radii), np.searchsorted(gaps, 3 * radii)
     # Gaps between uniform times fall off linearly, to zero at the span.
-    below = [1 - np.maximum(1 - reach / span, 0) ** 2 for reach in (radii, 3 * radii)]
+    below = [1 - np.maximum(1 - gap / span, 0) ** 2 for gap in (radii, 3 * radii)]
     chance = np.minimum(below[0] / below[1], 0.5)
     z = (
         (inner - chance * outer)
         / np.sqrt(outer * chance * (1 - chance) + 1)
-        * (radii < span / 4 + 1)
+        * (radii < reach / 4 + 1)
     )
     best_nearby = ndimage.maximum_filter1d(z, 15)
     if not len(peaks := np.flatnonzero((z > needed_z) & (z == best_nearby))):
