@@ -14,7 +14,7 @@ from pimae.core.frame import Photons
 _FWHM_PER_SIGMA = 2.3548
 # Pairs to draw, their largest gap as a share of the period, and the significance asked for.
 # Under much background only close pairs are worth drawing.
-_ATTEMPTS = ((60_000, 1, 12), (600_000, 0.06, 8))
+_ATTEMPTS = ((60_000, 1, 12), (2_000_000, 0.06, 8))
 _NARROWEST_TICKS = 0.4
 
 
