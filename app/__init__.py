@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from pimae.exporting import export
     from pimae.importing import import_scan
     from pimae.instrument.protocols import Detector, Scanner
+    from pimae.points.answers import classify, embed, segment
+    from pimae.points.training import train_points
     from pimae.reconstructing import fill, reconstruct
+    from pimae.training import train
 
 __all__ = [
     "Calibration",
@@ -34,11 +37,16 @@ __all__ = [
     "Timebase",
     "acquire",
     "calibrate",
+    "classify",
+    "embed",
     "export",
     "fill",
     "import_scan",
     "reconstruct",
     "resume",
+    "segment",
+    "train",
+    "train_points",
 ]
 
 _MODULES = {
@@ -51,7 +59,10 @@ _MODULES = {
     "exporting": ("export",),
     "importing": ("import_scan",),
     "instrument.protocols": ("Detector", "Scanner"),
+    "points.answers": ("classify", "embed", "segment"),
+    "points.training": ("train_points",),
     "reconstructing": ("fill", "reconstruct"),
+    "training": ("train",),
 }
 
 

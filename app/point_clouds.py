@@ -1,31 +1,57 @@
-"""Point clouds from runs or files, and the answers that `pimae points` saves for them."""
+"""Point clouds from runs, files or arrays, and the object in them."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import Cloud
-from pimae.core.files import free_name, new_path
+from pimae.core.cloud import Cloud, CloudSet, finite_cloud
+from pimae.core.errors import InputError
+from pimae.core.files import File
 from pimae.core.store import Run
-from pimae.formats import clouds
+from pimae.exporting import run_cloud
+from pimae.formats.cloud_sets import read_cloud_set
+from pimae.formats.clouds import read_cloud
+from pimae.reconstruction.points.foreground import foreground
 
 log = logging.getLogger("pimae")
+CloudSource = Run | File | np.ndarray
 
 
-def load_cloud(source: Path) -> Cloud:
-    """A cloud file, or the first frame of a reconstructed run."""
-    if source.is_dir():
-        from pimae.exporting import run_cloud
+def as_run(source: CloudSource) -> Run | None:
+    if isinstance(source, Run):
+        return Run(source.path)
+    return Run(source) if isinstance(source, str | os.PathLike) and Path(source).is_dir() else None
 
-        return run_cloud(Run(source))
-    cloud = clouds.read_cloud(source)
+
+def load_cloud(source: CloudSource, frame: int = 0) -> Cloud:
+    """A cloud file, an array (n, 3), or one frame of a reconstructed run."""
+    if run := as_run(source):
+        run.require_frame(frame)
+        return run_cloud(run, frame)
+    if frame:
+        raise InputError("--frame chooses among a run's frames; a cloud has none")
+    if isinstance(source, str | os.PathLike):
+        cloud, name = read_cloud(Path(source)), str(source)
+    elif (xyz := np.asarray(source, float)).shape[1:] == (3,):
+        cloud, name = finite_cloud(xyz), "the array"
+    else:
+        raise InputError(f"a cloud is an array of shape (n, 3), not {xyz.shape}")
     if cloud.dropped:
-        log.warning(
-            "%s points of %s are not finite, and were dropped", f"{cloud.dropped:,}", source
-        )
+        log.warning("%s points of %s are not finite, and were dropped", f"{cloud.dropped:,}", name)
     return cloud
+
+
+def load_cloud_set(source: Path) -> CloudSet:
+    """Members that are runs lose their background."""
+
+    def load(member: Path) -> Cloud:
+        cloud = load_cloud(member)
+        return cloud.pick(foreground(cloud.xyz)) if member.is_dir() else cloud
+
+    return read_cloud_set(source, load)
 
 
 def cloud_summary(cloud: Cloud) -> dict[str, Any]:
@@ -33,24 +59,3 @@ def cloud_summary(cloud: Cloud) -> dict[str, Any]:
         (cloud.xyz.min(0).tolist(), cloud.xyz.max(0).tolist()) if len(cloud) else (None, None)
     )
     return {"points": len(cloud), "dropped": cloud.dropped, "min": low, "max": high}
-
-
-def save_labelled(cloud: Cloud, name: str, labels: np.ndarray, out: Path) -> str:
-    """Writes the cloud with one more field, and a picture of it coloured by that."""
-    from matplotlib.figure import Figure
-
-    from pimae import figures
-
-    with new_path(out) as scratch:
-        clouds.write_cloud(
-            scratch, Cloud(cloud.xyz, {**cloud.fields, name: labels.astype(np.int32)})
-        )
-    figure = Figure((6, 6), layout="constrained")
-    axes = figure.add_subplot(projection="3d")
-    present, ranks = np.unique(labels, return_inverse=True)
-    figures.draw_points(axes, cloud.xyz, ranks % 10, cmap="tab10", vmin=-0.5, vmax=9.5)
-    for rank, label in enumerate(present[:10]):
-        axes.plot([], [], "o", color=f"C{rank}", label=f"{name} {label}")
-    axes.legend()
-    figures.save(figure, picture := free_name(out.with_suffix(".png")))
-    return f"saved {out} and {picture}"

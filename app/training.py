@@ -1,8 +1,9 @@
 """`pimae train`: choosing the model, the data and the recipe."""
 
+import os
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from matplotlib.figure import Figure
 
 from pimae import figures
 from pimae.core.errors import InputError
-from pimae.core.files import free_name, refuse_existing
+from pimae.core.files import File, free_name
 from pimae.core.frame import Frame
 from pimae.core.ranks import rank_and_count
-from pimae.core.tables import unknown
+from pimae.core.tables import require_between, require_known
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.depth import DepthModel
 from pimae.reconstruction.image.inference import load_model
@@ -25,7 +26,7 @@ from pimae.reconstruction.training.examples import generated_batch
 from pimae.reconstruction.training.intensity_loss import IntensityLoss
 from pimae.reconstruction.training.loop import History, Task
 from pimae.reconstruction.training.presets import FINE_TUNING, PRESETS
-from pimae.reconstruction.training.runs import train_to_file
+from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.training.user_data import split
 from pimae.training_data import read_items
 
@@ -37,12 +38,28 @@ _VALIDATION_BATCHES = 4
 _VALIDATION_STREAM = 2**31  # beyond any step
 
 
+@dataclass(frozen=True)
+class Outcome:
+    weights: Path
+    curves: Path
+    history: History
+    measure: str
+
+    def __str__(self) -> str:
+        steps, values, kept = self.history.steps, self.history.validation_loss, self.history.kept
+        when = "the end" if kept < 0 else f"step {steps[kept]}, which is kept"
+        return (
+            f"saved {self.weights} and {self.curves}; validation {self.measure} {values[0]:.4f} "
+            f"at step {steps[0]}, {values[kept]:.4f} at {when}"
+        )
+
+
 def train(
-    data: Sequence[Path] = (),
-    out: Path = Path("weights.safetensors"),
+    data: File | Sequence[File] = (),
+    out: File = "weights.safetensors",
     *,
     preset: str = "default",
-    start: str | None = None,
+    start: File | None = None,
     steps: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -51,28 +68,22 @@ def train(
     variable: str | None = None,
     device: str = "auto",
     resume: bool = False,
-) -> str | None:
-    """Returns a line about the result, in the one process that saves it."""
-    refuse_existing(out)
-    if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
+) -> Outcome | None:
+    """Train PI-MAE, as `pimae train` does."""
+    require_place(out := Path(out), resume)
+    require_known("preset", preset, PRESETS)
+    require_between("the validation share", validation_share, 1e-9, 0.5)
     chosen = PRESETS[preset]
     model_class, loss_class, draw = _KINDS[chosen.kind]
-    changes: dict[str, Any] = {
-        "steps": steps,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-    }
-    recipe = replace(
-        FINE_TUNING if start else chosen.recipe,
-        seed=seed,
-        **{k: v for k, v in changes.items() if v},
+    recipe = (FINE_TUNING if start else chosen.recipe).changed(
+        seed=seed, steps=steps, batch_size=batch_size, learning_rate=learning_rate
     )
     draw_validation, description = draw, {"data": "generated", "start": "random"}
     if data:
         if chosen.kind == "depth":
             raise InputError("the depth model trains on generated scenes only; give no DATA")
-        items = read_items(data, variable)
+        sources = [data] if isinstance(data, str | os.PathLike) else data
+        items = read_items([Path(source) for source in sources], variable)
         draw, draw_validation = (part.batch for part in split(items, validation_share, seed))
         description["data"] = (
             f"{len(items)} items, CRC {_checksum(items):08x}, {validation_share:g} held back"
@@ -91,21 +102,17 @@ def train(
     ]
     header = {"kind": chosen.kind, "architecture": asdict(model.size)}
     task = Task(loss_class(model.train()), draw, validation, description)
-    try:
-        history = train_to_file(
-            model, header, task, recipe, out, device=choose_device(device), resume=resume
-        )
-    except KeyboardInterrupt as stop:
-        if out.with_suffix(".checkpoint").exists():
-            stop.add_note("To go on from the last checkpoint, repeat the command with --resume.")
-        raise
+    where = choose_device(device)
+    history = train_to_file(model, header, task, recipe, out, device=where, resume=resume)
+    return report(history, out)
+
+
+def report(history: History, out: Path, measure: str = "loss") -> Outcome | None:
+    """Draws the curves beside the weights, in the one process that saves them."""
     if rank_and_count()[0]:
         return None
-    figures.save(_loss_curve(history), curve := free_name(out.with_suffix(".png")))
-    return (
-        f"saved {out} and {curve}; validation loss {history.validation_loss[0]:.4f} at step "
-        f"{history.steps[0]}, {history.validation_loss[-1]:.4f} at the end"
-    )
+    figures.save(_curves(history, measure), curves := free_name(out.with_suffix(".png")))
+    return Outcome(out, curves, history, measure)
 
 
 def _checksum(items: Sequence[np.ndarray | Frame]) -> int:
@@ -115,11 +122,11 @@ def _checksum(items: Sequence[np.ndarray | Frame]) -> int:
     return total
 
 
-def _loss_curve(history: History) -> Figure:
-    figure = Figure((6, 4), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(history.steps, history.training_loss, label="training")
-    axes.plot(history.steps, history.validation_loss, label="validation")
-    axes.set(xlabel="step", ylabel="loss")
-    axes.legend()
+def _curves(history: History, measure: str) -> Figure:
+    figure = Figure((8, 3.5), layout="constrained")
+    training, validation = figure.subplots(1, 2)
+    training.plot(history.steps, history.training_loss)
+    training.set(xlabel="step", title="training loss")
+    validation.plot(history.steps, history.validation_loss, "o-", markevery=[history.kept])
+    validation.set(xlabel="step", title=f"validation {measure}")
     return figure

@@ -1,10 +1,12 @@
-"""A point cloud in the user's own coordinates."""
+"""Point clouds in the user's own coordinates, singly and as labelled sets."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 MAX_POINTS = 50_000_000
+MAX_PARTS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +17,46 @@ class Cloud:
     """One value a point, by name."""
     dropped: int = 0
     """Points of the source that were not finite."""
+    triangles: np.ndarray | None = None
+    """(m, 3) indices, where the points are a mesh's vertices."""
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def pick(self, which: np.ndarray) -> "Cloud":
+        return Cloud(self.xyz[which], {name: each[which] for name, each in self.fields.items()})
+
+
+def finite_cloud(
+    xyz: np.ndarray,
+    fields: dict[str, np.ndarray] | None = None,
+    triangles: np.ndarray | None = None,
+) -> Cloud:
+    """Without the points that are not finite, and the triangles that touch them."""
+    finite = np.isfinite(xyz).all(1)
+    if triangles is not None:
+        triangles = (np.cumsum(finite) - 1)[triangles[finite[triangles].all(1)]]
+    kept = Cloud(xyz.astype(np.float64, copy=False), fields or {}).pick(finite)
+    return Cloud(kept.xyz, kept.fields, int((~finite).sum()), triangles)
+
+
+@dataclass(frozen=True)
+class Specimen:
+    name: str
+    label: int
+    split: str
+    """train, validation or test; empty where the set does not say."""
+    read: Callable[[], Cloud]
+    """Its part labels, if any, are the field `part`."""
+
+
+@dataclass(frozen=True)
+class CloudSet:
+    """The clouds are read only when asked for, so that a set need not fit into memory."""
+
+    specimens: Sequence[Specimen]
+    classes: tuple[str, ...]
+    parts: tuple[str, ...] = ()
+
+    def split(self, *names: str) -> list[Specimen]:
+        return [specimen for specimen in self.specimens if specimen.split in names]

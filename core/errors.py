@@ -1,5 +1,8 @@
 """The errors that pimae raises on purpose. Each message names its cause."""
 
+from importlib import import_module
+from typing import Any
+
 
 class PimaeError(Exception):
     """Base of every error that is reported to the user rather than as a traceback."""
@@ -21,8 +24,14 @@ class SafetyError(PimaeError):
     """Something that could harm the rig, and was refused."""
 
 
-def missing_extra(purpose: str, package: str) -> PimaeError:
-    return PimaeError(
-        f'{purpose} needs {package}: run `pip install {package}`, or `pip install ".[all]"` '
-        "in pimae's folder for every optional package"
-    )
+def import_extra(module: str, purpose: str) -> Any:
+    """An optional package, or the command that installs it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        top = module.partition(".")[0]
+        package = {"laspy": '"laspy[lazrs]"', "zmq": "pyzmq"}.get(top, top)
+        raise PimaeError(
+            f"{purpose} needs an optional package: run `pip install {package}`, or "
+            '`pip install ".[all]"` in pimae\'s folder for all of them'
+        ) from None

@@ -4,7 +4,7 @@ import difflib
 import inspect
 import math
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pimae.core.errors import InputError
@@ -17,6 +17,11 @@ def unknown(what: str, word: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(word.lower(), known, 1)
     hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
     return InputError(f"unknown {what} {word!r}; {hint}")
+
+
+def require_known(what: str, word: str, known: Collection[str]) -> None:
+    if word not in known:
+        raise unknown(what, word, known)
 
 
 def require_between(name: str, value: float, low: float, high: float = math.inf) -> None:

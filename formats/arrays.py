@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from pimae.core.errors import missing_extra
+from pimae.core.errors import import_extra
 
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf")
 _SLAB_VALUES = 2**24
@@ -134,8 +134,5 @@ def variables(path: Path) -> Iterator[dict[str, Variable]]:
         elif suffix == ".mat" and start != b"MATLAB 7.3" and not start.startswith(b"\x89HDF"):
             yield _matlab_v5(path)
         else:
-            try:
-                import h5py
-            except ImportError:
-                raise missing_extra("reading HDF5 and MATLAB v7.3 files", "h5py") from None
+            h5py = import_extra("h5py", "reading HDF5 and MATLAB v7.3 files")
             yield _hdf5(stack.enter_context(h5py.File(path, "r")))

@@ -1,100 +1,114 @@
 """Point cloud files."""
 
 import re
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import MAX_POINTS, Cloud
-from pimae.core.errors import InputError, missing_extra
+from pimae.core.cloud import MAX_PARTS, MAX_POINTS, Cloud, finite_cloud
+from pimae.core.errors import InputError, import_extra
 from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
 
 WRITTEN_SUFFIXES = (".ply", ".las", ".laz")
+_FIELDS = ("part", "measured")
 
 
-def _optional(module: str, package: str, path: Path) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise missing_extra(f"a {path.suffix} file", package) from None
-
-
-def _require_all(path: Path, found: int, promised: int) -> None:
+def _require_all(path: Path, found: int, promised: int, what: str = "points") -> None:
     if found < promised:
-        raise InputError(f"{path} is cut short: it has {found:,} of its {promised:,} points")
+        raise InputError(f"{path} is cut short: it has {found:,} of its {promised:,} {what}")
 
 
-def _read_las(path: Path) -> np.ndarray:
-    with _optional("laspy", "laspy[lazrs]", path).open(path) as file:
+def _kept(names: Iterable[str], column: Callable[[str], Any]) -> dict[str, np.ndarray]:
+    return {name: np.ravel(column(name)).astype(np.int32) for name in _FIELDS if name in names}
+
+
+def _triangles(polygons: Iterable[Sequence[int]]) -> np.ndarray | None:
+    fans = [(each[0], each[k], each[k + 1]) for each in polygons for k in range(1, len(each) - 1)]
+    return np.array(fans, np.intp) if fans else None
+
+
+def _read_las(path: Path) -> Cloud:
+    with import_extra("laspy", f"reading {path}").open(path) as file:
         if (promised := file.header.point_count) > MAX_POINTS:
             raise InputError(f"{path} has {promised:,} points; the limit is {MAX_POINTS:,}")
-        xyz = file.read().xyz
-    _require_all(path, len(xyz), promised)
-    return xyz
+        points = file.read()
+    _require_all(path, len(xyz := points.xyz), promised)
+    return finite_cloud(xyz, _kept(list(points.point_format.dimension_names), points.__getitem__))
 
 
-def _read_pcd(path: Path) -> np.ndarray:
-    cloud = _optional("pypcd4", "pypcd4", path).PointCloud.from_path(path)
+def _read_pcd(path: Path) -> Cloud:
+    cloud = import_extra("pypcd4", f"reading {path}").PointCloud.from_path(path)
     _require_all(path, len(xyz := cloud.numpy(("x", "y", "z"))), cloud.metadata.points)
-    return xyz
+    return finite_cloud(xyz, _kept(cloud.fields, cloud.pc_data.__getitem__))
 
 
-def _read_ply(path: Path) -> np.ndarray:
-    load_ply = _optional("trimesh.exchange.ply", "trimesh", path).load_ply
+def _read_ply(path: Path) -> Cloud:
+    load_ply = import_extra("trimesh.exchange.ply", f"reading {path}").load_ply
     with path.open("rb") as file:
         loaded = load_ply(file, fix_texture=False, skip_materials=True)
-    xyz = loaded.get("vertices", np.empty((0, 3)))
-    _require_all(
-        path, len(xyz), loaded["metadata"]["_ply_raw"]["vertex"]["length"] if len(xyz) else 0
-    )
-    return xyz
+    if not len(xyz := loaded.get("vertices", ())):
+        return Cloud(np.empty((0, 3)))
+    vertex = loaded["metadata"]["_ply_raw"]["vertex"]
+    _require_all(path, len(xyz), vertex["length"])
+    fields = _kept(vertex["properties"], vertex["data"].__getitem__)
+    return finite_cloud(xyz, fields, _triangles(loaded["faces"]) if "faces" in loaded else None)
 
 
-def _read_off(path: Path) -> np.ndarray:
-    """A mesh's vertices. Some files run their counts on from the word OFF, without a space."""
+def _read_off(path: Path) -> Cloud:
+    """Some files run their counts on from the word OFF, without a space."""
     text = re.sub(r"#.*", "", path.read_text(encoding="utf-8-sig"))
     counts, *lines = filter(str.strip, text.partition("OFF")[2].splitlines())
-    _require_all(path, len(lines), promised := int(counts.split()[0]))
-    return np.loadtxt(lines[:promised], usecols=range(3), ndmin=2)
+    points, faces = map(int, counts.split()[:2])
+    _require_all(path, len(lines), points)
+    _require_all(path, len(lines) - points, faces, "faces")
+    rows = (line.split() for line in lines[points : points + faces])
+    polygons = ([int(index) for index in row[1 : 1 + int(row[0])]] for row in rows)
+    xyz = np.loadtxt(lines[:points], usecols=range(3), ndmin=2)
+    return finite_cloud(xyz, {}, _triangles(polygons))
 
 
-def _read_text(path: Path) -> np.ndarray:
+def _from_columns(path: Path, values: np.ndarray, fields: dict[str, np.ndarray]) -> Cloud:
+    if values.ndim != 2 or values.shape[1] < 3 or len(values) > MAX_POINTS:
+        raise InputError(
+            f"{path} should be up to {MAX_POINTS:,} rows of x, y, z, "
+            f"but its shape is {values.shape}"
+        )
+    return finite_cloud(values[:, :3], fields)
+
+
+def _read_text(path: Path) -> Cloud:
     table = read_table(path)
-    if any({"x", "y", "z"} <= set(header) for header in table.headers):
-        return np.stack([table.column(axis) for axis in "xyz"], 1)
-    return table.values
+    if header := next((each for each in table.headers if {"x", "y", "z"} <= set(each)), None):
+        xyz = np.stack([table.column(axis) for axis in "xyz"], 1)
+        return _from_columns(path, xyz, _kept(header, table.column))
+    # ShapeNetPart's layout: the point, perhaps its normal, and last a whole number.
+    last = table.values[:, -1]
+    labelled = table.values.shape[1] in (4, 7) and np.isin(last, np.arange(MAX_PARTS)).all()
+    return _from_columns(path, table.values, {"part": last.astype(np.int32)} if labelled else {})
 
 
-_READERS: dict[str, Callable[[Path], np.ndarray]] = {
+_READERS: dict[str, Callable[[Path], Cloud]] = {
     ".ply": _read_ply,
     ".pcd": _read_pcd,
     ".off": _read_off,
-    ".npy": np.load,
+    ".npy": lambda path: _from_columns(path, np.load(path, "r"), {}),
     **dict.fromkeys((".las", ".laz"), _read_las),
     **dict.fromkeys((".xyz", ".txt", ".csv", ".pts", ".asc"), _read_text),
 }
+READ_SUFFIXES = tuple(_READERS)
 
 
 def read_cloud(path: Path) -> Cloud:
-    """The coordinates alone. Of a table without a header, the first three columns."""
+    """Of a table without a header, the first three columns are the coordinates."""
     with reading(path, "a point cloud"):
         if not (reader := _READERS.get(path.suffix.lower())):
             raise InputError(
                 f"{path} is neither a run nor a cloud; clouds end in {', '.join(_READERS)}"
             )
-        values = reader(path)
-        if values.ndim != 2 or values.shape[1] < 3 or len(values) > MAX_POINTS:
-            raise InputError(
-                f"{path} should be up to {MAX_POINTS:,} rows of x, y, z, "
-                f"but its shape is {values.shape}"
-            )
-        xyz = values[:, :3].astype(np.float64)
-    finite = np.isfinite(xyz).all(1)
-    return Cloud(xyz[finite], dropped=int((~finite).sum()))
+        return reader(path)
 
 
 def write_cloud(path: Path, cloud: Cloud) -> None:
@@ -123,7 +137,7 @@ def _write_ply(path: Path, cloud: Cloud) -> None:
 
 
 def _write_las(path: Path, cloud: Cloud) -> None:
-    laspy = _optional("laspy", "laspy[lazrs]", path)
+    laspy = import_extra("laspy", f"writing a {path.suffix} file")
     header = laspy.LasHeader(version="1.4", point_format=6)
     if len(cloud):
         header.offsets = np.floor(cloud.xyz.min(0))

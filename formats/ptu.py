@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pimae.core.errors import InputError, missing_extra
+from pimae.core.errors import InputError, import_extra
 from pimae.core.frame import Frame, Timebase, check_size
 from pimae.formats.reading import reading
 from pimae.formats.scans import timed_frame
@@ -15,10 +15,7 @@ _SLAB_BINS = 2**25
 
 def read_ptu(path: Path) -> Frame:
     """All repeats of the picture and all detector channels, added up."""
-    try:
-        import ptufile
-    except ImportError:
-        raise missing_extra("reading PTU files", "ptufile") from None
+    ptufile = import_extra("ptufile", "reading PTU files")
     with reading(path, "a PTU file"), ptufile.PtuFile(path) as file:
         if not (file.is_image and file.is_t3):
             mode = "T3" if file.is_t3 else "T2"

@@ -39,26 +39,38 @@ class Mlp(nn.Module):
 
 
 class Block(nn.Module):
-    """Pre-norm attention and MLP, each on a residual branch."""
+    """Pre-norm attention and MLP, each on a residual branch that training may drop."""
 
-    def __init__(self, width: int, heads: int, mlp_ratio: int) -> None:
+    def __init__(self, width: int, heads: int, mlp_ratio: int, drop_path: float) -> None:
         super().__init__()
+        self.drop_path = drop_path
         self.norm1 = nn.LayerNorm(width)
         self.attn = Attention(width, heads)
         self.norm2 = nn.LayerNorm(width)
         self.mlp = Mlp(width, mlp_ratio)
 
     def forward(self, tokens: Tensor, attend: Attend = attend_to_all) -> Tensor:
-        tokens = tokens + self.attn(self.norm1(tokens), attend)
-        return tokens + self.mlp(self.norm2(tokens))
+        tokens = tokens + self._dropped(self.attn(self.norm1(tokens), attend))
+        return tokens + self._dropped(self.mlp(self.norm2(tokens)))
+
+    def _dropped(self, branch: Tensor) -> Tensor:
+        if not (self.training and self.drop_path):
+            return branch
+        return branch * F.dropout(branch.new_ones(len(branch), 1, 1), self.drop_path)
 
 
 class Stack(nn.Module):
     """Blocks in a row. A position embedding, where given, is added before every block."""
 
-    def __init__(self, width: int, depth: int, heads: int, mlp_ratio: int = 4) -> None:
+    def __init__(
+        self, width: int, depth: int, heads: int, mlp_ratio: int = 4, drop_path: float = 0
+    ) -> None:
+        """The chance of dropping a branch rises from 0 in the first block to `drop_path`."""
         super().__init__()
-        self.blocks = nn.ModuleList(Block(width, heads, mlp_ratio) for _ in range(depth))
+        self.blocks = nn.ModuleList(
+            Block(width, heads, mlp_ratio, drop_path * number / max(depth - 1, 1))
+            for number in range(depth)
+        )
 
     def layers(
         self,

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pimae.cli import acquire, calibrate, files, points, reconstruct, rig, study
+from pimae.cli import acquire, calibrate, files, point_study, points, reconstruct, rig, study
 from pimae.core.errors import PimaeError
 
 _INTERRUPTED = 130
@@ -84,3 +84,5 @@ for command in (
     study.experiment,
 ):
     main.add_command(command)
+for command in (point_study.train, point_study.evaluate, point_study.fewshot, point_study.simulate):
+    points.points.add_command(command)

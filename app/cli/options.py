@@ -110,3 +110,48 @@ field = click.option(
     "--field", "field_deg", type=float, help="Field of view across the longer side, in degrees."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+weights_out = click.option(
+    "--out", type=PATH, default="weights.safetensors", show_default=True, help="The new weights."
+)
+start = click.option("--from", "start", help="Fine-tune these weights; `shipped` for pimae's own.")
+batch_size = click.option(
+    "--batch", "batch_size", type=click.IntRange(1, 4096), help="In place of the preset's."
+)
+learning_rate = click.option(
+    "--rate",
+    "learning_rate",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="In place of the preset's peak learning rate.",
+)
+training_seed = click.option(
+    "--seed", type=SEED, default=0, show_default=True, help="For the start and the examples."
+)
+validation_share = click.option(
+    "--validation",
+    "validation_share",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    default=0.1,
+    show_default=True,
+    help="Share of DATA held back.",
+)
+resume_training = click.option(
+    "--resume", is_flag=True, help="Go on from the checkpoint of the same command."
+)
+
+figure = click.option("--figure", type=PATH, help="Where to save the figure.")
+no_figure = click.option("--no-figure", is_flag=True, help="Save no figure.")
+normalize = click.option(
+    "--no-normalize",
+    "normalize",
+    is_flag=True,
+    callback=lambda ctx, param, given: not given,
+    help="Do not centre the cloud and scale it to the unit ball.",
+)
+masking = click.option(
+    "--masking",
+    type=click.Choice(["random", "block"], case_sensitive=False),
+    default="random",
+    show_default=True,
+    help="Which patches are hidden.",
+)

@@ -1,145 +1,151 @@
-"""`pimae points`: Point-MAE on a cloud."""
+"""`pimae points`: Point-MAE's answers about one cloud."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from pimae.cli import options
-from pimae.core.files import free_name, new_path
+from pimae.core.files import free_name, refuse_existing
 
-if TYPE_CHECKING:
-    from pimae.core.cloud import Cloud
-    from pimae.reconstruction.points.inference import PointNetwork
-
+_source = click.argument("source", metavar="CLOUD|RUN", type=options.PATH)
+_weights = click.option(
+    "--weights",
+    type=options.PATH,
+    help="From `points train`, or the Point-MAE authors' .pth, in place of the shipped ones.",
+)
+_frame = click.option("--frame", type=click.IntRange(0), default=0, help="A run's frame, from 0.")
 _out = click.option(
     "--out", type=options.PATH, help="A new .ply, .las or .laz.  [default: named after CLOUD]"
 )
 
 
-def _on_a_cloud(command: Any) -> Any:
-    for parameter in (
-        options.device,
-        click.option(
-            "--no-normalize",
-            is_flag=True,
-            help="Do not centre the cloud and scale it to the unit ball.",
-        ),
-        click.option(
-            "--weights",
-            type=options.PATH,
-            required=True,
-            help="A .pth checkpoint in the Point-MAE authors' format.",
-        ),
-        click.argument("source", metavar="CLOUD|RUN", type=options.PATH),
-    ):
-        command = parameter(command)
+def _on_an_object(command: Any) -> Any:
+    cut_background = click.option(
+        "--cut-background/--keep-background",
+        default=None,
+        help="Leave out wall and floor.  [default: for a run, and for the shipped weights]",
+    )
+    for each in (options.device, cut_background, options.normalize, _frame, _weights, _source):
+        command = each(command)
     return command
 
 
-def _loaded(
-    source: Path, weights: Path, no_normalize: bool, device: str
-) -> tuple["Cloud", "PointNetwork"]:
-    from pimae.point_clouds import load_cloud
-    from pimae.reconstruction.points.inference import PointNetwork
-
-    cloud = load_cloud(source)
-    return cloud, PointNetwork(weights, cloud.xyz, not no_normalize, device)
+def _new_file(given: Path | None, source: Path, ending: str) -> Path:
+    path = given or free_name(Path(f"{source.resolve().stem}-{ending}"))
+    refuse_existing(path)
+    return path
 
 
 @click.group()
 def points() -> None:
-    """Run Point-MAE on a cloud file (PLY, PCD, LAS, LAZ, OFF, XYZ, npy) or a run's points.
+    """Run or train Point-MAE, on runs and cloud files (PLY, PCD, LAS, LAZ, OFF, XYZ, npy).
 
     \b
     Example:
-      pimae points classify chair.ply --weights modelnet.pth
+      pimae acquire --timing --scene chair --pattern random75 --size 64
+      pimae reconstruct run.zarr
+      pimae points classify run.zarr
     """
 
 
 @points.command()
-@_on_a_cloud
+@_on_an_object
+@options.figure
+@options.no_figure
 @options.as_json
-def classify(as_json: bool, **given: Any) -> None:
-    """Name the class of a cloud, by its number in the weights.
+def classify(
+    source: Path, figure: Path | None, no_figure: bool, as_json: bool, **given: Any
+) -> None:
+    """Name the object in a cloud.
 
     \b
     Example:
+      pimae points classify run.zarr
       pimae points classify chair.ply --weights modelnet.pth --json
     """
-    from scipy.special import softmax
+    from pimae.points import answers, reports
 
-    logits = _loaded(**given)[1].logits()
-    if as_json:
-        click.echo(json.dumps({"class": int(logits.argmax()), "logits": logits.tolist()}))
-        return
-    for number in logits.argsort()[:-4:-1]:
-        click.echo(f"class {number}: {softmax(logits)[number]:.1%}")
+    figure = _new_file(figure, source, "class.png")
+    answer = answers.classify(source, **given)
+    facts = reports.class_facts(answer)
+    click.echo(json.dumps(facts) if as_json else reports.class_lines(answer))
+    if not no_figure:
+        reports.save_classes(answer, figure)
 
 
 @points.command()
-@_on_a_cloud
-@click.option(
-    "--category",
-    type=click.IntRange(0),
-    required=True,
-    help="The object's category, by its number.",
-)
+@_on_an_object
+@click.option("--category", help="The object's class, by name or number.  [default: classified]")
 @_out
-def segment(category: int, out: Path | None, **given: Any) -> None:
+def segment(source: Path, out: Path | None, **given: Any) -> None:
     """Label every point with its part.
 
     \b
     Example:
+      pimae points segment run.zarr
       pimae points segment plane.ply --weights parts.pth --category 0
     """
-    from pimae.point_clouds import save_labelled
+    from pimae.points import answers, reports
 
-    cloud, network = _loaded(**given)
-    out = out or free_name(Path(f"{given['source'].stem}-parts.ply"))
-    click.echo(save_labelled(cloud, "part", network.parts(category), out))
+    out = _new_file(out, source, "parts.ply")
+    click.echo(reports.save_parts(answers.segment(source, **given), out))
 
 
 @points.command()
-@_on_a_cloud
+@_on_an_object
 @click.option("--out", type=options.PATH, help="A new .npy.  [default: named after CLOUD]")
-def embed(out: Path | None, **given: Any) -> None:
-    """Save one vector that describes the cloud's shape.
+def embed(source: Path, out: Path | None, **given: Any) -> None:
+    """Save one vector that describes the object's shape.
 
     \b
     Example:
-      pimae points embed chair.ply --weights pretrain.pth
+      pimae points embed run.zarr
     """
-    import numpy as np
+    from pimae.points import answers, reports
 
-    vector = _loaded(**given)[1].embedding()
-    out = out or free_name(Path(f"{given['source'].stem}-embedding.npy"))
-    with new_path(out) as scratch, scratch.open("wb") as file:
-        np.save(file, vector)
-    click.echo(f"saved {out}: {len(vector)} numbers")
+    out = _new_file(out, source, "embedding.npy")
+    click.echo(reports.save_embedding(*answers.embedded(source, **given), out))
 
 
 @points.command()
-@_on_a_cloud
+@_on_an_object
 @click.option(
     "--seed", type=options.SEED, default=0, show_default=True, help="Chooses the hidden patches."
 )
+@options.masking
 @_out
-def reconstruct(seed: int, out: Path | None, **given: Any) -> None:
+def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
     """Hide 60% of the patches and predict them from their centres, as in the paper.
 
     \b
     Example:
-      pimae points reconstruct chair.ply --weights pretrain.pth
+      pimae points reconstruct run.zarr --masking block
     """
-    import numpy as np
+    from pimae.points import answers, reports
 
-    from pimae.core.cloud import Cloud
-    from pimae.point_clouds import save_labelled
+    out = _new_file(out, source, "reconstructed.ply")
+    click.echo(reports.save_masked(answers.reconstruct_masked(source, **given), out))
 
-    shown, filled, loss = _loaded(**given)[1].masked_reconstruction(seed)
-    out = out or free_name(Path(f"{given['source'].stem}-reconstructed.ply"))
-    predicted = np.repeat([0, 1], [len(shown), len(filled)])
-    saved = save_labelled(Cloud(np.r_[shown, filled]), "predicted", predicted, out)
-    click.echo(f"Chamfer L2 x 1000 on the hidden patches: {1000 * loss:.2f}; {saved}")
+
+@points.command()
+@_source
+@_weights
+@_frame
+@click.option(
+    "--truth", type=options.PATH, help="A full scan to score against.  [default: the simulator's]"
+)
+@options.device
+@_out
+def complete(source: Path, out: Path | None, **given: Any) -> None:
+    """Predict the points of a sparse run's unscanned areas, about its reconstructed depth.
+
+    \b
+    Example:
+      pimae points complete run.zarr
+    """
+    from pimae.points import answers, reports
+
+    out = _new_file(out, source, "completed.ply")
+    click.echo(reports.save_completion(answers.complete(source, **given), out))

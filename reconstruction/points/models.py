@@ -1,28 +1,31 @@
 """Point-MAE's backbone and its three heads (Pang et al., 2022)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from pimae.reconstruction.points.grouping import POINTS_A_PATCH, Patches, gather, nearest
+from pimae.reconstruction.points.architecture import PointArchitecture
+from pimae.reconstruction.points.grouping import Patches, gather
 from pimae.reconstruction.transformer import Stack
 
-_HEAD_WIDTH = 64
+_DROP_PATH = 0.1
 
 
-@dataclass(frozen=True)
-class PointArchitecture:
-    width: int = 384
-    depth: int = 12
-    decoder_depth: int = 4
-    labels: int = 0
-    """Classes or parts to tell apart."""
-    categories: int = 0
-    """Kinds of object that the segmenter can be told of."""
+def _stack(size: PointArchitecture, depth: int) -> Stack:
+    return Stack(size.width, depth, size.width // size.head_width, drop_path=_DROP_PATH)
 
-    def stack(self, depth: int) -> Stack:
-        return Stack(self.width, depth, self.width // _HEAD_WIDTH)
+
+def _position_embedding(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(3, 128), nn.GELU(), nn.Linear(128, width))
+
+
+def _token(width: int) -> nn.Parameter:
+    return nn.Parameter(0.02 * torch.randn(width))
+
+
+def _greatest(features: Tensor) -> Tensor:
+    """(batch, patches, points, width) -> (batch, patches, 1, width), faster than amax."""
+    return F.max_pool2d(features.permute(0, 3, 1, 2), (1, features.shape[2])).permute(0, 2, 3, 1)
 
 
 class Dense(nn.Module):
@@ -31,75 +34,78 @@ class Dense(nn.Module):
     def __init__(self, inputs: int, outputs: int, slope: float = 0, bias: bool = True) -> None:
         super().__init__()
         self.linear, self.norm = nn.Linear(inputs, outputs, bias), nn.BatchNorm1d(outputs)
-        self.activation = nn.LeakyReLU(slope)
+        self.activation = nn.LeakyReLU(slope, inplace=True)
 
-    def forward(self, features: Tensor) -> Tensor:
-        flat = self.norm(self.linear(features.flatten(0, -2)))
-        return self.activation(flat).unflatten(0, features.shape[:-1])
-
-
-def _position_embedding(width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(3, 128), nn.GELU(), nn.Linear(128, width))
+    def forward(self, *parts: Tensor) -> Tensor:
+        """As if `parts` were broadcast and joined, but a shared part is multiplied only once."""
+        weights = self.linear.weight.split([part.shape[-1] for part in parts], 1)
+        total = F.linear(parts[0], weights[0], self.linear.bias)
+        for part, weight in zip(parts[1:], weights[1:], strict=True):
+            total = total + F.linear(part, weight)
+        return self.activation(self.norm(total.flatten(0, -2))).unflatten(0, total.shape[:-1])
 
 
 class PatchEmbedder(nn.Module):
-    """A small PointNet: offsets (..., points, 3) -> a token (..., width)."""
+    """A small PointNet: offsets (batch, patches, points, 3) -> tokens (batch, patches, width)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, size: PointArchitecture) -> None:
         super().__init__()
-        self.first = nn.Sequential(Dense(3, 128), nn.Linear(128, 256))
-        self.second = nn.Sequential(Dense(512, 512), nn.Linear(512, width))
+        unit = size.embedder_width
+        self.first = nn.Sequential(Dense(3, unit), nn.Linear(unit, 2 * unit))
+        self.second = nn.ModuleList([Dense(4 * unit, 4 * unit), nn.Linear(4 * unit, size.width)])
 
     def forward(self, offsets: Tensor) -> Tensor:
-        own = self.first(offsets)
-        return self.second(torch.cat([own.amax(-2, keepdim=True).expand_as(own), own], -1)).amax(-2)
+        own, (mix, widen) = self.first(offsets), self.second
+        return _greatest(widen(mix(_greatest(own), own))).squeeze(2)
 
 
 class Backbone(nn.Module):
     def __init__(self, size: PointArchitecture) -> None:
         super().__init__()
-        self.embed, self.position = PatchEmbedder(size.width), _position_embedding(size.width)
-        self.stack, self.norm = size.stack(size.depth), nn.LayerNorm(size.width)
+        self.embed, self.position = PatchEmbedder(size), _position_embedding(size.width)
+        self.stack, self.norm = _stack(size, size.depth), nn.LayerNorm(size.width)
 
     def forward(self, patches: Patches) -> Tensor:
         return self.norm(self.stack(self.embed(patches.offsets), self.position(patches.centres)))
 
 
-class Autoencoder(nn.Module):
-    """Predicts hidden patches' points. It is told their centres, so this is not completion."""
+class PointModel(nn.Module):
+    kind: str
 
+    def __init__(self, size: PointArchitecture) -> None:
+        super().__init__()
+        self.size, self.backbone = size, Backbone(size)
+
+    @property
+    def device(self) -> torch.device:
+        return self.backbone.norm.weight.device
+
+
+class Autoencoder(PointModel):
     kind = "pretrained"
 
     def __init__(self, size: PointArchitecture) -> None:
-        super().__init__()
-        self.backbone, self.mask_token = Backbone(size), nn.Parameter(torch.zeros(size.width))
-        self.position, self.decoder = (
-            _position_embedding(size.width),
-            size.stack(size.decoder_depth),
-        )
-        self.norm, self.output = nn.LayerNorm(size.width), nn.Linear(size.width, 3 * POINTS_A_PATCH)
+        super().__init__(size)
+        self.mask_token, self.position = _token(size.width), _position_embedding(size.width)
+        self.decoder, self.norm = _stack(size, size.decoder_depth), nn.LayerNorm(size.width)
+        self.output = nn.Linear(size.width, 3 * size.points_a_patch)
 
-    def forward(self, patches: Patches, hidden: Tensor) -> Tensor:
-        """`hidden` (batch, patches) hides equally many of each cloud. Returns their offsets."""
-        order = hidden.int().argsort(dim=1, stable=True)
-        shown = order[:, : int((~hidden[0]).sum())]
-        encoded = self.backbone(Patches(*(gather(part, shown) for part in patches)))
-        blanks = self.mask_token.expand(len(order), order.shape[1] - shown.shape[1], -1)
+    def forward(self, shown: Patches, hidden_centres: Tensor) -> Tensor:
+        """Offsets (batch, hidden, points, 3) of the patches about the centres that it is told."""
+        blanks = self.mask_token.expand(*hidden_centres.shape[:2], -1)
         decoded = self.decoder(
-            torch.cat([encoded, blanks], 1), self.position(gather(patches.centres, order))
+            torch.cat([self.backbone(shown), blanks], 1),
+            self.position(torch.cat([shown.centres, hidden_centres], 1)),
         )
-        return self.output(self.norm(decoded[:, shown.shape[1] :])).unflatten(-1, (-1, 3))
+        return self.output(self.norm(decoded[:, shown.centres.shape[1] :])).unflatten(-1, (-1, 3))
 
 
-class Classifier(nn.Module):
+class Classifier(PointModel):
     kind = "classifier"
 
     def __init__(self, size: PointArchitecture) -> None:
-        super().__init__()
-        self.backbone = Backbone(size)
-        self.class_token, self.class_position = (
-            nn.Parameter(torch.zeros(size.width)) for _ in range(2)
-        )
+        super().__init__(size)
+        self.class_token, self.class_position = _token(size.width), _token(size.width)
         self.head = nn.Sequential(
             Dense(2 * size.width, 256),
             nn.Dropout(0.5),
@@ -120,21 +126,28 @@ class Classifier(nn.Module):
         return self.head(torch.cat([tokens[:, 0], tokens[:, 1:].amax(1)], 1))
 
 
-class Segmenter(nn.Module):
+def _interpolated(tokens: Tensor, centres: Tensor, points: Tensor) -> Tensor:
+    """At each point, its three nearest centres' tokens, weighted by inverse squared distance."""
+    gaps = torch.cdist(points, centres, compute_mode="donot_use_mm_for_euclid_dist")
+    gaps, near = gaps.topk(3, largest=False)
+    weight = F.normalize(1 / (gaps.square() + 1e-8), p=1, dim=2)
+    return (gather(tokens, near) * weight[..., None]).sum(2)
+
+
+class Segmenter(PointModel):
     kind = "segmenter"
 
     def __init__(self, size: PointArchitecture) -> None:
-        super().__init__()
-        self.backbone, self.categories = Backbone(size), size.categories
+        super().__init__(size)
+        unit = size.labeller_width
+        between = size.width * unit // 64
         self.category = Dense(size.categories, 64, slope=0.2, bias=False)
-        self.spread = nn.Sequential(
-            Dense(3 + 3 * size.width, 4 * size.width), Dense(4 * size.width, 1024)
-        )
+        self.spread = nn.ModuleList([Dense(3 + 3 * size.width, between), Dense(between, 4 * unit)])
         self.head = nn.Sequential(
-            Dense(1024 + 6 * size.width + 64, 512),
+            Dense(4 * unit + 6 * size.width + 64, 2 * unit),
             nn.Dropout(0.5),
-            Dense(512, 256),
-            nn.Linear(256, size.labels),
+            Dense(2 * unit, unit),
+            nn.Linear(unit, size.labels),
         )
 
     def forward(self, patches: Patches, points: Tensor, category: Tensor) -> Tensor:
@@ -148,16 +161,12 @@ class Segmenter(nn.Module):
         tokens = torch.cat(
             [backbone.norm(layers[len(layers) * third // 3 - 1]) for third in (1, 2, 3)], 2
         )
-        named = self.category(nn.functional.one_hot(category, self.categories).to(tokens.dtype))
-        whole = torch.cat([tokens.amax(1), tokens.mean(1), named], 1)[:, None].expand(
-            -1, points.shape[1], -1
-        )
-        near = nearest(patches.centres, points, 3)
-        weight = 1 / (
-            (gather(patches.centres, near) - points[:, :, None]).square().sum(3, keepdim=True)
-            + 1e-8
-        )
-        local = (gather(tokens, near) * weight).sum(2) / weight.sum(2)
-        return self.head(
-            torch.cat([self.spread(torch.cat([points, local], 2)), whole], 2)
-        ).log_softmax(2)
+        named = self.category(F.one_hot(category, self.size.categories).to(tokens.dtype))
+        whole = torch.cat([tokens.amax(1), tokens.mean(1), named], 1)[:, None]
+        local = self.spread[0](points, _interpolated(tokens, patches.centres, points))
+        return self.head[1:](self.head[0](self.spread[1](local), whole)).log_softmax(2)
+
+
+MODELS: dict[str, type[PointModel]] = {
+    model.kind: model for model in (Autoencoder, Classifier, Segmenter)
+}

@@ -1,11 +1,13 @@
 """Optimisers and the learning-rate schedule."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+
+from pimae.core.tables import require_between
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,16 @@ class Recipe:
     seed: int = 0
     restart_share: float = 1.0
     """When the schedule starts again at half its rate, for data that change at that point."""
+
+    def __post_init__(self) -> None:
+        require_between("the number of steps", self.steps, 1, 1e9)
+        require_between("the batch size", self.batch_size, 1, 4096)
+        require_between("the learning rate", self.learning_rate, 1e-300, 1)
+        require_between("the seed", self.seed, 0, 2**63 - 1)
+
+    def changed(self, **changes: Any) -> "Recipe":
+        """With those of `changes` that are not None."""
+        return replace(self, **{name: new for name, new in changes.items() if new is not None})
 
     def rate_at(self, step: int) -> float:
         """Linear warm-up, then half a cosine down to zero."""

@@ -14,6 +14,19 @@ from pimae.reconstruction.training.optimiser import Recipe
 from pimae.reconstruction.weights import save_tensors
 
 
+def require_place(out: Path, resume: bool) -> Path:
+    """The checkpoint's name, once it is clear that training may begin."""
+    refuse_existing(out)
+    checkpoint = out.with_suffix(".checkpoint")
+    if checkpoint == out:
+        raise InputError(f"{out} is the name of the training's checkpoint; end it in .safetensors")
+    if checkpoint.exists() and not resume:
+        raise InputError(f"{checkpoint} is an unfinished training; add --resume, or remove it")
+    if resume and not checkpoint.exists():
+        raise InputError(f"there is no checkpoint {checkpoint} to resume")
+    return checkpoint
+
+
 def train_to_file(
     model: torch.nn.Module,
     header: dict[str, Any],
@@ -25,13 +38,13 @@ def train_to_file(
     resume: bool,
 ) -> History:
     """Train, then save `model` under `header` in half precision and remove the checkpoint."""
-    refuse_existing(out)
-    checkpoint = out.with_suffix(".checkpoint")
-    if checkpoint.exists() and not resume:
-        raise InputError(f"{checkpoint} is an unfinished training; add --resume, or remove it")
-    if resume and not checkpoint.exists():
-        raise InputError(f"there is no checkpoint {checkpoint} to resume")
-    history = fit(task, recipe, checkpoint, device)
+    checkpoint = require_place(out, resume)
+    try:
+        history = fit(task, recipe, checkpoint, device)
+    except KeyboardInterrupt as stop:
+        if checkpoint.exists():
+            stop.add_note("To go on from the last checkpoint, repeat the command with --resume.")
+        raise
     if rank_and_count()[0] == 0:
         tensors = {
             name: tensor.half() if tensor.is_floating_point() else tensor
@@ -40,7 +53,7 @@ def train_to_file(
         training = {
             **asdict(recipe),
             **task.description,
-            "validation_loss": history.validation_loss[-1],
+            "validation_loss": history.validation_loss[history.kept],
         }
         save_tensors(out, tensors, {**header, "training": training})
         checkpoint.unlink()

@@ -34,7 +34,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str,
     replace_file(path, safetensors.torch.save(packed, metadata))
 
 
-def load_tensors(path: Path, kind: str) -> Weights:
+def load_tensors(path: Path, *kinds: str) -> Weights:
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["pimae"])
@@ -45,6 +45,7 @@ def load_tensors(path: Path, kind: str) -> Weights:
         raise InputError(f"{path} is not a pimae weights file, or is damaged ({error})") from error
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer pimae; upgrade to read it")
-    if header["kind"] != kind:
-        raise InputError(f"{path} holds {header['kind']} weights, but {kind} weights are needed")
+    if header["kind"] not in kinds:
+        needed = " or ".join(kinds)
+        raise InputError(f"{path} holds {header['kind']} weights, but {needed} weights are needed")
     return Weights(tensors, header, hashlib.sha256(path.read_bytes()).hexdigest())

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from pimae.core.errors import missing_extra
+from pimae.core.errors import import_extra
 from pimae.sim.emulators.wire import Disconnect, Emulator
 
 _POLL_S = 0.02
@@ -64,11 +64,8 @@ def _tcp_server(emulator: Emulator) -> Iterator[int]:
 
 @contextmanager
 def _zmq_server(emulator: Emulator) -> Iterator[int]:
-    try:
-        import zmq
-    except ImportError:
-        raise missing_extra("this detector", "pyzmq") from None
-    router: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.ROUTER)
+    zmq = import_extra("zmq", "this detector")
+    router = zmq.Context.instance().socket(zmq.ROUTER)
     port = router.bind_to_random_port("tcp://127.0.0.1")
 
     def step() -> None:

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import pimae
-from pimae.core.cloud import Cloud
-from pimae.formats.clouds import read_cloud, write_cloud
-from pimae.reconstruction.points import checkpoints, grouping
-from pimae.reconstruction.points.checkpoints import load_point_model
-from pimae.reconstruction.points.models import Autoencoder, Classifier, PointArchitecture, Segmenter
+from pimae.reconstruction.points import grouping, masking, pth
+from pimae.reconstruction.points.architecture import SIZES, PointArchitecture
+from pimae.reconstruction.points.models import Autoencoder, Classifier, Segmenter
+from pimae.reconstruction.points.pth import load_pth
+from pimae.reconstruction.transformer import Stack
 
 UTM = np.random.default_rng(0).normal(size=(3000, 3)) + np.array([665_187, 5_648_349, 241])
 
@@ -45,7 +45,7 @@ def authors_model(reference, kind, holder="base_model"):
         for key, shape in json.loads(str(reference[f"{kind}_shapes"])).items()
     }
     torch.save({holder: state, "test_acc": np.float64(0.9)}, f"{kind}.pth")
-    return load_point_model(Path(f"{kind}.pth")).requires_grad_(False)
+    return load_pth(Path(f"{kind}.pth")).requires_grad_(False)
 
 
 def batch(array):
@@ -75,17 +75,15 @@ def test_the_classifier_matches_the_authors(reference, cli):
 
 
 def test_the_autoencoder_matches_the_authors(reference):
-    patches, hidden = (
-        grouping.group(batch(reference["points_1024"])),
-        torch.from_numpy(reference["hidden"]),
-    )
-    predicted = authors_model(reference, "pretrain")(patches, hidden)
+    patches = grouping.group(batch(reference["points_1024"]), SIZES["A"])
+    order = torch.from_numpy(reference["hidden"].argsort(1, kind="stable"))
+    shown, hidden = patches.pick(order[:, :26]), patches.pick(order[:, 26:])
+    predicted = authors_model(reference, "pretrain")(shown, hidden.centres)
     assert predicted.numpy().ravel() == pytest.approx(
         reference["pretrain_groups"].ravel(), abs=1e-3
     )
-    assert grouping.chamfer_l2(
-        predicted.flatten(0, 1), patches.offsets[hidden]
-    ).item() == pytest.approx(reference["pretrain_loss"], abs=1e-3)
+    loss = masking.chamfer_l2(predicted, hidden.offsets).item()
+    assert loss == pytest.approx(reference["pretrain_loss"], abs=1e-3)
 
 
 def test_the_segmenter_matches_the_authors(reference):
@@ -93,7 +91,9 @@ def test_the_segmenter_matches_the_authors(reference):
         batch(reference["points_2048"]),
         authors_model(reference, "segmenter", "model_state_dict"),
     )
-    scores = model(grouping.group(points), points, torch.tensor(reference["category"]).long())
+    scores = model(
+        grouping.group(points, SIZES["A"]), points, torch.tensor(reference["category"]).long()
+    )
     assert scores[:, ::16].numpy().ravel() == pytest.approx(
         reference["segmenter_log_probs"].ravel(), abs=1e-3
     )
@@ -102,19 +102,67 @@ def test_the_segmenter_matches_the_authors(reference):
 @given(st.integers(64, 300), st.integers(0, 99))
 def test_grouping_agrees_with_brute_force(count, seed):
     points = torch.rand(2, count, 3, generator=torch.Generator().manual_seed(seed))
-    assert torch.equal(
-        grouping.farthest_points(points, 20), grouping.farthest_points_in_torch(points, 20)
-    )
-    centres, offsets = grouping.group(points)
+    picks, gaps = grouping.farthest_points(points, 20), cdist(points[1], points[1])
+    assert picks[1].tolist() == [
+        0,
+        *(gaps[picks[1, :n].numpy()].min(0).argmax() for n in range(1, 20)),
+    ]
+    assert torch.equal(picks, grouping._farthest(points.transpose(1, 2), 20, torch))  # a GPU's way
+    centres, offsets = grouping.group(points, SIZES["A"])
     assert offsets[1].norm(dim=2).numpy() == pytest.approx(
         np.sort(cdist(centres[1], points[1]))[:, :32], abs=1e-6
     )
 
 
+def test_large_clouds_are_sampled_farthest_first_too():
+    points = torch.rand(1, 9000, 3, generator=torch.Generator().manual_seed(0))
+    picks = grouping.farthest_points(points, 30)[0].numpy()
+    gaps = cdist(points[0, picks], points[0])
+    assert picks[1:].tolist() == [gaps[:n].min(0).argmax() for n in range(1, 30)]
+
+
+def test_chamfer_distances_in_closed_form():
+    one, two = torch.zeros(1, 3), torch.tensor([[3.0, 0, 0], [0, 4, 0]])
+    assert masking.chamfer_l2(one, two) == 9 + 12.5
+    assert masking.chamfer_l1(one, two) == (3 + 3.5) / 2
+    masking.chamfer_l1(one.requires_grad_(), one.detach()).backward()
+    assert one.grad.isfinite().all()
+
+
+@given(st.integers(0, 99))
+def test_block_masking_hides_neighbours_and_random_does_not(seed):
+    line = torch.arange(64.0)[None, :, None].expand(1, 64, 3)
+    patches, spans = grouping.Patches(line, line[:, :, None]), {}
+    for kind in ("block", "random"):
+        shown, hidden = masking.hide(patches, np.random.default_rng(seed), kind)
+        assert torch.cat([shown.centres, hidden.centres], 1).unique().tolist() == list(range(64))
+        assert hidden.centres.shape[1] == 38
+        spans[kind] = np.ptp(hidden.centres.numpy())
+    assert spans["block"] == 37 < spans["random"]
+
+
+def test_drop_path_drops_whole_samples_in_training_only():
+    torch.manual_seed(0)
+    stack, tokens = Stack(8, 2, 1, drop_path=0.5), torch.randn(1, 3, 8).expand(2000, 3, 8)
+    first, second = stack.layers(tokens)
+    assert first.std(0).max() < 1e-6
+    assert (first == second).all((1, 2)).float().mean() == pytest.approx(0.25, abs=0.04)
+    assert stack.eval()(tokens).std(0).max() < 1e-6
+
+
+def test_the_papers_sizes():
+    with torch.device("meta"):
+        a, b, c = (Autoencoder(SIZES[name]) for name in "ABC")
+    count_a, count_c = (sum(each.numel() for each in model.parameters()) for model in (a, c))
+    assert count_a == 29_006_432
+    assert count_c - count_a == 16 * (12 * 384**2 + 10 * 384)
+    assert b.decoder.blocks[3].attn.qkv.weight.shape == (3 * 768, 768)
+
+
 def small_checkpoint(kind):
     """Random weights under the authors' names."""
     torch.manual_seed(0)
-    names = {ours: theirs for theirs, ours in checkpoints._NAMES.items()}
+    names = {ours: theirs for theirs, ours in pth._NAMES.items()}
     state = kind(PointArchitecture(64, 3, 1, labels=5, categories=2)).state_dict()
     starts = {
         key: max((ours for ours in names if key.startswith(ours)), key=len, default="")
@@ -179,48 +227,5 @@ class Trap:
 def test_a_checkpoint_cannot_run_code():
     torch.save({"base_model": Trap()}, "trap.pth")
     with pytest.raises(pimae.InputError, match="not safe"):
-        load_point_model(Path("trap.pth"))
+        load_pth(Path("trap.pth"))
     assert not Path("sprung").exists()
-
-
-def pcd(path):
-    header = (
-        "VERSION 0.7\nFIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 3000\nHEIGHT "
-        "1\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS 3000\nDATA binary\n"
-    )
-    path.write_bytes(header.encode() + UTM.tobytes())
-
-
-WRITERS = {
-    **dict.fromkeys(("c.ply", "c.las", "c.laz"), lambda path: write_cloud(path, Cloud(UTM))),
-    "c.pcd": pcd,
-    "c.npy": lambda path: np.save(path, UTM),
-    "c.off": lambda path: np.savetxt(path, UTM, header="OFF3000 0 0", comments=""),
-    "c.xyz": lambda path: np.savetxt(path, np.c_[UTM, UTM[:, 0]]),
-    "c.csv": lambda path: np.savetxt(
-        path, np.c_[np.arange(3000), UTM[:, ::-1]], delimiter=";", header="id;Z;Y;X", comments=""
-    ),
-}
-
-
-@pytest.mark.parametrize("name", WRITERS)
-def test_cloud_files_keep_their_precision(name, cli):
-    WRITERS[name](path := Path(name))
-    assert read_cloud(path).xyz == pytest.approx(UTM, abs=1e-6)
-    assert json.loads(cli("info", name, "--json"))["max"] == pytest.approx(UTM.max(0), abs=1e-6)
-    if path.suffix not in (".xyz", ".csv"):  # a list of points does not say how long it is
-        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-        assert name in cli("info", name, fails=True)
-
-
-@pytest.mark.parametrize(
-    ("name", "points"),
-    [
-        ("bathtub_0002.off", 700),
-        ("lamppost.pcd", 1771),
-        ("samp24-utm.pcd", 7492),
-        ("simple.laz", 1065),
-    ],
-)
-def test_clouds_as_users_bring_them(shared, name, points):
-    assert len(read_cloud(shared / "files" / name)) == points

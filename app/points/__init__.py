@@ -1,0 +1,1 @@
+"""Point-MAE for users: its answers, their reports, and its training and evaluation."""

@@ -1,0 +1,180 @@
+"""`pimae points evaluate` and `fewshot`: scores on clouds that no training saw."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from pimae.core.cloud import CloudSet, Specimen
+from pimae.core.errors import InputError
+from pimae.point_clouds import load_cloud_set
+from pimae.points.training import choose_preset, choose_start, new_model
+from pimae.reconstruction.devices import choose_device
+from pimae.reconstruction.points.architecture import Vocabulary
+from pimae.reconstruction.points.checkpoints import Trained, load_trained
+from pimae.reconstruction.points.inference import Sample
+from pimae.reconstruction.points.models import Classifier, Segmenter
+from pimae.reconstruction.training import point_scores
+from pimae.reconstruction.training.loop import fit
+from pimae.reconstruction.training.point_data import Pools, Variation, make_pools, parts_in
+from pimae.reconstruction.training.point_tasks import Objective, point_task
+
+log = logging.getLogger("pimae")
+_TESTS_A_CLASS = 20
+
+
+def evaluate_points(
+    data: Path, weights: Path, votes: int, normalize: bool, device: str
+) -> dict[str, Any]:
+    trained, clouds = load_trained(weights), load_cloud_set(data)
+    model = trained.model.to(choose_device(device))
+    if not (specimens := clouds.split("test")):
+        if not (specimens := clouds.split("")):
+            raise InputError(f"{data} is split, but has no test set")
+        log.warning("%s has no test set, so all of it is scored", data)
+    if model.size.labels:
+        specimens = _in_the_models_terms(specimens, clouds, trained)
+    if isinstance(model, Segmenter):
+        return {"clouds": len(specimens), **_segmentation_scores(trained, specimens, normalize)}
+    pools = make_pools(specimens, model.size, normalize and trained.normalize, need_parts=False)
+    if isinstance(model, Classifier):
+        return {"clouds": len(pools), **_classification_scores(trained, pools, votes)}
+    l1, l2 = point_scores.masked_distances(model, pools)
+    return {"clouds": len(pools), "chamfer_l1_x1000": 1000 * l1, "chamfer_l2_x1000": 1000 * l2}
+
+
+def _in_the_models_terms(
+    specimens: list[Specimen], clouds: CloudSet, trained: Trained
+) -> list[Specimen]:
+    """Classes are matched by name where both sides have names, else by number."""
+    size, known = trained.model.size, [name.lower() for name in trained.vocabulary.classes]
+    count = size.categories or size.labels
+    if count == len(clouds.classes) == 1:
+        return specimens
+    if "".join(known or "0").isdecimal() or "".join(clouds.classes).isdecimal():
+        if len(clouds.classes) > count:
+            raise InputError(f"the data have {len(clouds.classes)} classes, the weights {count}")
+        return specimens
+    names = [clouds.classes[specimen.label].lower() for specimen in specimens]
+    if strange := sorted(set(names) - set(known)):
+        raise InputError(f"the weights know no class {strange[0]}, only: {', '.join(known)}")
+    return [replace(s, label=known.index(name)) for s, name in zip(specimens, names, strict=True)]
+
+
+def _by_class(trained: Trained, values: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    names = dict(enumerate(trained.vocabulary.classes))
+    return {names.get(n, str(n)): float(values[labels == n].mean()) for n in np.unique(labels)}
+
+
+def _classification_scores(trained: Trained, pools: Pools, votes: int) -> dict[str, Any]:
+    right = point_scores.predicted_classes(trained.model, pools) == pools.labels
+    by_class = _by_class(trained, right, pools.labels)
+    scores = {"accuracy": float(right.mean()), "class_accuracy": np.mean([*by_class.values()])}
+    if votes:
+        own = {key: each for key, each in trained.training.items() if key in vars(Variation())}
+        voted = point_scores.predicted_classes(trained.model, pools, votes, Variation(**own))
+        scores["accuracy_with_voting"] = float(np.mean(voted == pools.labels))
+    return {**scores, "by_class": by_class}
+
+
+def _segmentation_scores(
+    trained: Trained, specimens: Sequence[Specimen], normalize: bool
+) -> dict[str, Any]:
+    """On every point, and beside giving every point of a class its commonest part."""
+    labels, truths, answers = np.array([specimen.label for specimen in specimens]), [], []
+    for specimen in tqdm(specimens, "segmenting", leave=False, disable=None):
+        cloud = specimen.read()
+        truths.append(parts_in(cloud, specimen.name))
+        answers.append(Sample(trained, cloud, normalize).parts(specimen.label).astype(np.uint8))
+    of_class = {
+        label: np.concatenate([truths[index] for index in np.flatnonzero(labels == label)])
+        for label in np.unique(labels)
+    }
+    commonest = {label: np.bincount(parts).argmax() for label, parts in of_class.items()}
+    majority = [np.full_like(truth, commonest[n]) for truth, n in zip(truths, labels, strict=True)]
+    scores: dict[str, Any] = {}
+    for prefix, guesses in (("", answers), ("majority_", majority)):
+        ious = [
+            point_scores.shape_iou(guess, truth, np.union1d(truth, trained.parts_of(label)))
+            for guess, truth, label in zip(guesses, truths, labels, strict=True)
+        ]
+        by_class = _by_class(trained, np.array(ious), labels)
+        scores |= {
+            f"{prefix}instance_miou": float(np.mean(ious)),
+            f"{prefix}class_miou": float(np.mean([*by_class.values()])),
+            f"{prefix}accuracy": float(np.mean(np.concatenate(guesses) == np.concatenate(truths))),
+            f"{prefix}by_class": by_class,
+        }
+    return scores
+
+
+def _episode(
+    clouds: CloudSet, way: int, shot: int, rng: np.random.Generator
+) -> tuple[list[Specimen], list[Specimen]]:
+    """Examples and tests, labelled from 0. Tests come from the test set where there is one."""
+    examples: list[Specimen] = []
+    tests: list[Specimen] = []
+    own_tests = clouds.split("test")
+    others = clouds.split("train", "validation", "")
+    for label in rng.permutation(len(clouds.classes)):
+        known, unseen = (
+            [each for each in rng.permutation(np.array(pool, object)) if each.label == label]
+            for pool in (others, own_tests)
+        )
+        unseen = (unseen if own_tests else known[shot:])[:_TESTS_A_CLASS]
+        if len(known) >= shot and len(unseen) == _TESTS_A_CLASS:
+            number = len(examples) // shot
+            examples += [replace(each, label=number) for each in known[:shot]]
+            tests += [replace(each, label=number) for each in unseen]
+            if number + 1 == way:
+                return examples, tests
+    raise InputError(
+        f"{way} classes are needed with {shot} clouds to train on and {_TESTS_A_CLASS} to test, "
+        f"but only {len(examples) // shot} have that many"
+    )
+
+
+def few_shot(
+    data: Path,
+    way: int,
+    shot: int,
+    draws: int,
+    preset: str,
+    model: str | None,
+    start: str | None,
+    epochs: int | None,
+    device: str,
+    **recipe_changes: float | None,
+) -> dict[str, Any]:
+    """Each draw's last weights are scored: nothing is selected on its tests."""
+    chosen, where = (
+        choose_preset("fewshot", preset, epochs, **recipe_changes),
+        choose_device(device),
+    )
+    origin, size = choose_start("pretrained", start, model, chosen)
+    clouds, accuracies = load_cloud_set(data), []
+    objective = Objective(label_smoothing=chosen.label_smoothing)
+    for draw in tqdm(range(draws), "draws", leave=False, disable=None):
+        rng = np.random.default_rng([chosen.recipe.seed, draw])
+        examples, tests = (
+            make_pools(part, size, chosen.normalize, need_parts=False)
+            for part in _episode(clouds, way, shot, rng)
+        )
+        seed = int(rng.integers(2**31))
+        recipe = replace(chosen.recipe, steps=chosen.steps_for(len(examples)), seed=seed)
+        trained = new_model("classifier", size, Vocabulary(("",) * way), origin, seed)
+        task = point_task(trained, examples, None, recipe, chosen.variation, objective, {})
+        fit(task, recipe, None, where)
+        right = point_scores.predicted_classes(trained.model.eval(), tests) == tests.labels
+        accuracies.append(float(right.mean()))
+    return {
+        "way": way,
+        "shot": shot,
+        "accuracy": float(np.mean(accuracies)),
+        "standard_deviation": float(np.std(accuracies)),
+        "draws": accuracies,
+    }

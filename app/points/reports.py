@@ -1,0 +1,115 @@
+"""What `pimae points` saves and says about its answers."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from pimae import figures
+from pimae.core.cloud import Cloud
+from pimae.core.errors import InputError
+from pimae.core.files import free_name, new_path
+from pimae.formats.clouds import write_cloud
+from pimae.points.answers import BACKGROUND, Classification, Filling, Segmentation
+
+log = logging.getLogger("pimae")
+_RIVALS = {
+    "completed": "completed by Point-MAE",
+    "measured": "measured points alone",
+    "depth": "reconstructed depth, back-projected",
+}
+_MOST_CLASSES_DRAWN = 5
+_COLOURS = 10
+
+
+def _beside_cloud(xyz: np.ndarray, title: str) -> tuple[Figure, Any]:
+    figure = Figure((9, 4.5), layout="constrained")
+    axes = figure.add_subplot(1, 2, 1, projection="3d")
+    figures.draw_points(axes, xyz, xyz[:, 1], cmap="viridis")
+    axes.view_init(18, -62)
+    axes.set_title(title)
+    return figure, figure.add_subplot(1, 2, 2)
+
+
+def save_classes(answer: Classification, picture: Path) -> None:
+    figure, axes = _beside_cloud(answer.xyz, answer.name)
+    best = answer.logits.argsort()[-_MOST_CLASSES_DRAWN:]
+    axes.barh([answer.classes[number] for number in best], answer.probabilities[best])
+    axes.set(xlim=(0, 1), xlabel="probability, among the classes that the weights know")
+    try:
+        figures.save(figure, picture)
+        log.info("figure: %s", picture)
+    except InputError as error:  # the answer stands without it
+        log.warning("%s", error)
+
+
+def class_lines(answer: Classification) -> str:
+    likeliest = [
+        (answer.classes[n], answer.probabilities[n]) for n in answer.logits.argsort()[::-1]
+    ]
+    return "\n".join(f"{'class ' * name.isdecimal()}{name}: {p:.1%}" for name, p in likeliest[:3])
+
+
+def class_facts(answer: Classification) -> dict[str, Any]:
+    return {
+        "class": int(answer.logits.argmax()),
+        "name": answer.name,
+        "classes": answer.classes,
+        "logits": answer.logits.tolist(),
+        "probabilities": answer.probabilities.tolist(),
+    }
+
+
+def save_embedding(vector: np.ndarray, xyz: np.ndarray, out: Path) -> str:
+    with new_path(out) as scratch, scratch.open("wb") as file:
+        np.save(file, vector)
+    figure, axes = _beside_cloud(xyz, f"{len(xyz):,} points")
+    axes.plot(vector, linewidth=0.7)
+    axes.set(title="Embedding", xlabel="the tokens' maxima, then their means")
+    figures.save(figure, picture := free_name(out.with_suffix(".png")))
+    return f"saved {out}: {len(vector)} numbers; figure: {picture}"
+
+
+def _save_labelled(cloud: Cloud, field: str, names: Mapping[int, str], out: Path) -> str:
+    """The cloud, and a picture of it from the scanner's side and from the right."""
+    with new_path(out) as scratch:
+        write_cloud(scratch, cloud)
+    shown = cloud.pick(cloud.fields[field] != BACKGROUND)
+    present, ranks = np.unique(shown.fields[field], return_inverse=True)
+    figure = Figure((10, 5), layout="constrained")
+    for number, view in enumerate([(8, -84), (18, -35)], 1):
+        axes = figure.add_subplot(1, 2, number, projection="3d")
+        style = {"cmap": "tab10", "vmin": -0.5, "vmax": _COLOURS - 0.5}
+        figures.draw_points(axes, shown.xyz, ranks % _COLOURS, **style)
+        axes.view_init(*view)
+    for rank, label in enumerate(present[:_COLOURS]):
+        axes.plot([], [], "o", color=f"C{rank}", label=names[label])
+    figure.legend()
+    figures.save(figure, picture := free_name(out.with_suffix(".png")))
+    return f"saved {out} and {picture}"
+
+
+def save_parts(answer: Segmentation, out: Path) -> str:
+    names = {BACKGROUND: "background", **dict(enumerate(answer.part_names))}
+    cloud = Cloud(answer.cloud.xyz, {**answer.cloud.fields, "part": answer.parts})
+    counts = zip(*np.unique(answer.parts, return_counts=True), strict=True)
+    lines = [f"  part {part} ({names[part]}): {count:,} points" for part, count in counts]
+    saved = _save_labelled(cloud, "part", names, out)
+    return "\n".join([f"category {answer.category}; {saved}", *lines])
+
+
+def save_masked(answer: Filling, out: Path) -> str:
+    saved = _save_labelled(answer.cloud, "predicted", {0: "shown", 1: "predicted"}, out)
+    loss = 1000 * answer.scores["chamfer_l2"]
+    return f"Chamfer L2 x 1000 on the hidden patches: {loss:.2f}; {saved}"
+
+
+def save_completion(answer: Filling, out: Path) -> str:
+    saved = _save_labelled(answer.cloud, "predicted", {0: "measured", 1: "predicted"}, out)
+    if not answer.scores:
+        return f"{saved}\n  for Chamfer distances, give a full scan as --truth"
+    lines = [f"  {1000 * each:7.2f} mm  {_RIVALS[name]}" for name, each in answer.scores.items()]
+    return "\n".join([f"{saved}; Chamfer L1 distance to the truth:", *lines])
