@@ -50,6 +50,7 @@ threshold_v = 0.5
 sync_threshold_v = 0.5      # the laser's sync pulses go to START
 laser_period_ns = 100
 # bin_ps = 13
+# high_resolution = true    # false without that licence, or above 25 MHz; then bin_ps = 100
 # channel = 1
 """,
     },

@@ -20,10 +20,15 @@ wire_log = logging.getLogger("pimae.wire")
 wire_log.propagate = False
 _TRIES = 3
 _QUIET_S = 0.03
+_ENDLESS_NUMBER = re.compile(r"(?<![\d.])\d{19}")  # would not fit 64 bits
 
 
 class ReplyError(DeviceError):
     """A late, split or garbled reply. Asking again, after getting back in step, may work."""
+
+
+class _Silence(ReplyError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -139,8 +144,9 @@ class Link:
         line = self._read_line(self.timeout_s + work_s)
         if not line.endswith(self.dialect.reply_end):
             what = f"only {line[:60]!r}" if line else "no reply"
-            raise ReplyError(f"{what} to {command!r} within {self.timeout_s + work_s:g} s")
-        if not (match := re.fullmatch(answer, line.decode("latin-1").strip(), re.I)):
+            raise _Silence(f"{what} to {command!r} within {self.timeout_s + work_s:g} s")
+        text = line.decode("latin-1").strip()
+        if _ENDLESS_NUMBER.search(text) or not (match := re.fullmatch(answer, text, re.I)):
             raise ReplyError(f"the reply {line[:60]!r} to {command!r}")
         return match
 
@@ -149,7 +155,7 @@ class Link:
 
     def retrying(self, attempt: Callable[[], T], work_s: float = 0.0) -> T:
         """Run `attempt`, which must be safe to repeat, until its replies are sound."""
-        failure: Exception | None = None
+        failures: list[ReplyError] = []
         try:
             if self._lost:  # only parking and disabling come here: a scan ends with the loss
                 self.port.close()
@@ -162,20 +168,22 @@ class Link:
                     self._owed_s = work_s
                     result = attempt()
                 except ReplyError as error:
-                    failure = failure or error
+                    failures.append(error)
                     continue
                 self._owed_s = None
-                if failure:
-                    log.warning("%s gave %s; asked again", self, failure)
+                if failures:
+                    log.warning("%s gave %s; asked again", self, failures[0])
                 return result
         except PortError as error:
             self._lost, self._owed_s = True, 0.0
             raise DeviceError(
                 f"lost the connection to {self}: is its cable unplugged? ({error})"
             ) from error
+        if not any(isinstance(failure, _Silence) for failure in failures):
+            raise DeviceError(f"{self} answers, but {_TRIES} times gave {failures[-1]}")
         self._lost = True
         raise DeviceError(
-            f"{self} stopped answering properly ({failure}); is it unplugged or switched off?"
+            f"{self} stopped answering properly ({failures[0]}); is it unplugged or switched off?"
         )
 
     def _resynchronise(self, owed_s: float) -> None:
@@ -190,4 +198,4 @@ class Link:
                 return
             if not line:
                 break
-        raise ReplyError("no reply")
+        raise _Silence("no reply")

@@ -25,7 +25,7 @@ DETECTORS = {
     "keysight-53220a": {"threshold_v": 1.0},
     "srs-sr400": {"threshold_v": 0.1},
     "s15-tdc1": {"laser_period_ns": 1000},
-    "idq-id900": {"threshold_v": 0.5, "sync_threshold_v": 0.4, "laser_period_ns": 26},
+    "idq-id900": {"threshold_v": 0.5, "sync_threshold_v": 0.4, "laser_period_ns": 52},
 }
 
 

@@ -88,7 +88,7 @@ def transcript(role, name, timing=False):
 
 def test_mirrorcle_bytes():
     assert transcript("scanner", "mirrorcle") == (
-        b"$MTI$\nMTI+VB 80\nMTI+VD 140\nMTI+BW 500\nMTI+GT 0 0 0\nMTI+EN\n"
+        b"$MTI$\nMTI+GT 0 0 0\nMTI+DI\nMTI+VB 80\nMTI+VD 140\nMTI+BW 500\nMTI+GT 0 0 0\nMTI+EN\n"
         b"MTI+GT 0.250000 -0.500000 0\nMTI+GT 0.000000 0.000000 0\n"
         b"MTI+GT 0 0 0\nMTI+DI\nMTI+EX\n"
     )
@@ -107,7 +107,7 @@ def test_33500b_bytes():
     )
     centre = b"*CLS;SOUR1:VOLT:OFFS 0.00000;:SOUR2:VOLT:OFFS 0.00000;:SYST:ERR?\n"
     assert transcript("scanner", "keysight-33500b") == (
-        b"*IDN?\nOUTP1?\nOUTP2?\n"
+        b"*IDN?\nSOUR1:TRAC?;:SOUR2:TRAC?;:SOUR1:VOLT:COUP:STAT?\nOUTP1?\nOUTP2?\n"
         + setup.replace(b"n", b"1")
         + setup.replace(b"n", b"2")
         + centre
@@ -133,24 +133,83 @@ def test_sr400_bytes():
 
 
 def test_tdc1_bytes():
-    start = b"abort;*IDN?\r\n*IDN?\r\n*RST;INPKT;TTL;time 12;time?\r\n"
-    assert transcript("detector", "s15-tdc1") == start + b"singles;counts?\r\n"
+    start = b"abort;;*IDN?\r\n*IDN?\r\n*RST;;INPKT;;TTL;;time 12;;time?\r\n"
+    assert transcript("detector", "s15-tdc1") == start + b"singles;;counts?\r\n"
     assert (
         transcript("detector", "s15-tdc1", timing=True)
-        == start + b"timestamp;counts?\r\nabort;*IDN?\r\n"
+        == start + b"INPKT;;timestamp;;counts?\r\nabort;;*IDN?\r\n"
     )
 
 
 def test_id900_bytes():
     assert transcript("detector", "idq-id900") == (
-        b"*IDN?|DEVICE:CONFIGURATION:LOAD HISTO|DEVICE:RESOLUTION HIRES|"
-        b"INPUT1:ENABLE ON;COUPLING DC;EDGE RISING;THRESHOLD 0.5V|"
-        b"START:ENABLE ON;COUPLING DC;EDGE RISING;THRESHOLD 0.4V|"
-        b"HIST1:INPORT:REF:LINK STAR|HIST1:INPORT:STOP:LINK TSCO5|REC:TRIG:ARM:MODE MANUal|"
-        b"REC:ENABle ON|REC:STOP|REC:NUM 1|HIST1:BCOUnt 2000|HIST1:BWID 13|HIST1:BWID?|"
-        b"INPUT1:HIRES:ERROR?|REC:DURation 12000000000|"
+        b"REC:STAGe?|*IDN?|DEVICE:CONFIGURATION:LOAD HISTO|DEVICE:RESOLUTION HIRES|"
+        b"INPUT1:ENABLE ON;SELECT UNSHAPED;COUPLING DC;EDGE RISING;THRESHOLD 0.5V|"
+        b"START:ENABLE ON;SELECT UNSHAPED;COUPLING DC;EDGE RISING;THRESHOLD 0.4V|"
+        b"TSCO5:OPIN ONLYFIR;OPOUt ONLYFIR;WIND:ENAB OFF|"
+        b"HIST1:REF:LINK STAR|HIST1:STOP:LINK TSCO5|HIST1:ENAB:LINK REC|REC:TRIG:ARM:MODE MANUal|"
+        b"REC:ENABle ON|REC:STOP|REC:NUM 1|DEVICE:RESOLUTION:BWID?|"
+        b"HIST1:MIN 0|HIST1:BCOUnt 4000|HIST1:BWID 13|"
+        b"INPUT1:HIRES:ERROR:CLEAR|START:HIRES:ERROR:CLEAR|START:COUNTER?|REC:DURation 12000000000|"
         b"REC:STOP|HIST1:FLUSh|REC:PLAY|REC:STAGe?|REC:STAGe?|HIST1:DATA?|"
+        b"INPUT1:HIRES:ERROR?|START:HIRES:ERROR?|"
     )
+
+
+@pytest.mark.parametrize(
+    ("keys", "state", "cause"),
+    [
+        ({"timeout_s": 0.5}, {"sync_connected": False}, "no pulses on START"),
+        ({"high_resolution": False}, {}, "multiple of 100"),
+        ({"routing": ["HIST1:REF:LINK NOWHERE"]}, {}, "No connection"),
+        ({}, {}, "over 25 MHz"),
+    ],
+)
+def test_the_id900_never_passes_off_lost_photons_as_darkness(keys, state, cause):
+    rig = rig_file(detector="idq-id900")
+    rig.detector.update(keys)
+
+    def scan(assembly):
+        vars(assembly.emulators["detector"]).update(state)
+        with assembly.rig.opened() as opened:
+            opened.set_dwell(0.01)
+            assembly.emulators["detector"].hires_error = 2
+            visit(opened, (0, 0))
+
+    with bench_for(rig) as assembly, pytest.raises(pimae.DeviceError, match=cause):
+        scan(assembly)
+
+
+def test_a_mirrorcle_that_will_not_centre_is_disabled_all_the_same():
+    def scan(assembly, mirror):
+        with assembly.rig.opened() as rig:
+            rig.set_dwell(0.01)
+            execute = mirror._execute
+            mirror._execute = lambda line: "GT" not in line and execute(line)
+            visit(rig, (0.1, 0.1))
+
+    with bench_for(rig_file()) as assembly:
+        with pytest.raises(pimae.SafetyError, match=r"answers, but 3 times gave.*MTI-ERR"):
+            scan(assembly, assembly.emulators["scanner"])
+        assert not assembly.emulators["scanner"].enabled
+
+
+def test_a_mirrorcle_signed_out_under_voltage_gets_no_settings_until_that_is_off():
+    with bench_for(rig_file()) as assembly:
+        mirror = assembly.emulators["scanner"]
+        mirror.enabled, mirror.position = True, (0.3, 0)
+        with assembly.rig.opened():
+            assert mirror.values["VB"] == 80
+        assert not mirror.harm
+
+
+def test_an_open_serial_port_is_never_reconfigured(monkeypatch):
+    from serial.urlhandler.protocol_socket import Serial
+
+    changes = []
+    monkeypatch.setattr(Serial, "_reconfigure_port", lambda port: changes.append(port.is_open))
+    transcript("detector", "s15-tdc1", timing=True)
+    assert changes == [False, False]  # once as each device opens
 
 
 @pytest.mark.parametrize(
@@ -173,6 +232,17 @@ def test_the_generator_doubles_its_voltage_until_told_of_the_load():
         generator.channels["1"].limits_on = True
         with pytest.raises(pimae.SafetyError, match="50 ohm"), assembly.rig.opened():
             pass
+
+
+@pytest.mark.parametrize(
+    ("channel", "state"), [("2", {"tracking": "INV"}), ("1", {"coupled": True})]
+)
+def test_channels_that_follow_each_other_are_refused(channel, state):
+    with bench_for(rig_file("keysight-33500b")) as assembly:
+        vars(assembly.emulators["scanner"].channels[channel]).update(state)
+        with pytest.raises(pimae.SafetyError, match="tracking"), assembly.rig.opened():
+            pass
+        assert not assembly.emulators["scanner"].enabled
 
 
 def test_the_counters_not_a_number_is_never_a_count():
@@ -218,7 +288,7 @@ def on_pty(emulator):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
-def test_a_rig_on_real_serial_ports(cli):
+def test_a_rig_on_real_serial_ports(cli, monkeypatch):
     import serial
 
     rig = rig_file("mirrorcle", "srs-sr400")
@@ -232,7 +302,20 @@ def test_a_rig_on_real_serial_ports(cli):
         with serial.Serial(mirror, exclusive=True):
             assert "busy" in cli("rig", "check", fails=True)
         assert "MTI-MZ-2.4.116" in cli("rig", "check")
+        sent, changes, reconfigure = (
+            assembly.emulators["detector"].received,
+            set(),
+            serial.Serial._reconfigure_port,
+        )
+
+        def spy(port, **how):
+            changes.add(len(sent) * (port.port == counter))
+            reconfigure(port, **how)
+
+        sent.clear()
+        monkeypatch.setattr(serial.Serial, "_reconfigure_port", spy)
         run = pimae.acquire(rig="rig.toml", size=8, wire_log="wire.log")
+    assert changes == {0}  # never once a command was under way
     assert (run.header.source, run.header.devices["detector"]) == ("rig", "SRS SR400")
     assert run.visits["counts"].min() > 100
     with open("wire.log") as log:  # noqa: PTH123

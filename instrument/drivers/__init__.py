@@ -1,5 +1,6 @@
 """Drivers by name. They were tested on emulators, not on hardware."""
 
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from runpy import run_path
@@ -24,6 +25,17 @@ BUILT_IN = {
 }
 
 
+@cache
+def _names_in(file: str, content: bytes) -> dict[str, Any]:
+    """Run once for each content, so that a file's scanner and detector share its globals."""
+    return run_path(file)
+
+
+def is_driver(candidate: Any, role: str) -> bool:
+    methods = ("open", "close", "move_to" if role == "scanner" else "set_dwell")
+    return all(hasattr(candidate, method) for method in methods)
+
+
 def find_driver(role: str, name: str) -> Any:
     """A built-in name, an entry point, `module:Class` or `file.py:Class`."""
     known = {point.name: point.value for point in entry_points(group=f"pimae.{role}s")}
@@ -34,7 +46,7 @@ def find_driver(role: str, name: str) -> Any:
         raise unknown(f"{role} driver", name, known)
     try:
         if module.endswith(".py"):
-            return run_path(str(Path(module)))[attribute]
+            return _names_in(module, Path(module).read_bytes())[attribute]
         return EntryPoint(name, target, role).load()
     except (ImportError, OSError, KeyError, AttributeError, SyntaxError) as error:
         raise InputError(f"cannot load the {role} driver {name!r}: {error!r}") from error

@@ -14,6 +14,12 @@ from pimae.instrument.link import Dialect, Link, ReplyError
 from pimae.instrument.ports import ZmqPort
 
 _MOST_BINS = 16_384
+_ADVICE = {
+    1: "recalibrate the instrument",
+    2: "its rate is over 25 MHz; lower it, or set high_resolution = false",
+    **dict.fromkeys((3, 4), "pulses come too close together; look for ringing"),
+    5: "restart the instrument",
+}
 
 
 @dataclass
@@ -27,6 +33,8 @@ class Id900:
     routing: list[str] | None = None
     """Commands that join the inputs to histogram 1; firmware versions spell them differently."""
     timeout_s: float = 2.0
+    high_resolution: bool = True
+    """It needs the maker's licence, and rates below 25 MHz."""
 
     def __post_init__(self) -> None:
         require_between("bin_ps", self.bin_ps, 1)
@@ -38,10 +46,11 @@ class Id900:
         dialect = Dialect("IDQ time controller", b"", b"\n", "REC:STAGe?", lambda line: True)
         self._link = Link(ZmqPort(self.address), dialect, self.timeout_s)
         self._gate_s = 0.0
+        self._checked_inputs = (f"INPUT{self.channel}", "START") if self.high_resolution else ()
 
     def _exchange(self, command: str) -> str:
         reply = self._link.exchange(command, r"[ -~\s]*")[0]
-        if "SCPI_ERR" in reply:
+        if "SCPI_ERR" in reply or "no connection" in reply.lower():
             raise DeviceError(f"{self._link} refused {command!r}: {reply}")
         return reply
 
@@ -52,28 +61,42 @@ class Id900:
         return int(self._link.ask(query, r"(\d+)\s*(?:TB|ps)?")[1])
 
     def open(self) -> str:
-        identity = self._link.open("*IDN?", r".*(ID ?Q|ID900|ID1000|Time ?Controller).*")
-        edge = "ENABLE ON;COUPLING DC;EDGE RISING;THRESHOLD"
-        routing = ["HIST1:INPORT:REF:LINK STAR", f"HIST1:INPORT:STOP:LINK TSCO{4 + self.channel}"]
+        # No sample of its identity is published, so it is known by its answer about recording.
+        self._link.open("REC:STAGe?", "[A-Z]+")
+        identity = self._link.retrying(lambda: self._exchange("*IDN?"))
+        edge = "ENABLE ON;SELECT UNSHAPED;COUPLING DC;EDGE RISING;THRESHOLD"
+        combiner = f"TSCO{4 + self.channel}"
+        routing = [
+            f"{combiner}:OPIN ONLYFIR;OPOUt ONLYFIR;WIND:ENAB OFF",
+            "HIST1:REF:LINK STAR",
+            f"HIST1:STOP:LINK {combiner}",
+            "HIST1:ENAB:LINK REC",
+        ]
         self._order(
             "DEVICE:CONFIGURATION:LOAD HISTO",
-            "DEVICE:RESOLUTION HIRES",
+            f"DEVICE:RESOLUTION {'HIRES' if self.high_resolution else 'LOWRES'}",
             f"INPUT{self.channel}:{edge} {self.threshold_v:g}V",
             f"START:{edge} {self.sync_threshold_v:g}V",
             *(self.routing or routing),
             *("REC:TRIG:ARM:MODE MANUal", "REC:ENABle ON", "REC:STOP", "REC:NUM 1"),
-            f"HIST1:BCOUnt {self._bins}",
-            f"HIST1:BWID {self.bin_ps}",
         )
-        if (width_ps := self._number("HIST1:BWID?")) != self.bin_ps:
-            raise DeviceError(
-                f"{self._link} has no bins of {self.bin_ps} ps; try bin_ps = {width_ps}"
-            )
-        if self._number(f"INPUT{self.channel}:HIRES:ERROR?"):
-            raise DeviceError(
-                f"{self._link} reports a high-resolution error; recalibrate the instrument"
-            )
+        if self.bin_ps % (step_ps := self._number("DEVICE:RESOLUTION:BWID?") or 1):
+            raise DeviceError(f"{self._link} needs a bin_ps that is a multiple of {step_ps}")
+        self._order("HIST1:MIN 0", f"HIST1:BCOUnt {self._bins}", f"HIST1:BWID {self.bin_ps}")
+        self._order(*(f"{name}:HIRES:ERROR:CLEAR" for name in self._checked_inputs))
+        self._require_sync()
         return identity
+
+    def _require_sync(self) -> None:
+        """Without it, times run from the gate's start, and the histogram stays nearly empty."""
+        deadline_s = time.monotonic() + self.timeout_s
+        while not self._number("START:COUNTER?"):
+            if time.monotonic() > deadline_s:
+                raise DeviceError(
+                    f"{self._link} sees no pulses on START; check the laser's sync cable and "
+                    "sync_threshold_v"
+                )
+            time.sleep(0.05)
 
     def set_dwell(self, dwell_s: float) -> float:
         self._order(f"REC:DURation {round(dwell_s * 1e12)}")
@@ -98,6 +121,10 @@ class Id900:
 
     def histogram(self) -> tuple[np.ndarray, np.ndarray]:
         counts = self._link.retrying(self._record)
+        for name in self._checked_inputs:
+            if code := self._number(f"{name}:HIRES:ERROR?"):
+                advice = _ADVICE.get(code, "check its rate, threshold and calibration")
+                raise DeviceError(f"{self._link} lost events on {name} (error {code}): {advice}")
         return np.flatnonzero(counts), counts[counts > 0]
 
     def count(self) -> int:

@@ -35,6 +35,12 @@ class GalvoGenerator:
         link = self._link
         identity = link.open_model("33[56]")
         self._volts = {}
+        coupling = link.ask("SOUR1:TRAC?;:SOUR2:TRAC?;:SOUR1:VOLT:COUP:STAT?", r"\w+;\w+;\w+")[0]
+        if set(coupling.upper().split(";")) - {"OFF", "0"}:
+            raise SafetyError(
+                f"the channels of {link} follow each other, which would throw both galvos between "
+                "x and y; switch tracking and amplitude coupling off"
+            )
         live = [n for n in _CHANNELS if link.ask(f"OUTP{n}?", "[01]")[0] == "1"]
         for n in live:
             if (function := link.ask(f"SOUR{n}:FUNC?", "[A-Z]+")[0]) != "DC":

@@ -57,6 +57,8 @@ class Mirrorcle:
             self._sign_out()
             # Getting back in step signs in too, and then there is no greeting to be had.
             greeting = self._link.ask("$MTI$", f"{_SIGNED_IN}|{_ALREADY_SIGNED_IN}")[0]
+        else:
+            self._disable()  # another program may have signed out with the voltage on
         for setting in (
             f"VB {self.bias_v}",
             f"VD {self.max_difference_v}",
@@ -73,10 +75,15 @@ class Mirrorcle:
     def move_to(self, x: float, y: float) -> None:
         self._order(f"GT {x:.6f} {y:.6f} 0")
 
+    def _disable(self) -> None:
+        try:
+            self._order("GT 0 0 0")
+            time.sleep(self.traits.settle_s)  # the filter must reach the centre first
+        finally:
+            self._order("DI")  # even off centre, that is better than leaving the voltage on
+
     def _sign_out(self) -> None:
-        self._order("GT 0 0 0")
-        time.sleep(self.traits.settle_s)  # the filter must reach the centre before the voltage goes
-        self._order("DI")
+        self._disable()
         self._link.ask("MTI+EX", "MTI-Device Exit Command Mode")
 
     def close(self) -> None:

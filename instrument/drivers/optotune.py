@@ -10,7 +10,8 @@ from pimae.instrument.protocols import ScannerTraits
 _REFUSALS = {
     "OU": "the position is too high",
     "OL": "the position is too low",
-    "ERROR": "it has a fault: the mirror is unplugged, too hot, or at its current limit",
+    "ERROR": "it has a fault: the mirror is unplugged, unstable, too hot, at its current "
+    "limit, or its EEPROM is invalid",
 }
 
 
@@ -34,7 +35,11 @@ class OptotuneMre2:
             raise DeviceError(f"{self._link} refused {command!r}: {_REFUSALS[reply]}")
 
     def open(self) -> str:
-        self._link.open("Start", "OK")
+        try:
+            self._link.open("Start", "OK|ERROR")
+        except DeviceError as error:
+            error.add_note("After Optotune's own software it stays in binary mode: power-cycle it.")
+            raise
         self._order("acknowledge")
         return "Optotune MR-E-2"
 
@@ -42,7 +47,7 @@ class OptotuneMre2:
         self._order(f"xy= {x:.4f};{y:.4f}")
 
     def close(self) -> None:
-        """Simple mode has no command to disable; at the centre the coils carry no current."""
+        """Simple mode has no command to disable, so the mirror is only parked."""
         try:
             if self._link.identified:
                 self.move_to(0, 0)

@@ -43,32 +43,33 @@ class Tdc1:
 
     def __post_init__(self) -> None:
         if self.laser_period_ns is not None:
-            # The stream carries about 4 million events a second, sync pulses included.
+            # The stream must carry every sync pulse, at 4 bytes each.
             require_between("laser_period_ns", self.laser_period_ns, 400, 1e8)
             if self.channel == self.sync_channel:
                 raise InputError("channel and sync_channel must differ")
+        # Separators are doubled: some units overlook a single one after time stamping.
         dialect = Dialect(
-            "S-Fifteen TDC1", b"\r\n", b"\n", "abort;*IDN?", lambda line: "TDC1" in line
+            "S-Fifteen TDC1", b"\r\n\r\n", b"\n", "abort;;*IDN?", lambda line: "TDC1" in line
         )
         self._link = Link(SerialPort(self.address, self.baud), dialect, self.timeout_s)
         self._identity, self._gate_s = "", 0.0
 
     def open(self) -> str:
-        self._link.open("abort;*IDN?", ".*TDC1.*")  # may follow the end of an old stream
+        self._link.open("abort;;*IDN?", ".*TDC1.*")  # may follow the end of an old stream
         self._identity = self._link.ask("*IDN?", "[ -~]*TDC1[ -~]*")[0]
         return self._identity
 
     def set_dwell(self, dwell_s: float) -> float:
         require_between("the TDC1's dwell in seconds", dwell_s, 0.001, 65.535)
         gate_ms = round(dwell_s * 1000)
-        reply = self._link.ask(f"*RST;INPKT;{self.level};time {gate_ms};time?", r"-?\d+")
+        reply = self._link.ask(f"*RST;;INPKT;;{self.level};;time {gate_ms};;time?", r"-?\d+")
         if int(reply[0]) % 65_536 != gate_ms:  # long gates come back negative
             raise DeviceError(f"{self._link} set a gate of {reply[0]} ms, not {gate_ms} ms")
         self._gate_s = gate_ms / 1000
         return self._gate_s
 
     def count(self) -> int:
-        reply = self._link.ask("singles;counts?", r"(\d+)\s+(\d+)\s+(\d+)\s+(\d+)", self._gate_s)
+        reply = self._link.ask("singles;;counts?", r"(\d+)\s+(\d+)\s+(\d+)\s+(\d+)", self._gate_s)
         return int(reply[self.channel])
 
     def timebase(self) -> Timebase:
@@ -78,12 +79,12 @@ class Tdc1:
 
     def _events(self) -> tuple[np.ndarray, np.ndarray]:
         link, stream = self._link, bytearray()
-        link.send("timestamp;counts?")
+        link.send("INPKT;;timestamp;;counts?")
         end_s = time.monotonic() + self._gate_s + _STREAM_TAIL_S
         while (left_s := end_s - time.monotonic()) > 0:
             stream += link.port.read_some(left_s)
         # The stream has no end mark of its own; the identity after it shows that all has come.
-        link.send("abort;*IDN?")
+        link.send("abort;;*IDN?")
         marker = self._identity.encode()
         while not (stream.endswith(b"\n") and stream[-200:].rstrip().endswith(marker)):
             if not (more := link.port.read_some(self.timeout_s)):

@@ -102,6 +102,8 @@ class _Channel:
     function: str = "SIN"
     load_ohms: float = 50
     limits_on: bool = False
+    tracking: str = "OFF"
+    coupled: bool = False
     open_circuit_v: float = 0
     """What a galvo's high-impedance input gets."""
 
@@ -153,6 +155,8 @@ class Generator33500B(ScpiEmulator):
         queries = {
             "OUTP?": str(int(channel.on)),
             "OUTP:LOAD?": scientific(channel.load_ohms),
+            "SOUR:TRAC?": channel.tracking,
+            "SOUR:VOLT:COUP:STAT?": str(int(channel.coupled)),
             "SOUR:FUNC?": channel.function,
             "SOUR:VOLT:OFFS?": scientific(channel.open_circuit_v * channel.shown_share),
             "SOUR:VOLT:LIM:STAT?": str(int(channel.limits_on)),

@@ -25,6 +25,9 @@ class Tdc1(_TimingEmulator):
     def left_by_crash(self) -> None:
         self.stamping = True
 
+    def feed_line(self, line: bytes) -> bytes:
+        return super().feed_line(line) if line.strip() else b""
+
     def answer(self, line: str) -> bytes:
         return b"".join(self._execute(command.strip()) for command in line.lower().split(";"))
 
@@ -64,13 +67,16 @@ class Tdc1(_TimingEmulator):
             )
         else:
             clicks_ps = self.bench.timestamps_s(gate_s) * 1e12
-        # Words without an event keep the host's count of wrap-rounds right.
-        idle_ps = np.arange(0, gate_s * 1e12, 1e11)
-        times_ps = np.r_[pulses_ps, clicks_ps, idle_ps]
-        channels = self.settings.get("sync_channel", 4), self.settings.get("channel", 1), 5
-        bits = np.repeat(
-            [1 << n - 1 for n in channels], [len(pulses_ps), len(clicks_ps), len(idle_ps)]
+        # In a quiet half of the clock's range, a word without an event keeps the host in step.
+        half_ps, events_ps = 2**26 * self._TICK_PS, np.r_[pulses_ps, clicks_ps]
+        busy = np.unique(events_ps // half_ps)
+        idle_ps = (np.setdiff1d(np.arange(gate_s * 1e12 // half_ps), busy) + 0.5) * half_ps
+        times_ps = np.r_[events_ps, idle_ps]
+        sync, detector = (
+            1 << self.settings.get(key, default) - 1
+            for key, default in (("sync_channel", 4), ("channel", 1))
         )
+        bits = np.repeat([sync, detector, 0b10001], [len(pulses_ps), len(clicks_ps), len(idle_ps)])
         order = np.argsort(times_ps, kind="stable")
         ticks = ((start_ps + times_ps[order]) // self._TICK_PS).astype(np.int64) % 2**27
         return (ticks << 5 | bits[order]).astype("<u4").tobytes()
@@ -79,15 +85,19 @@ class Tdc1(_TimingEmulator):
 class Id900(_TimingEmulator):
     address_format = "tcp://127.0.0.1:{port}"
     reply_end = b""
-    _SETTINGS = r"(DEVICE|INPUT[1-4]|START|HIST1:INPORT|HIST1:(REF|STOP)|REC:(TRIG|ENAB|NUM))\S* .+"
+    _SETTINGS = r"(DEVICE|INPUT[1-4]|START|TSCO[5-8]|HIST1:MIN|REC:(TRIG|ENAB|NUM))\S* .+"
+    _SOURCES = r"STAR\w*|REC|TS(CO|GE)\d+"
 
     def power_on(self) -> None:
         self.values = {"HIST1:BCOU": 1000, "HIST1:BWID": 100, "REC:DURA": 10**12}
         self.histogram = np.zeros(16_384, np.int64)
         self.playing = False
+        self.sync_connected, self.hires_error, self.step_ps = True, 0, 100
+        self.links: dict[str, str] = {}
 
     def left_by_crash(self) -> None:
         self.histogram[5], self.playing = 4711, True
+        self.hires_error = 2
 
     def answer(self, line: str) -> str:
         header, _, argument = line.upper().partition(" ")
@@ -97,8 +107,7 @@ class Id900(_TimingEmulator):
         if key in self.values:
             if not argument.isdecimal():
                 return "SCPI_ERR_PARAM_TYPE"
-            step = 13 if key == "HIST1:BWID" else 1
-            self.values[key] = max(1, int(argument) // step) * step
+            self.values[key] = int(argument)
             return f"Value set to {self.values[key]}"
         if key == "HIST1:FLUS":
             self.histogram[:] = 0
@@ -110,22 +119,38 @@ class Id900(_TimingEmulator):
             return self._stage()
         if key == "HIST1:DATA":
             return f"[{','.join(map(str, self.histogram[: self.values['HIST1:BCOU']].tolist()))}]"
-        if header == "*IDN?":
-            return "ID Quantique ID900 Time Controller EMULATED"
+        return self._set_up(header, argument)
+
+    def _set_up(self, header: str, argument: str) -> str:
+        answers = {
+            "*IDN?": "ID Quantique ID900 Time Controller EMULATED",
+            "DEVICE:RESOLUTION:BWID?": f"{self.step_ps}TB",
+            "START:COUNTER?": str(self.sync_connected * round(1e12 / self.bench.physics.period_ps)),
+        }
+        if header in answers:
+            return answers[header]
         if header.endswith(":HIRES:ERROR?"):
-            return "0"
-        return (
-            f"Value set to {argument}"
-            if re.fullmatch(self._SETTINGS, line.upper())
-            else "SCPI_ERR_INVALID_CMD"
-        )
+            return str(self.hires_error)
+        if header.endswith(":HIRES:ERROR:CLEAR"):
+            self.hires_error = 0
+            return "Cleared"
+        if match := re.fullmatch(r"HIST1:(?:INPORT:)?(REF|STOP|ENAB)\w*:LINK", header):
+            if not re.fullmatch(self._SOURCES, argument):
+                return "No connection"
+            self.links[match[1]] = argument
+        elif not re.fullmatch(self._SETTINGS, f"{header} {argument}"):
+            return "SCPI_ERR_INVALID_CMD"
+        if header == "DEVICE:RESOLUTION":
+            self.step_ps = 13 if argument == "HIRES" else 100
+        return f"Value set to {argument}"
 
     def _stage(self) -> str:
         if not self.playing:
-            return "STOPPED"
+            return "IDLE"
         bins = (
             self.arrivals_ps(self.values["REC:DURA"] / 1e12) // self.values["HIST1:BWID"]
         ).astype(int)
-        np.add.at(self.histogram, bins[bins < len(self.histogram)], 1)
+        if self.sync_connected and {"REF", "STOP"} <= self.links.keys():
+            np.add.at(self.histogram, bins[bins < len(self.histogram)], 1)
         self.playing = False
         return "PLAYING"
