@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.benches import BenchPlan, chosen_calibration, wire_logging
+from pimae.benches import chosen_calibration, wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import File, refuse_existing
@@ -88,6 +88,8 @@ def acquire(
             )
         earlier = Run(extend)
         bench = vars(ScanSettings.of(earlier)) | {"extend": str(earlier.path.resolve())}
+        if bench["rig"]:
+            bench["rig"].require_harmless(earlier.path)
     elif replay:
         bench = as_replayed(Run(replay), bench)
     own_mask = read_mask(Path(mask), bench.get("shape")) if mask else None
@@ -126,6 +128,8 @@ def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) 
                 f"but {rig} changes {', '.join(changed)}"
             )
         settings = replace(settings, rig=rig_file)
+    elif settings.rig:
+        settings.rig.require_harmless(stored.path)
     recording = Recording(
         settings, stored.inputs(), Calibration.from_json(stored.header.calibration)
     )
@@ -159,7 +163,7 @@ def as_replayed(source: Run, asked: dict[str, Any]) -> dict[str, Any]:
 
 def scene_inputs(settings: ScanSettings, calibration: Calibration) -> dict[str, np.ndarray]:
     """What a simulated run must keep, so that it resumes without the user's files."""
-    plan = BenchPlan(settings.rig, settings.emulate, settings.simulator)
+    plan = settings.bench_plan()
     if settings.replay or not plan.simulated:
         return {}
     view = plan.view(plan.aim(settings.shape, calibration, settings.half_span).grid)
@@ -178,10 +182,7 @@ def _within_budget(settings: ScanSettings, calibration: Calibration) -> ScanSett
     """Thin the pattern to fit, so that the time does not run out halfway down the frame."""
     if settings.budget_s is None:
         return settings
-    plan, pattern = (
-        BenchPlan(settings.rig, settings.emulate, settings.simulator),
-        settings.scan_pattern,
-    )
+    plan, pattern = settings.bench_plan(), settings.scan_pattern
     aim = plan.aim(settings.shape, calibration, settings.half_span)
     cells = pattern.grid[0] * pattern.grid[1]
     spacing_px = math.sqrt(cells * pattern.patch_px**2 * settings.dwell_s / settings.budget_s)

@@ -11,9 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from pimae.benches import BenchPlan, wire_logging
-from pimae.calibration import detector, dot_grid, geometry, lag, timing
-from pimae.calibration.fitting import Fit, PoorFit
-from pimae.calibration_report import save_fit_figure
+from pimae.calibration import dot_grid
+from pimae.calibration_fits import fit_and_save
 from pimae.calibration_steps import Guide, Measurement, Setup
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
@@ -21,7 +20,7 @@ from pimae.core.files import File, free_name
 from pimae.core.frame import Grid
 from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
 from pimae.core.tables import require_between, unknown
-from pimae.instrument.motion import RAMP_STEP_S, Aim
+from pimae.instrument.motion import Aim
 from pimae.instrument.protocols import TimingDetector
 from pimae.instrument.rig import Rig
 from pimae.rig_file import RigFile
@@ -79,7 +78,7 @@ def calibrate(
         run = Run(from_run)
         if run.header.settings.get("calibrates") != kind:
             raise InputError(f"{from_run} is not a measurement made by `pimae calibrate {kind}`")
-        return _fit_and_save(run, calibration, path)
+        return fit_and_save(run, calibration, path)
     plan = BenchPlan(RigFile.load(Path(rig)) if rig else None, emulate, simulator)
     grid = plan.aim((64, 64), Calibration()).grid
     props = _Props(
@@ -119,7 +118,7 @@ def calibrate(
                 plan.source,
                 free_name(path.with_name(f"{path.stem}-{each}.zarr")),
             )
-            calibration = _fit_and_save(run, calibration, path)
+            calibration = fit_and_save(run, calibration, path)
     return calibration
 
 
@@ -206,44 +205,3 @@ def _measure(guide: Guide, kind: str, measurement: Measurement, source: str, pat
                 recorder.add(visits)
                 bar.update(len(visits))
     return Run(path)
-
-
-def fit_run(run: Run, known: Calibration) -> Fit:
-    """The pure fit of a stored measurement."""
-    facts = run.header.settings
-    if not run.complete:
-        raise InputError(f"{run.path} was interrupted; measure it again")
-    match facts["calibrates"]:
-        case "dark":
-            return detector.fit_dark(run.visits)
-        case "deadtime":
-            fit = detector.fit_dead_time(run.visits, facts["densities"])
-            gaps_s = run.inputs().get("gaps_s", np.empty(0))
-            return Fit(
-                fit.values | detector.fit_afterpulsing(gaps_s, fit.values["dead_time_s"]), fit.plot
-            )
-        case "lag":
-            return lag.fit_lag(run.visits, facts["conditions"], RAMP_STEP_S)
-        case "geometry":
-            return geometry.fit_geometry(run.visits, facts["distance_m"], facts["pitch_m"])
-        case _:
-            frames = [run.frame(index) for index in range(run.header.frames)]
-            return timing.fit_timing(frames, facts["distance_m"], known.dead_time_s or 0)
-
-
-def _fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
-    kind = run.header.settings["calibrates"]
-    try:
-        fit = fit_run(run, calibration)
-    except PoorFit as error:
-        raise PoorFit(
-            f"{kind} was not calibrated: {error}. The measurement is in {run.path}"
-        ) from error
-    if kind == "deadtime" and "afterpulse_probability" not in fit.values:
-        log.warning("afterpulsing was not measured: that needs time stamps, in dim light")
-    record = {"date": run.header.created, "devices": run.header.devices, "run": run.path.name}
-    calibration = calibration.merged(kind, fit.values, record)
-    calibration.save(path)
-    save_fit_figure(fit.plot, kind, figure := free_name(run.path.with_suffix(".png")))
-    log.info("%s is calibrated; see %s", kind, figure)
-    return calibration

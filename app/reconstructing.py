@@ -13,7 +13,7 @@ from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.frame import Frame, Reconstruction, Reconstructor
-from pimae.core.store import Run, RunWriter
+from pimae.core.store import Run, RunWriter, copy_run
 from pimae.reconstruction.check import hold_out
 from pimae.reconstruction.classical import ClassicalReconstructor
 from pimae.reconstruction.pipeline import Pipeline, corrected
@@ -50,16 +50,18 @@ def reconstruct(
     calibration: File | None = None,
     device: str = "auto",
     check: bool = False,
+    out: File | None = None,
 ) -> Run:
     """Reconstruct every frame and store the result in the run, beside any earlier ones.
 
     `calibration` takes the place of the one that the run was acquired with.
+    With `out`, the run is left alone and a new copy of it gets the result.
     """
     path = run.path if isinstance(run, Run) else Run(run).path
     other = Calibration.load(Path(calibration)) if calibration else None
-    reconstruct_with(
-        Pipeline(method, _path(weights), _path(depth_weights), device), path, other, check
-    )
+    pipeline = Pipeline(method, _path(weights), _path(depth_weights), device)
+    path = copy_run(path, Path(out)) if out else path
+    reconstruct_with(pipeline, path, other, check)
     return Run(path)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pimae.benches import Assembly, BenchPlan
+from pimae.benches import Assembly
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.frame import Timebase
@@ -48,7 +48,7 @@ class Recording:
     def __init__(
         self, settings: ScanSettings, inputs: Mapping[str, np.ndarray], calibration: Calibration
     ) -> None:
-        self.plan = BenchPlan(settings.rig, settings.emulate, settings.simulator)
+        self.plan = settings.bench_plan()
         self.aim = self.plan.aim(settings.shape, calibration, settings.half_span)
         self.settings = replace(settings, half_span=self.aim.grid.half_span)
         self.inputs, self.calibration = inputs, calibration

@@ -8,7 +8,7 @@ from typing import Any
 
 from pimae.core.errors import InputError
 from pimae.core.tables import build, keys_of, require_between, unknown
-from pimae.instrument.drivers import find_driver
+from pimae.instrument.drivers import find_driver, is_driver
 
 FORMAT_VERSION = 1
 
@@ -102,6 +102,19 @@ class RigFile:
                 raise unknown(f"key in [{role}]:", key, [*own, *common])
         self.rules(role)
         return build(driver, {k: v for k, v in table.items() if k in own} | overrides, f"[{role}]")
+
+    def require_harmless(self, run: Path) -> None:
+        """A run may come from anyone, so it may neither bring code nor call just anything."""
+        for role in _RULES:
+            name = str(getattr(self, role).get("driver"))
+            file, suffix, _ = name.rpartition(".py:")
+            if suffix and Path(file).resolve().is_relative_to(run.resolve()):
+                raise InputError(f"{run} holds its own driver {name}, which pimae will not run")
+            if ":" in name and not suffix and not is_driver(find_driver(role, name), role):
+                raise InputError(
+                    f"{run} names {name}, which is no {role} class; if that is meant, give its "
+                    "rig file with --rig"
+                )
 
     def differences(self, other: "RigFile") -> list[str]:
         """Settings that differ, other than how the devices are reached."""

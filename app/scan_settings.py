@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from pimae.benches import BenchPlan
 from pimae.core.errors import InputError
 from pimae.core.frame import check_size
 from pimae.core.store import Run
@@ -56,6 +57,9 @@ class ScanSettings:
     @property
     def scan_pattern(self) -> ScanPattern:
         return ScanPattern.named(self.pattern, self.shape, self.patch_px, self.region)
+
+    def bench_plan(self) -> BenchPlan:
+        return BenchPlan(self.rig, self.emulate, self.simulator)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(replace(self, patch_px=self.scan_pattern.patch_px))

@@ -4,15 +4,28 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from pimae.core.errors import InputError
 
 File = str | os.PathLike[str]
 SCRATCH_PREFIX = ".partial-"
-_RENAME_TRIES = 40
+_PATIENCE_S = 10
+T = TypeVar("T")
+
+
+def patiently(action: Callable[[], T], patience_s: float = _PATIENCE_S) -> T:
+    """Windows refuses a file for a moment while a reader or a virus scanner has it open."""
+    deadline_s = time.monotonic() + patience_s
+    while time.monotonic() < deadline_s:
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(0.025)
+    return action()
 
 
 def refuse_existing(path: Path) -> None:
@@ -39,7 +52,7 @@ def new_path(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         refuse_existing(path)
-        scratch.rename(path)
+        patiently(lambda: scratch.rename(path))
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
@@ -57,12 +70,6 @@ def replace_file(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        for _ in range(_RENAME_TRIES):
-            try:
-                scratch.replace(path)
-                return
-            except PermissionError:  # Windows refuses while a reader has the old file open
-                time.sleep(0.025)
-        scratch.replace(path)
+        patiently(lambda: scratch.replace(path))
     finally:
         scratch.unlink(missing_ok=True)

@@ -11,7 +11,9 @@ import pytest
 from rigs import DETECTORS, SCANNERS, bench_for, recording, rig_file, visit, write_rig
 
 import pimae
+from pimae.core.store import RunHeader, create_run
 from pimae.instrument.protocols import Readings
+from pimae.scan_settings import ScanSettings
 from pimae.sim.emulators.wire import PASSING_FAULTS
 
 QUICK_S = 0.08
@@ -213,3 +215,20 @@ def test_200_faults_leave_no_wrong_pixel_and_no_reachable_mirror_enabled():
     runs = [pimae.Run(path) for path in Path().glob("*.zarr")]
     assert any(run.complete for run in runs)
     assert sum(run.visit_count for run in runs) > 400
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ({"driver": "os:mkdir", "path": "sprung"}, "no scanner class"),
+        ({"driver": "run.zarr/own.py:Mirror"}, "holds its own driver"),
+    ],
+)
+def test_a_run_from_elsewhere_cannot_run_what_it_likes(table, cause):
+    settings = ScanSettings(rig=replace(rig_file(), scanner={"limit": 0.5, **table}))
+    create_run(Path("run.zarr"), RunHeader((32, 32), 1, "rig", settings.to_json()))
+    Path("run.zarr/own.py").write_text("import os; os.mkdir('sprung')")
+    for action in (pimae.resume, lambda run: pimae.acquire("more.zarr", extend=run)):
+        with pytest.raises(pimae.InputError, match=cause):
+            action("run.zarr")
+    assert not Path("sprung").exists()

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -245,3 +246,37 @@ def test_nothing_is_overwritten(cli):
     assert "exists already" in cli("export", "run.zarr", "run.png", fails=True)
     assert same_visits(Run("run.zarr"), before)
     assert sorted(path.name for path in Path().iterdir()) == ["run-2.png", "run.png", "run.zarr"]
+
+
+def test_files_that_windows_holds_for_a_moment_cost_nothing(monkeypatch):
+    refusals = set()
+
+    def refusing_once(action):
+        def patched(path, *arguments, **keywords):
+            if (key := (action, path.name)) not in refusals:
+                refusals.add(key)
+                raise PermissionError(5, "Access is denied")
+            return action(path, *arguments, **keywords)
+
+        return patched
+
+    for name in ("rename", "replace", "read_bytes"):
+        monkeypatch.setattr(Path, name, refusing_once(getattr(Path, name)))
+    run = pimae.reconstruct(pimae.acquire(size=8, pattern="raster"), method="nearest")
+    assert (run.reconstruction().intensity == run.frame().counts).all()
+    assert len({action for action, _ in refusals}) == 3
+
+
+def test_a_read_only_run_is_read_and_reconstructed_in_a_copy(cli, monkeypatch):
+    pimae.acquire("old.zarr", size=8)
+    before = {file: file.read_bytes() for file in Path("old.zarr").rglob("*") if file.is_file()}
+    # Not chmod, which does not bind a superuser.
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: mode != os.W_OK or Path(path).name != "old.zarr"
+    )
+    assert "--out" in cli("reconstruct", "old.zarr", "--method", "nearest", fails=True)
+    cli("export", "old.zarr", "counts.npz")
+    cli("reconstruct", "old.zarr", "--method", "nearest", "--out", "new.zarr", "--no-figure")
+    assert "001-nearest" in cli("info", "new.zarr")
+    assert (pimae.Run("new.zarr").visits == pimae.Run("old.zarr").visits).all()
+    assert before == {f: f.read_bytes() for f in Path("old.zarr").rglob("*") if f.is_file()}

@@ -1,13 +1,12 @@
 """`pimae reconstruct`, `pimae demo` and `pimae watch`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from pimae.cli import options
-from pimae.core.errors import PimaeError
-from pimae.core.files import free_name, refuse_existing
-from pimae.core.ranks import rank_and_count
+from pimae.core.files import free_name
 
 
 @click.command()
@@ -25,24 +24,14 @@ from pimae.core.ranks import rank_and_count
 )
 @options.device
 @click.option(
-    "--figure", type=options.PATH, help="Where to save the figure.  [default: beside the run]"
+    "--out", type=options.PATH, help="Work on a new copy of the run, as for a read-only one."
 )
-@click.option("--no-figure", is_flag=True, help="Save no figure.")
+@options.figure
+@options.no_figure
 @click.option(
     "--frame", type=click.IntRange(0), default=0, help="The frame that the figure shows, from 0."
 )
-def reconstruct(
-    runs: tuple[Path, ...],
-    method: str,
-    weights: Path | None,
-    depth_weights: Path | None,
-    calibration: Path | None,
-    check: bool,
-    device: str,
-    figure: Path | None,
-    no_figure: bool,
-    frame: int,
-) -> None:
+def reconstruct(**given: Any) -> None:
     """Fill in runs, store the results in them, and save a figure of each.
 
     Under torchrun the runs are shared among the processes.
@@ -51,42 +40,10 @@ def reconstruct(
     Example:
       pimae reconstruct run.zarr --check
     """
-    from pimae import figures, summaries
-    from pimae.core.calibration import Calibration
-    from pimae.core.store import Run
-    from pimae.reconstructing import reconstruct_with
-    from pimae.reconstruction.pipeline import Pipeline
+    from pimae.reconstruction_report import reconstruct_and_report
 
-    if figure and len(runs) > 1:
-        raise click.UsageError("--figure names one file, but several runs are given")
-    if figure:
-        refuse_existing(figure)
-    for path in runs:
-        Run(path).require_frame(frame)
-    other = Calibration.load(calibration) if calibration else None
-    pipeline = Pipeline(method, weights, depth_weights, device)
-    rank, ranks = rank_and_count()
-    failures = []
-    for path in runs[rank::ranks]:
-        try:
-            name = reconstruct_with(pipeline, path, other, check)
-            run = Run(path)
-            scores = summaries.scores(run.reconstruction(frame, name), run.truth())
-            click.echo("; ".join([f"{path}: stored {name}", *scores.values()]))
-            if check:
-                click.echo(
-                    summaries.describe_check(run.reconstructions()[name]["check"], pipeline.method)
-                )
-            if not no_figure:
-                picture = figure or free_name(
-                    (path if path.name else path.resolve()).with_suffix(".png")
-                )
-                figures.save(figures.run_figure(run, name, frame), picture)
-                click.echo(f"  figure: {picture}")
-        except PimaeError as error:  # one bad run must not cost the others
-            failures.append(str(error))
-    if failures:
-        raise PimaeError("\n".join(failures))
+    for line in reconstruct_and_report(**given):
+        click.echo(line)
 
 
 @click.command()

@@ -10,48 +10,22 @@ from pimae.cli import options
 
 @click.command()
 @click.argument("data", nargs=-1, type=options.PATH)
-@click.option(
-    "--out",
-    type=options.PATH,
-    default="weights.safetensors",
-    show_default=True,
-    help="The new weights.",
-)
+@options.weights_out
 @click.option(
     "--preset",
     default="default",
     show_default=True,
     help="default, depth, small, paper or convolutions.",
 )
-@click.option("--from", "start", help="Fine-tune these weights; `shipped` for pimae's own.")
+@options.start
 @click.option("--steps", type=click.IntRange(1), help="In place of the preset's.")
-@click.option(
-    "--batch", "batch_size", type=click.IntRange(1, 4096), help="In place of the preset's."
-)
-@click.option(
-    "--rate",
-    "learning_rate",
-    type=click.FloatRange(0, 1, min_open=True),
-    help="In place of the preset's peak learning rate.",
-)
-@click.option(
-    "--seed",
-    type=options.SEED,
-    default=0,
-    show_default=True,
-    help="For the start and the examples.",
-)
-@click.option(
-    "--validation",
-    "validation_share",
-    type=click.FloatRange(0, 0.5, min_open=True),
-    default=0.1,
-    show_default=True,
-    help="Share of DATA held back.",
-)
+@options.batch_size
+@options.learning_rate
+@options.training_seed
+@options.validation_share
 @click.option("--variable", help="The array of pictures in an .npz that has several.")
 @options.device
-@click.option("--resume", is_flag=True, help="Go on from the checkpoint of the same command.")
+@options.resume_training
 def train(**given: Any) -> None:
     """Train PI-MAE on generated scenes, or on DATA: pictures, folders of them, an .npz, or runs.
 
@@ -105,9 +79,9 @@ def compare(**given: Any) -> None:
       pimae compare --scene clutter --size 128
       pimae compare --replay full.zarr
     """
-    from pimae import comparing
+    from pimae.comparison_report import compare_and_report
 
-    click.echo(comparing.compare_and_report(**given))
+    click.echo(compare_and_report(**given))
 
 
 @click.group()

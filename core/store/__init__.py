@@ -3,6 +3,6 @@
 from pimae.core.store.header import RunHeader
 from pimae.core.store.reader import Run
 from pimae.core.store.recorder import Recorder
-from pimae.core.store.writer import RunWriter, create_run
+from pimae.core.store.writer import RunWriter, copy_run, create_run
 
-__all__ = ["Recorder", "Run", "RunHeader", "RunWriter", "create_run"]
+__all__ = ["Recorder", "Run", "RunHeader", "RunWriter", "copy_run", "create_run"]

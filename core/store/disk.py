@@ -4,7 +4,7 @@ import asyncio
 import json
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,21 @@ from zarr.core.buffer import Buffer
 from zarr.storage import LocalStore
 
 from pimae.core.errors import PimaeError, StoreError
-from pimae.core.files import replace_file
+from pimae.core.files import patiently, replace_file
 
 
 class StrictStore(LocalStore):
     """Flushes each file to the disk before it takes its name, and refuses missing chunks."""
 
+    _supports_sync_io = False  # or zarr 3.4's fused pipeline would go round these methods
+
     async def get(self, key: str, *args: Any, **kwargs: Any) -> Buffer | None:
-        value = await super().get(key, *args, **kwargs)
+        try:
+            value = await super().get(key, *args, **kwargs)
+        except PermissionError:  # on Windows, while the writer replaces the file
+            with suppress(FileNotFoundError):
+                await asyncio.to_thread(patiently, (self.root / key).read_bytes, 1)
+            value = await super().get(key, *args, **kwargs)
         # A writer asks for a chunk that does not exist yet, each time it starts one.
         if value is None and self.read_only and "/c/" in f"/{key}":
             raise FileNotFoundError(f"the chunk {key} is missing")
@@ -96,6 +103,8 @@ def reading(run: Path, part: str) -> Iterator[None]:
         yield
     except PimaeError:
         raise
+    except PermissionError as error:
+        raise StoreError(f"you have no permission to read {part} of {run}") from error
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise StoreError(f"{run} is damaged in {part}: {error}") from error
 

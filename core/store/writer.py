@@ -1,5 +1,6 @@
 """Creating a run and adding to it. Nothing measured or reconstructed is ever changed."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pimae.core.errors import PimaeError, StoreError
-from pimae.core.files import SCRATCH_PREFIX, new_path
+from pimae.core.files import SCRATCH_PREFIX, new_path, patiently
 from pimae.core.frame import Reconstruction
 from pimae.core.locks import Lock
 from pimae.core.store.disk import new_array, new_group, open_array, open_group, sealed, writing
@@ -58,6 +59,20 @@ def create_run(
             writer.close(complete=True)
 
 
+def copy_run(source: Path, path: Path) -> Path:
+    """A writable copy, even of a run that is read-only or still growing."""
+    with new_path(path) as scratch:
+        # The count of visits is read first: the rows that it promises are then on the disk.
+        progress = (source / "visits" / "zarr.json").read_bytes()
+        for file in list(source.rglob("*")):
+            inside = file.relative_to(source)
+            if file.is_file() and SCRATCH_PREFIX not in str(inside):
+                (scratch / inside).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, scratch / inside)
+        (scratch / "visits" / "zarr.json").write_bytes(progress)
+    return path
+
+
 def _gathered(parts: Iterable[Visits], rows: int) -> Iterator[Visits]:
     waiting: list[Visits] = []
     held = 0
@@ -104,6 +119,10 @@ class RunWriter:
         Run(path)  # a folder that is no run gets no lock file
         # Beside the run, as zarr readers warn about strange files inside one.
         lock = Lock(Path(f"{path.resolve()}.lock"))
+        if not all(os.access(folder, os.W_OK) for folder in (path, path.resolve().parent)):
+            raise StoreError(
+                f"{path} or its folder is read-only; `pimae reconstruct --out` works on a copy"
+            )
         with writing(path):
             if not lock.acquire():
                 raise StoreError(
@@ -163,7 +182,7 @@ class RunWriter:
             run, shape = Run(path), (header.frames, *header.shape)
             if (path / "images" / "counts").exists():  # derived, and outdated by a resume
                 outdated = path / "images" / f"{SCRATCH_PREFIX}outdated"
-                shutil.rmtree((path / "images" / "counts").rename(outdated))
+                shutil.rmtree(patiently(lambda: (path / "images" / "counts").rename(outdated)))
             with new_path(path / "images" / "counts") as image:
                 # Most viewers cannot show 64-bit pictures.
                 dtype = "u4" if run.visits["counts"].max(initial=0) < 2**32 else "u8"
