@@ -13,6 +13,11 @@ from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
 
 WRITTEN_SUFFIXES = (".ply", ".las", ".laz")
+_AXIS_NAMES = (
+    ("x", "x_m", "easting", "east", "e"),
+    ("y", "y_m", "northing", "north", "n"),
+    ("z", "z_m", "elevation", "height", "altitude", "h"),
+)
 _FIELDS = ("part", "measured")
 
 
@@ -81,9 +86,11 @@ def _from_columns(path: Path, values: np.ndarray, fields: dict[str, np.ndarray])
 
 def _read_text(path: Path) -> Cloud:
     table = read_table(path)
-    if header := next((each for each in table.headers if {"x", "y", "z"} <= set(each)), None):
-        xyz = np.stack([table.column(axis) for axis in "xyz"], 1)
-        return _from_columns(path, xyz, _kept(header, table.column))
+    for header in table.headers:
+        # Two are enough to show that the columns go by name, and so that the third is amiss.
+        if sum(not set(names).isdisjoint(header) for names in _AXIS_NAMES) >= 2:
+            xyz = np.stack([table.column(*names) for names in _AXIS_NAMES], 1)
+            return _from_columns(path, xyz, _kept(header, table.column))
     # ShapeNetPart's layout: the point, perhaps its normal, and last a whole number.
     last = table.values[:, -1]
     labelled = table.values.shape[1] in (4, 7) and np.isin(last, np.arange(MAX_PARTS)).all()

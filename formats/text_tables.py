@@ -14,6 +14,7 @@ from pimae.formats.reading import reading
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.I)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+")
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[\s']\d{3})+(?:[.,]\d+)?")
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _LINES_TO_JUDGE = 200
 
@@ -43,7 +44,8 @@ def _cells(line: str, separator: str) -> list[str]:
         if separator == " "
         else next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     )
-    return [cell.strip().strip('"') for cell in cells]
+    bare = (cell.strip().strip('"') for cell in cells)
+    return [re.sub(r"[\s']", "", cell) if _SPACED.fullmatch(cell) else cell for cell in bare]
 
 
 def _numeric(cells: list[str]) -> tuple[int, ...]:

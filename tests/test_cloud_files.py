@@ -148,3 +148,22 @@ def test_a_faulty_set_is_refused_by_its_cause(arrays, cause):
 def test_the_public_shapenetpart_files(shared):
     clouds = load_cloud_set(shared / "files" / "shapenetpart")
     assert {each.read().fields["part"].min() for each in clouds.specimens} <= {44, 45, 47}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Point;Northing;Easting;Height\n1;5 648 349,5;665 187,25;241,0\n",
+        "665\N{NO-BREAK SPACE}187,25;5\N{NO-BREAK SPACE}648\N{NO-BREAK SPACE}349,5;241;7;8;9\n",
+        "x (m)\ty (m)\tz (m)\n665'187.25\t5'648'349.5\t241\n",
+    ],
+)
+def test_survey_tables_as_spreadsheets_save_them(text):
+    Path("c.csv").write_text(text, encoding="utf-8")
+    assert read_cloud(Path("c.csv")).xyz.tolist() == [[665_187.25, 5_648_349.5, 241]]
+
+
+def test_an_unreadable_axis_is_not_replaced_by_the_next_column():
+    Path("c.csv").write_text("x,y,z,red\n1m,2,3,4\n5m,6,7,8\n")
+    with pytest.raises(pimae.InputError, match="named x"):
+        read_cloud(Path("c.csv"))

@@ -1,5 +1,6 @@
 """The `pimae` command. Commands import what they need when they run, so that help is quick."""
 
+import io
 import logging
 import sys
 from typing import Any
@@ -31,6 +32,8 @@ class _Pimae(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         logger, handler = logging.getLogger("pimae"), _Messages()
         logger.setLevel(logging.INFO)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every path
+            sys.stdout.reconfigure(errors="backslashreplace")
         logger.addHandler(handler)
         try:
             return super().invoke(ctx)
