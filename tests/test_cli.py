@@ -89,6 +89,13 @@ def test_every_public_name_exists():
         ("import gone.npz --out run.zarr", "no file"),
         ("pattern adaptive90", "depends on the scene"),
         ("calibrate show", "calibration.json"),
+        ("points classify .", "not a pimae run"),
+        ("points segment gone.ply", "no file gone.ply"),
+        ("points train classify . --points 9", "64"),
+        ("points train segment . --preset scanobjectnn", "choose from paper, small"),
+        ("points train classify .", "no cloud files"),
+        ("points simulate set.npz --size 1000000", "too large"),
+        ("points simulate set.npz --pattern random150", "below 100"),
         ("train --device quantum --steps 1 --preset small", "no device"),
     ],
 )
@@ -174,3 +181,33 @@ def test_the_documented_python_example():
         namespace,
     )
     assert namespace["result"].intensity.shape == (64, 64)
+
+
+@pytest.mark.parametrize(
+    ("module", "words", "install"),
+    [
+        ("h5py", "import scan.h5 --out run.zarr", "pip install h5py"),
+        ("h5py", "points evaluate scan.h5", "pip install h5py"),
+        ("ptufile", "import scan.ptu --out run.zarr", "pip install ptufile"),
+        ("laspy", "info scan.laz", 'pip install "laspy[lazrs]"'),
+        ("pypcd4", "info scan.pcd", "pip install pypcd4"),
+        ("trimesh.exchange.ply", "info scan.ply", "pip install trimesh"),
+        ("zmq", "rig check --emulate", "pip install pyzmq"),
+    ],
+)
+def test_a_missing_extra_names_its_install_command(cli, monkeypatch, module, words, install):
+    for name in re.findall(r"scan\.\w+", words):
+        Path(name).write_bytes(b"\x89HDF")
+    write_rig(rig_file(detector="idq-id900"))
+    monkeypatch.setitem(sys.modules, module, None)
+    assert install in cli(*words.split(), fails=True)
+
+
+def test_like_things_have_like_flags():
+    seen = {}
+    for command in every_command():
+        for option in command.params:
+            seen.setdefault(option.opts[0], set()).add(option.type.name)
+    kinds = {flag: names for flag, names in seen.items() if flag.startswith("--")}
+    # calibrate's --from is a run, and training's may also be the word `shipped`.
+    assert {flag for flag, names in kinds.items() if len(names) > 1} == {"--from"}

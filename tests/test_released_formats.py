@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import pimae
+from pimae.reconstruction.points.checkpoints import load_trained
+from pimae.reconstruction.points.grouping import group
 from pimae.rig_file import RigFile
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -46,3 +49,13 @@ def test_weights_version_1():
         device="cpu",
     )
     assert result.intensity == pytest.approx(expected["intensity"], rel=1e-3)
+
+
+def test_point_weights_version_1():
+    trained = load_trained(SAMPLES / "point-weights-1.safetensors")
+    expected = np.load(SAMPLES / "point-weights-1.npz")
+    points = torch.from_numpy(expected["points"])
+    scores = trained.model(group(points, trained.model.size), points, torch.tensor([1]))
+    assert scores.detach().numpy() == pytest.approx(expected["scores"], abs=1e-4)
+    assert trained.vocabulary.classes == ("rod", "disc")
+    assert trained.parts_of(1).tolist() == [0, 1]

@@ -78,7 +78,13 @@ def train(**given: Any) -> None:
 
 @click.command()
 @_data
-@click.option("--weights", type=options.PATH, required=True, help="Any Point-MAE weights.")
+@click.option(
+    "--weights",
+    type=options.PATH,
+    default="classifier",
+    show_default=True,
+    help="A file, or the shipped classifier, segmenter or pretrained.",
+)
 @click.option(
     "--votes",
     type=click.IntRange(0, 100),

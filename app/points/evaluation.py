@@ -17,11 +17,12 @@ from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.architecture import Vocabulary
 from pimae.reconstruction.points.checkpoints import Trained, load_trained
 from pimae.reconstruction.points.inference import Sample
-from pimae.reconstruction.points.models import Classifier, Segmenter
+from pimae.reconstruction.points.models import MODELS, Classifier, Segmenter
 from pimae.reconstruction.training import point_scores
 from pimae.reconstruction.training.loop import fit
 from pimae.reconstruction.training.point_data import Pools, Variation, make_pools, parts_in
 from pimae.reconstruction.training.point_tasks import Objective, point_task
+from pimae.reconstruction.weights import shipped
 
 log = logging.getLogger("pimae")
 _TESTS_A_CLASS = 20
@@ -30,7 +31,8 @@ _TESTS_A_CLASS = 20
 def evaluate_points(
     data: Path, weights: Path, votes: int, normalize: bool, device: str
 ) -> dict[str, Any]:
-    trained, clouds = load_trained(weights), load_cloud_set(data)
+    trained = load_trained(shipped(str(weights)) if str(weights) in MODELS else weights)
+    clouds = load_cloud_set(data)
     model = trained.model.to(choose_device(device))
     if not (specimens := clouds.split("test")):
         if not (specimens := clouds.split("")):

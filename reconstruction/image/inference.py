@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Reconstruction
 from pimae.reconstruction.depth.fill import DepthFill
 from pimae.reconstruction.depth.returns import Returns
@@ -19,7 +18,7 @@ from pimae.reconstruction.image.autoencoder import Architecture
 from pimae.reconstruction.image.depth import DepthInputs, DepthModel, depth_inputs
 from pimae.reconstruction.image.intensity import IntensityModel, light_level
 from pimae.reconstruction.tiles import tiles
-from pimae.reconstruction.weights import load_tensors, shipped
+from pimae.reconstruction.weights import fitting, load_tensors, shipped
 
 Model = TypeVar("Model", IntensityModel, DepthModel)
 _BATCH_PIXELS = 2**17
@@ -32,13 +31,9 @@ def load_model(kind: type[Model], path: Path | None) -> tuple[Model, str]:
     """The model in `path`, or the shipped one, and its file's SHA-256."""
     path = path or shipped(kind.kind)
     weights = load_tensors(path, kind.kind)
-    try:
+    with fitting(path):
         model = kind(Architecture(**weights.header["architecture"]))
         model.load_state_dict(weights.tensors)
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"the weights in {path} do not fit the architecture that it names"
-        ) from error
     return model.eval(), weights.sha256
 
 

@@ -10,7 +10,7 @@ from pimae.core.errors import InputError
 from pimae.reconstruction.points.architecture import PointArchitecture, Vocabulary
 from pimae.reconstruction.points.models import MODELS, PointModel
 from pimae.reconstruction.points.pth import load_pth
-from pimae.reconstruction.weights import load_tensors
+from pimae.reconstruction.weights import fitting, load_tensors
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def load_trained(path: Path, *kinds: str) -> Trained:
         return Trained(model)
     saved = load_tensors(path, *kinds)
     header = saved.header
-    model = MODELS[header["kind"]](PointArchitecture(**header["architecture"]))
-    model.load_state_dict(saved.tensors)
-    vocabulary = Vocabulary(**{key: tuple(each) for key, each in header["vocabulary"].items()})
-    return Trained(model.eval(), vocabulary, header["normalize"], header["training"])
+    with fitting(path):
+        model = MODELS[header["kind"]](PointArchitecture(**header["architecture"]))
+        model.load_state_dict(saved.tensors)
+        vocabulary = Vocabulary(**{key: tuple(each) for key, each in header["vocabulary"].items()})
+        return Trained(model.eval(), vocabulary, header["normalize"], header["training"])

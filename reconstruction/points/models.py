@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pimae.reconstruction.points.architecture import PointArchitecture
-from pimae.reconstruction.points.grouping import Patches, gather
+from pimae.reconstruction.points.grouping import Patches
 from pimae.reconstruction.transformer import Stack
 
 _DROP_PATH = 0.1
@@ -129,9 +129,9 @@ class Classifier(PointModel):
 def _interpolated(tokens: Tensor, centres: Tensor, points: Tensor) -> Tensor:
     """At each point, its three nearest centres' tokens, weighted by inverse squared distance."""
     gaps = torch.cdist(points, centres, compute_mode="donot_use_mm_for_euclid_dist")
-    gaps, near = gaps.topk(3, largest=False)
-    weight = F.normalize(1 / (gaps.square() + 1e-8), p=1, dim=2)
-    return (gather(tokens, near) * weight[..., None]).sum(2)
+    least, near = gaps.topk(3, largest=False)
+    weight = F.normalize(1 / (least.square() + 1e-8), p=1, dim=2)
+    return torch.zeros_like(gaps).scatter(2, near, weight) @ tokens  # faster than gathering
 
 
 class Segmenter(PointModel):

@@ -112,6 +112,8 @@ def load_pth(path: Path) -> PointModel:
         length("category.linear.weight", axis=1),
         points=2048 if "category.linear.weight" in tensors else 1024,
     )
+    if size.width % size.head_width or not size.depth:
+        raise InputError(f"{path} is none of Point-MAE's sizes: its width is {size.width}")
     model = (Segmenter if size.categories else Classifier if size.labels else Autoencoder)(size)
     wanted = {key: tensor.shape for key, tensor in model.state_dict().items()}
     if misfits := sorted(

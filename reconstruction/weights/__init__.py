@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,3 +50,14 @@ def load_tensors(path: Path, *kinds: str) -> Weights:
         needed = " or ".join(kinds)
         raise InputError(f"{path} holds {header['kind']} weights, but {needed} weights are needed")
     return Weights(tensors, header, hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+@contextmanager
+def fitting(path: Path) -> Iterator[None]:
+    """Around building a model from a file's header and loading its tensors."""
+    try:
+        yield
+    except (KeyError, TypeError, RuntimeError, ZeroDivisionError) as error:
+        raise InputError(
+            f"the weights in {path} do not fit the architecture that it names"
+        ) from error

@@ -1,0 +1,114 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import plyfile
+import pytest
+from scipy.spatial.distance import cdist
+
+import pimae
+from pimae.reconstruction.points.completion import chamfer_distance
+from pimae.reconstruction.points.foreground import foreground
+
+
+@pytest.fixture(scope="module")
+def chair(tmp_path_factory):
+    path = tmp_path_factory.mktemp("chair") / "chair.zarr"
+    run = pimae.acquire(path, timing=True, scene="chair", pattern="random75", size=48, seed=3)
+    return pimae.reconstruct(run).path
+
+
+def room(wall=True, floor=False):
+    """A ball 1.4 m away, in a field of 48 x 48 beams, and which of them meet it."""
+    x, z = np.meshgrid(*[np.linspace(-0.2, 0.2, 48)] * 2)
+    rays = np.stack([x, np.ones_like(x), z], -1).reshape(-1, 3)
+    with np.errstate(invalid="ignore"):
+        squared = (rays**2).sum(1)
+        ball = (1.4 - np.sqrt(1.4**2 - squared * (1.4**2 - 0.15**2))) / squared
+    behind = 2 / (1 + 0.5 * rays[:, 0]) if wall else np.full(len(rays), np.nan)
+    if floor:
+        behind = np.where(rays[:, 2] < 0, np.minimum(behind, -0.2 / rays[:, 2]), behind)
+    y = np.fmin(ball, behind) + np.random.default_rng(0).normal(0, 0.002, len(rays))
+    return (rays * y[:, None])[np.isfinite(y)], np.isfinite(ball)[np.isfinite(y)]
+
+
+@pytest.mark.parametrize("scene", [{}, {"floor": True}, {"wall": False}], ids=str)
+def test_the_background_is_cut_where_there_is_one(scene):
+    xyz, on_ball = room(**scene)
+    kept = foreground(xyz)
+    assert not kept[~on_ball].any()
+    assert kept[on_ball].mean() > 0.97
+
+
+def test_a_bare_wall_is_left_whole():
+    xyz, _ = room()
+    assert foreground(xyz / xyz[:, 1:2]).all()
+
+
+def test_a_run_and_its_export_get_the_same_answer(cli, chair):
+    answer = json.loads(cli("points", "classify", chair, "--json"))
+    assert answer["name"] == answer["classes"][answer["class"]] == "chair"
+    assert Path("chair-class.png").exists()
+    exported = pimae.classify(pimae.export(chair, "chair.ply"))
+    assert exported.logits == pytest.approx(answer["logits"], abs=1e-4)
+    assert len(exported.xyz) < len(pimae.classify(chair, cut_background=False).xyz) / 2
+
+
+def test_every_point_gets_a_part(cli, chair):
+    said = cli("points", "segment", chair)
+    number = {name: int(part) for part, name in re.findall(r"part (-?\d+) \((\w+)\)", said)}
+    assert set(number) == {"background", "seat", "back", "leg"}
+    vertex = plyfile.PlyData.read("chair-parts.ply")["vertex"]
+    assert (vertex["part"][vertex["y"] > 1.95] == -1).all()
+    leg, seat, back = (
+        vertex["z"][vertex["part"] == number[p]].mean() for p in ("leg", "seat", "back")
+    )
+    assert leg < seat < back
+    assert "did you mean 'chair'" in cli(
+        "points", "segment", chair, "--category", "chiar", fails=True
+    )
+
+
+def test_completion_keeps_what_was_measured_and_never_looks_at_the_truth(cli, chair):
+    said = cli("points", "complete", chair)
+    completed_mm, measured_mm, _ = map(float, re.findall(r"([\d.]+) mm", said))
+    assert completed_mm < measured_mm
+    assert "--truth" in cli("points", "complete", pimae.export(chair, "bare.ply"))
+    bare, first, second = (
+        plyfile.PlyData.read(f"{name}.ply")["vertex"].data
+        for name in ("bare", "chair-completed", "bare-completed")
+    )
+    assert (first == second).all()
+    assert (first["y"][first["predicted"] == 0] == bare["y"][bare["measured"] == 1]).all()
+    np.save("plain.npy", room()[0])
+    assert "which points were measured" in cli("points", "complete", "plain.npy", fails=True)
+
+
+def test_chamfer_distance_agrees_with_brute_force():
+    first, second = np.split(np.random.default_rng(0).random((90, 3)), [30])
+    gaps = cdist(first, second)
+    expected = (gaps.min(0).mean() + gaps.min(1).mean()) / 2
+    assert chamfer_distance(first, second) == pytest.approx(expected)
+
+
+def test_the_shipped_weights_on_unseen_solids(cli):
+    cli(
+        "points",
+        "simulate",
+        "new.npz",
+        "--count",
+        36,
+        "--pattern",
+        "random75",
+        "--size",
+        48,
+        "--seed",
+        7,
+    )
+    classes, parts = (
+        json.loads(cli("points", "evaluate", "new.npz", "--weights", kind, "--votes", 0, "--json"))
+        for kind in ("classifier", "segmenter")
+    )
+    assert classes["accuracy"] >= 0.9
+    assert parts["instance_miou"] >= 0.8
