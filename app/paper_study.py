@@ -22,6 +22,7 @@ from pimae.sim.physics import Physics
 from pimae.sim.random_scenes import cluttered
 from pimae.sim.scenes import View, built_in
 from pimae.training import train
+from pimae.training_data import read_items
 
 _PERCENTS = (75, 90)
 _CONDITIONS = [(masking, percent) for masking in ("physical", "noise") for percent in _PERCENTS]
@@ -110,10 +111,9 @@ def _trained(
 
 def run_study(mnist: Path, scans: Path | None, steps: int, folder: Path, device: str) -> str:
     cases = _real_cases(scans) if scans else list(_simulated_cases())
-    if not mnist.is_file():
-        raise InputError(f"there is no file {mnist}")
-    folder.mkdir(exist_ok=True)
+    read_items([mnist], None)  # to refuse a bad file before the folder is made
     shipped = NetworkReconstructor(device=device)
+    folder.mkdir(exist_ok=True)
     digits = _trained(folder, "mnist", [mnist], "default", steps, device)
     methods: dict[str, tuple[Reconstructor, bool]] = {
         "PI-MAE, shipped": (shipped, True),

@@ -23,6 +23,7 @@ from pimae.instrument.clocks import VirtualClock
 from pimae.instrument.rig import Rig
 from pimae.scan_settings import ScanSettings
 from pimae.scanpatterns.planners import AdaptivePlanner, FixedPlanner
+from pimae.sim.photons import require_timeable
 from pimae.sim.replay import Replay
 from pimae.sim.scenes import Scene
 
@@ -49,6 +50,8 @@ class Recording:
         self, settings: ScanSettings, inputs: Mapping[str, np.ndarray], calibration: Calibration
     ) -> None:
         self.plan = settings.bench_plan()
+        if settings.timing and self.plan.simulated and not settings.replay:
+            require_timeable(self.plan.physics, settings.dwell_s)
         self.aim = self.plan.aim(settings.shape, calibration, settings.half_span)
         self.settings = replace(settings, half_span=self.aim.grid.half_span)
         self.inputs, self.calibration = inputs, calibration

@@ -14,6 +14,8 @@ from pimae.reconstruction.pipeline import Pipeline
 
 def watch(path: Path, pipeline: Pipeline, interval_s: float, until_complete: bool) -> None:
     """It only reads, so it can neither slow nor harm the scan. It waits for a run to appear."""
+    if path.exists():
+        Run(path)  # a folder that is no run gets no window
     figure = pyplot.figure(
         f"pimae watch {path}", (PANEL_IN * 4.5, PANEL_IN * 1.15), layout="constrained"
     )

@@ -12,6 +12,20 @@ _MOST_TIMED_PHOTONS = 30_000_000
 _MOST_ARRIVALS_A_PULSE = 30
 
 
+def _require_few(photons: float) -> None:
+    if photons > _MOST_TIMED_PHOTONS:
+        raise InputError(
+            f"{photons:.1e} photons a pixel are too many to time one by one, as the simulator's "
+            f"limit is {_MOST_TIMED_PHOTONS:,}; lower the dwell or the signal"
+        )
+
+
+def require_timeable(physics: Physics, gate_s: float) -> None:
+    """Refuse now what would fail at the scan's first white pixel."""
+    rate_hz = physics.signal_rate_hz + physics.background_rate_hz + physics.dark_rate_hz
+    _require_few(gate_s * min(rate_hz, 1 / max(physics.period_ps * 1e-12, physics.dead_time_s)))
+
+
 class PhotonCounter:
     """Every random quantity has a stream of its own, drawn visit by visit.
 
@@ -81,10 +95,7 @@ class PhotonCounter:
         clicks, afterpulses = self._clicks(
             gate_s / period_s * fires / slowing, (1 - fires) / slowing**2
         )
-        if clicks.sum() > _MOST_TIMED_PHOTONS:
-            raise InputError(
-                "too many photons to simulate one by one; lower the dwell or the signal"
-            )
+        _require_few(clicks.sum())
         visit = np.arange(len(clicks)).repeat(clicks)
 
         # Given one arrival in a pulse, the others are Poisson over the part of it that is left.

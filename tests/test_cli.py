@@ -74,6 +74,9 @@ def test_every_public_name_exists():
         ("acquire --frames -1", "hold nothing"),
         ("acquire --dwell -5ms", "above zero"),
         ("acquire --dwell 10", "its unit"),
+        ("acquire --dwell 1h --timing", "too many to time"),
+        ("watch .", "not a pimae run"),
+        ("experiment paper --mnist gone.npz", "no file gone.npz"),
         ("acquire --patch 0", "patch"),
         ("acquire --pattern random150", "below 100"),
         ("acquire --scene nothing.png", "no file nothing.png"),
@@ -211,3 +214,12 @@ def test_like_things_have_like_flags():
     kinds = {flag: names for flag, names in seen.items() if flag.startswith("--")}
     # calibrate's --from is a run, and training's may also be the word `shipped`.
     assert {flag for flag, names in kinds.items() if len(names) > 1} == {"--from"}
+
+
+def test_torch_running_out_of_memory_gets_one_message(cli, monkeypatch):
+    import torch
+
+    monkeypatch.setattr(
+        "pimae.training.train", lambda **given: torch.empty(2**60, dtype=torch.int8)
+    )
+    assert "too little memory" in cli("train", fails=True)

@@ -112,3 +112,25 @@ def test_the_shipped_weights_on_unseen_solids(cli):
     )
     assert classes["accuracy"] >= 0.9
     assert parts["instance_miou"] >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("xyz", "cause"),
+    [
+        (np.ones((10, 3)), "has 10 points"),
+        (np.full((99, 3), np.nan), "has 0 points"),
+        (np.ones((99, 3)), "in one place"),
+        (np.r_[np.eye(3).repeat(30, 0), [[3.4e38] * 3]], "mark missing points"),
+        (np.ones((99, 2)), r"shape \(n, 3\)"),
+    ],
+)
+def test_a_hopeless_cloud_is_refused(xyz, cause):
+    with pytest.raises(pimae.InputError, match=cause):
+        pimae.classify(xyz)
+
+
+def test_the_shipped_weights_own_up_to_their_limits(chair, caplog):
+    pimae.classify(chair)
+    assert "know only" not in caplog.text
+    pimae.classify(room()[0])
+    assert "know only nine" in caplog.text

@@ -45,7 +45,9 @@ class _Pimae(click.Group):
             raise  # click ends quietly
         except OSError as error:
             raise click.ClickException(str(error)) from error
-        except MemoryError as error:
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "memory" not in str(error):  # torch's kind
+                raise
             raise click.ClickException(
                 f"this computer has too little memory for the job. {error}"
             ) from error

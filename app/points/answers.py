@@ -20,6 +20,7 @@ from pimae.reconstruction.points.completion import chamfer_distance, completed
 from pimae.reconstruction.points.foreground import foreground
 from pimae.reconstruction.points.inference import Sample
 from pimae.reconstruction.weights import shipped
+from pimae.sim.solids import OBJECTS
 
 log = logging.getLogger("pimae")
 BACKGROUND = -1
@@ -68,10 +69,10 @@ def _object_in(
 ) -> tuple[Cloud, np.ndarray, Cloud]:
     """The whole cloud, which of its points are the object's, and those as a cloud."""
     cloud, run = load_cloud(source, frame), as_run(source)
-    if not weights and not run and "measured" not in cloud.fields:
+    if not weights and not (run and run.header.settings.get("scene") in OBJECTS):
         log.warning(
-            "the shipped weights know only simulated solids, scanned from one side with y away "
-            "and z up; for other clouds see `pimae points train`"
+            "the shipped weights know only nine simulated solids, scanned from one side with y "
+            "away and z up; for other objects see `pimae points train`"
         )
     if cut_background is None:
         cut_background = bool(run or not weights) and cloud.triangles is None

@@ -10,6 +10,7 @@ from pimae.core.errors import InputError
 FEWEST_POINTS = 64
 _MOST_CANDIDATES = 32_768
 _POINTS_FROM_A_MESH = 8192
+_LARGEST_COORDINATE = 1e15
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Placement:
 
 def surface(cloud: Cloud, name: str = "the cloud") -> Cloud:
     """Its points, or for a mesh, whose vertices crowd at corners, points drawn evenly by area."""
+    if (farthest := np.abs(cloud.xyz).max(initial=0)) > _LARGEST_COORDINATE:
+        raise InputError(f"{name} has a coordinate of {farthest:g}; mark missing points with NaN")
     if cloud.triangles is not None:
         corners = cloud.xyz[cloud.triangles]
         areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
