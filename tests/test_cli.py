@@ -58,6 +58,7 @@ def every_command(group=main):
 def test_every_command_has_an_example_and_every_option_a_help():
     for command in every_command():
         assert "Example:" in command.help
+        assert not command.get_short_help_str(62).endswith("...")
         assert all(option.help for option in command.params if isinstance(option, click.Option))
 
 

@@ -82,7 +82,7 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
         click.echo(f"{verb} {format_seconds(bench_s)}. Next: pimae reconstruct {run.path}")
 
 
-@click.command()
+@click.command(short_help="Draw a pattern, or list its points.")
 @click.argument("name", default="random90")
 @options.size
 @options.patch

@@ -14,7 +14,7 @@ def _prompt(instruction: str) -> None:
     click.prompt(f"{instruction}\nThen press Enter", default="", show_default=False, err=True)
 
 
-@click.command()
+@click.command(short_help="Measure the detector, the mirror and the timing.")
 @click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False))
 @click.argument("file", type=options.PATH, required=False)
 @options.rig

@@ -9,7 +9,7 @@ import click
 from pimae.cli import options
 
 
-@click.command("import")
+@click.command("import", short_help="Make a run from your own file.")
 @click.argument("source", type=options.PATH)
 @click.option("--out", type=options.PATH, required=True, help="The new run.")
 @click.option(
@@ -57,7 +57,7 @@ def import_(**given: Any) -> None:
     click.echo(summaries.headline(importing.import_scan(**given)))
 
 
-@click.command()
+@click.command(short_help="Write a run as arrays, pictures or points.")
 @click.argument("run", type=options.PATH)
 @click.argument("file", type=options.PATH)
 @click.option(
@@ -81,7 +81,7 @@ def export(**given: Any) -> None:
     click.echo(f"saved {exporting.export(**given)}")
 
 
-@click.command()
+@click.command(short_help="Describe and check a run or a cloud.")
 @click.argument("path", metavar="RUN|CLOUD", type=options.PATH)
 @options.as_json
 def info(path: Path, as_json: bool) -> None:

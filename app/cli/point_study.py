@@ -34,7 +34,7 @@ def _print(scores: dict[str, Any], as_json: bool) -> None:
     click.echo(json.dumps(scores) if as_json else "\n".join(lines))
 
 
-@click.command()
+@click.command(short_help="Pretrain Point-MAE, or train it on labels.")
 @click.argument(
     "task", type=click.Choice(["pretrain", "classify", "segment"], case_sensitive=False)
 )
@@ -76,7 +76,7 @@ def train(**given: Any) -> None:
         click.echo(summary)
 
 
-@click.command()
+@click.command(short_help="Score weights on a labelled set.")
 @_data
 @click.option(
     "--weights",
@@ -107,7 +107,7 @@ def evaluate(as_json: bool, **given: Any) -> None:
     _print(evaluate_points(**given), as_json)
 
 
-@click.command()
+@click.command(short_help="Try learning from a few examples a class.")
 @_data
 @click.option("--way", type=click.IntRange(2), default=5, show_default=True, help="Classes a draw.")
 @click.option(
@@ -137,7 +137,7 @@ def fewshot(as_json: bool, **given: Any) -> None:
     _print(few_shot(**given), as_json)
 
 
-@click.command()
+@click.command(short_help="Make a labelled set of simulated scans.")
 @click.argument("out", type=options.PATH)
 @click.option(
     "--count",

@@ -38,7 +38,7 @@ def _new_file(given: Path | None, source: Path, ending: str) -> Path:
     return path
 
 
-@click.group()
+@click.group(short_help="Classify, segment and complete point clouds.")
 def points() -> None:
     """Run or train Point-MAE, on runs and cloud files (PLY, PCD, LAS, LAZ, OFF, XYZ, npy).
 
@@ -109,7 +109,7 @@ def embed(source: Path, out: Path | None, **given: Any) -> None:
     click.echo(reports.save_embedding(*answers.embedded(source, **given), out))
 
 
-@points.command()
+@points.command(short_help="Hide patches and predict them, as in the paper.")
 @_on_an_object
 @click.option(
     "--seed", type=options.SEED, default=0, show_default=True, help="Chooses the hidden patches."
@@ -129,7 +129,7 @@ def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
     click.echo(reports.save_masked(answers.reconstruct_masked(source, **given), out))
 
 
-@points.command()
+@points.command(short_help="Predict a sparse run's unscanned points.")
 @_source
 @_weights
 @_frame

@@ -9,7 +9,7 @@ from pimae.cli import options
 from pimae.core.files import free_name
 
 
-@click.command()
+@click.command(short_help="Fill in the unscanned pixels of runs.")
 @click.argument("runs", nargs=-1, required=True, type=options.PATH)
 @options.method
 @options.weights
@@ -46,7 +46,7 @@ def reconstruct(**given: Any) -> None:
         click.echo(line)
 
 
-@click.command()
+@click.command(short_help="Scan and reconstruct a simulated letter.")
 @click.pass_context
 def demo(ctx: click.Context) -> None:
     """Scan a simulated letter at 90% masking, reconstruct it and save the figure.
@@ -64,7 +64,7 @@ def demo(ctx: click.Context) -> None:
     ctx.invoke(reconstruct, runs=(run.path,))
 
 
-@click.command()
+@click.command(short_help="Follow a growing run in a window.")
 @click.argument("run", type=options.PATH)
 @options.method
 @options.weights

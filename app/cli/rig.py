@@ -79,7 +79,7 @@ def init(scanner: str, detector: str, out: Path) -> None:
     )
 
 
-@rig.command()
+@rig.command(short_help="Identify the devices and park the mirror.")
 @_bench_options
 def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> None:
     """Identify the devices, show the count rate at the centre, then park and disable the mirror.

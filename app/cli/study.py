@@ -8,7 +8,7 @@ import click
 from pimae.cli import options
 
 
-@click.command()
+@click.command(short_help="Train or fine-tune PI-MAE.")
 @click.argument("data", nargs=-1, type=options.PATH)
 @options.weights_out
 @click.option(
@@ -42,7 +42,7 @@ def train(**given: Any) -> None:
         click.echo(summary)
 
 
-@click.command()
+@click.command(short_help="Find the best pattern for a scene and a mirror.")
 @options.scene
 @click.option("--replay", type=options.PATH, help="A fully scanned run, in place of a scene.")
 @click.option("--size", type=options.SIZE, help="Frame size of the scene.  [default: 64]")
