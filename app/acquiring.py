@@ -14,7 +14,7 @@ import numpy as np
 from pimae.benches import chosen_calibration, wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
-from pimae.core.files import File, refuse_existing
+from pimae.core.files import File, as_typed, refuse_existing
 from pimae.core.store import Run
 from pimae.formats.pictures import read_mask, read_scene
 from pimae.recording import Recording
@@ -145,7 +145,8 @@ def _resume_hint(path: Path) -> Iterator[None]:
     except (PimaeError, KeyboardInterrupt) as error:
         if path.exists() and not isinstance(error, InputError) and not (run := Run(path)).complete:
             error.add_note(
-                f"{run.visit_count:,} pixels are saved. To go on: pimae acquire --resume {path}"
+                f"{run.visit_count:,} pixels are saved. "
+                f"To go on: pimae acquire --resume {as_typed(path)}"
             )
         raise
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pimae.core.files import as_typed
 from pimae.core.frame import Reconstruction
 from pimae.core.store import Run
 from pimae.core.units import format_seconds
@@ -47,9 +48,9 @@ def headline(run: Run) -> str:
 
 def describe_run(run: Run) -> str:
     facts, settings = run_summary(run), run.header.settings
-    timebase = run.header.timebase
+    timebase, resume = run.header.timebase, f"pimae acquire --resume {as_typed(run.path)}"
     lines = {
-        "state": "complete" if run.complete else f"unfinished: pimae acquire --resume {run.path}",
+        "state": "complete" if run.complete else f"unfinished: {resume}",
         "source": " ".join(filter(None, [facts["source"], settings.get("imported_from")])),
         "created": f"{facts['created']}, format {facts['format_version']}",
         "pattern": "pattern" in settings

@@ -1,7 +1,9 @@
 """Writing a file or folder whole or not at all, and never over another."""
 
 import os
+import shlex
 import shutil
+import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -26,6 +28,11 @@ def patiently(action: Callable[[], T], patience_s: float = _PATIENCE_S) -> T:
         except PermissionError:
             time.sleep(0.025)
     return action()
+
+
+def as_typed(path: Path) -> str:
+    """For a command that the user may copy."""
+    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
 
 
 def refuse_existing(path: Path) -> None:

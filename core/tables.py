@@ -50,10 +50,16 @@ def build(factory: Callable[..., T], table: Mapping[str, Any], where: str, *give
         table[key] = _as_meant(value, parameters[key].annotation)
         if expected := _mismatch(table[key], parameters[key].annotation):
             raise InputError(f"{key} in {where} is {value!r}, but must be {expected}")
+    require_keys(parameters, table, where)
+    return factory(*given, **table)
+
+
+def require_keys(
+    parameters: Mapping[str, inspect.Parameter], table: Mapping[str, Any], where: str
+) -> None:
     missing = [key for key, p in parameters.items() if p.default is p.empty and key not in table]
     if missing:
         raise InputError(f"{where} needs a value for {', '.join(missing)}")
-    return factory(*given, **table)
 
 
 def _as_meant(value: Any, annotation: Any) -> Any:

@@ -51,7 +51,8 @@ def _read_pcd(path: Path) -> Cloud:
 
 
 def _read_ply(path: Path) -> Cloud:
-    load_ply = import_extra("trimesh.exchange.ply", f"reading {path}").load_ply
+    from trimesh.exchange.ply import load_ply
+
     with path.open("rb") as file:
         loaded = load_ply(file, fix_texture=False, skip_materials=True)
     if not len(xyz := loaded.get("vertices", ())):

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.core.files import as_typed
 from pimae.core.units import format_seconds
 
 _PATTERNS = (
@@ -79,7 +80,8 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
     click.echo(summaries.headline(run))
     if bench_s := summaries.bench_seconds(run):
         verb = "The scan took" if run.header.source == "rig" else "A real scan would take"
-        click.echo(f"{verb} {format_seconds(bench_s)}. Next: pimae reconstruct {run.path}")
+        command = f"pimae reconstruct {as_typed(run.path)}"
+        click.echo(f"{verb} {format_seconds(bench_s)}. Next: {command}")
 
 
 @click.command(short_help="Draw a pattern, or list its points.")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
-from pimae.core.files import new_path
+from pimae.core.files import as_typed, new_path
 from pimae.core.units import format_seconds
 
 
@@ -33,6 +33,11 @@ def _bench_options(command: Any) -> Any:
     ):
         command = option(command)
     return command
+
+
+def _say_parked(emulate: bool) -> None:
+    rehearsal = " That was a rehearsal: no real device was touched." if emulate else ""
+    click.echo(f"The {'emulated ' * emulate}mirror is parked and disabled.{rehearsal}")
 
 
 @click.group()
@@ -75,7 +80,7 @@ def init(scanner: str, detector: str, out: Path) -> None:
         scratch.write_text(text, encoding="utf-8")
     click.echo(
         f"saved {out}; fill in the lines with a question mark, then: "
-        f"pimae rig check --rig {out} --emulate"
+        f"pimae rig check --rig {as_typed(out)} --emulate"
     )
 
 
@@ -97,7 +102,7 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
             f"rate      {read_hz():,.0f} counts a second, "
             f"in a gate of {format_seconds(opened.dwell_s)}"
         )
-    click.echo("The mirror is parked and disabled.")
+    _say_parked(emulate)
 
 
 @rig.command()
@@ -143,4 +148,4 @@ def monitor(
                 f"{rate_hz:12,.0f} /s |{'#' * round(40 * rate_hz / best_hz):<40}| best "
                 f"{best_hz:,.0f}"
             )
-    click.echo("The mirror is parked and disabled.")
+    _say_parked(emulate)
