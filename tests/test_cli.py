@@ -213,8 +213,8 @@ def test_like_things_have_like_flags():
         for option in command.params:
             seen.setdefault(option.opts[0], set()).add(option.type.name)
     kinds = {flag: names for flag, names in seen.items() if flag.startswith("--")}
-    # calibrate's --from is a run, and training's may also be the word `shipped`.
-    assert {flag for flag, names in kinds.items() if len(names) > 1} == {"--from"}
+    # Training's --from may be the word `shipped`, and its --resume needs no name.
+    assert {flag for flag, names in kinds.items() if len(names) > 1} == {"--from", "--resume"}
 
 
 def test_torch_running_out_of_memory_gets_one_message(cli, monkeypatch):

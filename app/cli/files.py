@@ -64,7 +64,9 @@ def import_(**given: Any) -> None:
     "--layer", help="What a PNG or TIFF shows.  [default: depth_m, else intensity, else counts]"
 )
 @click.option(
-    "--frame", type=int, help="One frame, from 0.  [default: all; the first for PNG and points]"
+    "--frame",
+    type=click.IntRange(0),
+    help="One frame, from 0.  [default: all; the first for PNG and points]",
 )
 @click.option("--reconstruction", help="A name from `pimae info`.  [default: the latest]")
 @options.field

@@ -94,7 +94,7 @@ def experiment() -> None:
     """
 
 
-@experiment.command()
+@experiment.command(short_help="Rerun the PI-MAE paper's study.")
 @click.option("--mnist", type=options.PATH, required=True, help="MNIST as an .npz with x_train.")
 @click.option(
     "--scans",
