@@ -28,22 +28,31 @@ def peer(clouds: np.ndarray, sampler: Callable[..., np.ndarray]) -> list[np.ndar
     return patches
 
 
+def ours(clouds: np.ndarray) -> object:
+    return group(torch.from_numpy(clouds), SIZE)
+
+
+def ratio(sampler: Callable[..., np.ndarray], count: int, points: int, repeats: int) -> float:
+    """The two take turns, each on new clouds, so that neither load nor a cache favours one."""
+    rng, seconds = np.random.default_rng(0), []
+    for job in (ours, partial(peer, sampler=sampler)) * repeats:
+        clouds = rng.normal(size=(count, points, 3)).astype(np.float32)
+        clouds /= np.linalg.norm(clouds, axis=2, keepdims=True)  # scans are surfaces
+        seconds.append(timeit.timeit(partial(job, clouds), number=1))
+    return float(np.median(seconds[::2]) / np.median(seconds[1::2]))
+
+
 def main() -> None:
     torch.set_num_threads(1)
     print("| Clouds | Points | Time over the peer's | The peer's fastest sampler |\n|-|-|-|-|")
-    for count, points, repeats in ((1, 1024, 200), (32, 1024, 20), (1, 100_000, 5)):
-        clouds = np.random.default_rng(0).normal(size=(count, points, 3)).astype(np.float32)
-        clouds /= np.linalg.norm(clouds, axis=2, keepdims=True)  # scans are surfaces
-        jobs = {name: partial(peer, clouds, sampler) for name, sampler in SAMPLERS.items()}
-        if points > 10_000:
-            del jobs["fps_sampling"]  # tens of times slower there
-        jobs["pimae"] = partial(group, torch.from_numpy(clouds), SIZE)
-        seconds = {
-            name: min(timeit.repeat(job, number=1, repeat=repeats)) for name, job in jobs.items()
+    for count, points, repeats in ((1, 1024, 500), (32, 1024, 40), (1, 100_000, 9)):
+        ratios = {
+            name: ratio(sampler, count, points, repeats)
+            for name, sampler in SAMPLERS.items()
+            if name != "fps_sampling" or points < 10_000  # it is tens of times slower there
         }
-        ours_s = seconds.pop("pimae")
-        best = min(seconds, key=seconds.__getitem__)
-        print(f"| {count} | {points:,} | {ours_s / seconds[best]:.2f} | {best} |")
+        best = max(ratios, key=ratios.__getitem__)
+        print(f"| {count} | {points:,} | {ratios[best]:.2f} | {best} |")
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def test_the_segmenter_matches_the_authors(reference):
     )
 
 
-@given(st.integers(64, 300), st.integers(0, 99))
+@given(st.integers(64, 300) | st.integers(1020, 1030), st.integers(0, 99))
 def test_grouping_agrees_with_brute_force(count, seed):
     points = torch.rand(2, count, 3, generator=torch.Generator().manual_seed(seed))
     picks, gaps = grouping.farthest_points(points, 20), cdist(points[1], points[1])
@@ -107,10 +107,14 @@ def test_grouping_agrees_with_brute_force(count, seed):
         0,
         *(gaps[picks[1, :n].numpy()].min(0).argmax() for n in range(1, 20)),
     ]
-    assert torch.equal(picks, grouping._farthest(points.transpose(1, 2), 20, torch))  # a GPU's way
+    assert torch.equal(picks, grouping.farthest_in_parallel(points, 20))  # a GPU's way
     centres, offsets = grouping.group(points, SIZES["A"])
     assert offsets[1].norm(dim=2).numpy() == pytest.approx(
         np.sort(cdist(centres[1], points[1]))[:, :32], abs=1e-6
+    )
+    members = grouping.gather(points, grouping.nearest_in_parallel(points, centres, 32))
+    assert torch.allclose(
+        (members - centres[:, :, None]).norm(dim=3), offsets.norm(dim=3), atol=1e-4
     )
 
 

@@ -1,16 +1,22 @@
-"""Cutting clouds (batch, points, 3) into patches: far-apart centres and their nearest points."""
+"""Cutting clouds (batch, points, 3) into patches: far-apart centres and their nearest points.
 
-from typing import Any, NamedTuple
+A CPU is fastest with one cloud at a time in numpy, and a GPU with the whole batch in torch.
+"""
+
+from functools import partial
+from typing import NamedTuple
 
 import fpsample
 import numpy as np
 import torch
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from pimae.reconstruction.points.architecture import PointArchitecture
 
-_MOST_POINTS_BY_BRUTE_FORCE = 8192  # the largest cloud of the paper
+_MOST_POINTS_FROM_THE_FIRST = 8192  # the largest cloud of the paper
+_MOST_POINTS_WITHOUT_A_TREE = 2**10
 
 
 class Patches(NamedTuple):
@@ -35,52 +41,67 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
 
 def farthest_from_anywhere(xyz: np.ndarray, count: int) -> np.ndarray:
     """Indices into one cloud (points, 3), by way of a tree, which chooses the first itself."""
-    levels = int(np.clip(np.log2(len(xyz) / 128), 1, 9))
+    bits = np.log2(len(xyz))
+    levels = int(np.clip(min(bits - 7, bits / 2 - 1), 1, 9))  # the fastest depth, by measurement
     return fpsample.bucket_fps_kdline_sampling(xyz, count, levels, start_idx=0).astype(np.int64)
+
+
+def farthest_in_parallel(points: Tensor, count: int) -> Tensor:
+    batch = torch.arange(len(points), device=points.device)
+    picks, gaps = [0 * batch], torch.full_like(points[..., 0], torch.inf)
+    for _ in range(count - 1):
+        gaps = gaps.minimum((points - points[batch, picks[-1], None]).square().sum(2))
+        picks.append(gaps.argmax(1))
+    return torch.stack(picks, 1)
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
     """Indices (batch, count). Up to the paper's sizes it starts at 0, as the authors' does."""
-    planes = points.transpose(1, 2).contiguous()
     if not points.is_cpu:
-        return _farthest(planes, count, torch)
-    if points.shape[1] <= _MOST_POINTS_BY_BRUTE_FORCE:
-        return torch.from_numpy(_farthest(planes.numpy(), count, np))  # less overhead a call
-    return torch.from_numpy(np.array([farthest_from_anywhere(x, count) for x in points.numpy()]))
+        return farthest_in_parallel(points, count)
+    small = points.shape[1] <= _MOST_POINTS_FROM_THE_FIRST
+    sample = partial(fpsample.fps_sampling, start_idx=0) if small else farthest_from_anywhere
+    return torch.from_numpy(np.array([sample(xyz, count) for xyz in points.numpy()], np.int64))
 
 
-def _farthest(planes: Any, count: int, arrays: Any) -> Any:
-    """`planes` (batch, 3, points) belongs to `arrays`, which is numpy or torch."""
-    batch = arrays.arange(len(planes), device=planes.device)
-    picks, gaps = [0 * batch], arrays.full_like(planes[:, 0], np.inf)
-    for _ in range(count - 1):
-        away = planes - planes[batch, :, picks[-1], None]
-        away *= away
-        arrays.minimum(gaps, away.sum(1), out=gaps)
-        picks.append(gaps.argmax(1))
-    return arrays.stack(picks, 1)
+def nearest(xyz: np.ndarray, queries: np.ndarray, count: int) -> np.ndarray:
+    """Indices (queries, count) into one cloud, the nearest first."""
+    if len(xyz) > _MOST_POINTS_WITHOUT_A_TREE:
+        tree = KDTree(xyz, 64, compact_nodes=False, balanced_tree=False)
+        return tree.query(queries, count)[1].reshape(-1, count)
+    # Positive floats sort as their bits do. With the index in the lowest ones, which are far below
+    # the points' own precision, a plain partition does an argpartition's work, and faster.
+    index_bits = _MOST_POINTS_WITHOUT_A_TREE - 1
+    keys = cdist(queries, xyz, "sqeuclidean").view(np.int64)
+    keys &= ~index_bits
+    keys |= np.arange(len(xyz))
+    keys.partition(count - 1)
+    return np.sort(keys[:, :count]) & index_bits
 
 
-def nearest(points: Tensor, queries: Tensor, count: int) -> Tensor:
-    """Indices (batch, queries, count) into `points`, the nearest first."""
-    if not points.is_cpu:
-        few = max(1, 2**26 // points[..., 0].numel())
-        return torch.cat(
-            [torch.cdist(q, points).topk(count, largest=False)[1] for q in queries.split(few, 1)], 1
-        )
-    found = [
-        KDTree(cloud, 32, compact_nodes=False, balanced_tree=False).query(asked, count)[1]
-        for cloud, asked in zip(points.numpy(), queries.numpy(), strict=True)
-    ]
-    return torch.from_numpy(np.array(found, np.int64)).view(*queries.shape[:2], count)
+def nearest_in_parallel(points: Tensor, queries: Tensor, count: int) -> Tensor:
+    few = max(1, 2**26 // points[..., 0].numel())  # queries at a time, to bound the memory
+    return torch.cat(
+        [torch.cdist(q, points).topk(count, largest=False)[1] for q in queries.split(few, 1)], 1
+    )
 
 
 def around(points: Tensor, centres: Tensor, size: PointArchitecture) -> Patches:
-    members = nearest(points, centres, size.points_a_patch)
-    return Patches(centres, gather(points, members) - centres[:, :, None])
+    count = size.points_a_patch
+    if not points.is_cpu:
+        members = nearest_in_parallel(points, centres, count)
+        return Patches(centres, gather(points, members) - centres[:, :, None])
+    offsets = [
+        xyz.take(nearest(xyz, places, count), 0) - places[:, None]
+        for xyz, places in zip(points.numpy(), centres.numpy(), strict=True)
+    ]
+    return Patches(centres, torch.from_numpy(np.array(offsets)))
 
 
 def group(points: Tensor, size: PointArchitecture) -> Patches:
     """The number of patches grows with the points: in the paper's sizes, 64 for 1024."""
     picks = farthest_points(points, points.shape[1] // size.points_a_centre)
-    return around(points, gather(points, picks), size)
+    if not points.is_cpu:
+        return around(points, gather(points, picks), size)
+    centres = [xyz.take(own, 0) for xyz, own in zip(points.numpy(), picks.numpy(), strict=True)]
+    return around(points, torch.from_numpy(np.array(centres)), size)
