@@ -20,7 +20,7 @@ from pimae.reconstruction.weights import shipped
 from pimae.sim import scenes, solids
 
 NAMES = list(solids.OBJECTS)
-CASES = (("random75", 32, 20), ("random75", 64, 10), ("random90", 64, 10))
+CASES = (("random75", 32, 20), ("random75", 64, 20), ("random90", 64, 20))
 SEGMENTER = load_trained(shipped("segmenter"))
 
 
@@ -48,7 +48,7 @@ def main(folder: Path) -> None:
     rival = Templates(load_cloud_set(known))
     for pattern, side_px, repeats in CASES:
         rows = []
-        for seed, name in enumerate(NAMES * repeats, 1000 * side_px):
+        for seed, name in enumerate(NAMES * repeats, 2000 * side_px):
             path = folder / f"{pattern}-{seed}.zarr"
             pimae.acquire(path, pattern=pattern, size=side_px, scene=name, seed=seed, timing=True)
             try:

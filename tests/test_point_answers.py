@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 import pimae
 from pimae.reconstruction.points.completion import chamfer_distance
 from pimae.reconstruction.points.foreground import foreground
+from pimae.sim import solids
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,30 @@ def room(wall=True, floor=False):
 @pytest.mark.parametrize("scene", [{}, {"floor": True}, {"wall": False}], ids=str)
 def test_the_background_is_cut_where_there_is_one(scene):
     xyz, on_ball = room(**scene)
+    kept = foreground(xyz)
+    assert not kept[~on_ball].any()
+    assert kept[on_ball].mean() > 0.97
+
+
+@pytest.mark.parametrize("name", ["box", "cylinder", "cone"])
+@pytest.mark.parametrize("seed", range(6))
+def test_an_object_that_reaches_the_rim_is_not_background(name, seed):
+    rng = np.random.default_rng(seed)
+    x, z = np.meshgrid(*[np.linspace(-0.2, 0.2, 64)] * 2, sparse=True)
+    seen = solids.render(solids.posed(name, rng), x, z, 2.0)
+    rays = np.stack(np.broadcast_arrays(x, 1.0, z), -1)
+    ranges_m = seen.range_m + rng.normal(0, 0.003, seen.range_m.shape)
+    xyz = rays * (ranges_m / np.linalg.norm(rays, axis=2))[..., None]
+    xyz, on_object = xyz[20:].reshape(-1, 3), seen.part[20:].ravel() >= 0
+    kept = foreground(xyz)
+    assert not kept[~on_object].any()
+    assert kept[on_object].mean() > 0.9
+
+
+def test_a_bench_is_cut_although_the_wall_shows_beyond_its_edge():
+    xyz, on_ball = room(floor=True)
+    rays, beyond = xyz / xyz[:, 1:2], ~on_ball & (xyz[:, 1] > 1.6)
+    xyz[beyond] = 3 * rays[beyond]
     kept = foreground(xyz)
     assert not kept[~on_ball].any()
     assert kept[on_ball].mean() > 0.97
