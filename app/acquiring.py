@@ -14,7 +14,7 @@ import numpy as np
 from pimae.benches import chosen_calibration, wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
-from pimae.core.files import File, as_typed, refuse_existing
+from pimae.core.files import File, as_typed, require_free
 from pimae.core.store import Run
 from pimae.formats.pictures import read_mask, read_scene
 from pimae.recording import Recording
@@ -55,7 +55,7 @@ def acquire(
     The arguments are those of `pimae acquire`. Without a seed a random one is drawn and stored.
     """
     out = Path(out)
-    refuse_existing(out)
+    require_free(out)
     if mask and (pattern or budget_s):
         raise InputError("--mask names the very pixels to scan; leave out --pattern and --budget")
     where: dict[str, Any] = {

@@ -12,7 +12,7 @@ from pimae import figures
 from pimae.acquiring import as_replayed
 from pimae.comparing import STRATEGIES, Comparison, Result, verdicts
 from pimae.core.calibration import Calibration
-from pimae.core.files import free_name, new_path, refuse_existing
+from pimae.core.files import free_name, new_path, require_free
 from pimae.core.store import Run
 from pimae.scan_settings import ScanSettings
 
@@ -52,7 +52,7 @@ def compare_and_report(
     out: Path | None,
 ) -> str:
     out = out or free_name(Path("compare.png"))
-    refuse_existing(out)
+    require_free(out)
     asked: dict[str, Any] = {
         "scene": scene,
         "shape": size,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.files import File, refuse_existing
+from pimae.core.files import File, require_free
 from pimae.core.frame import Frame
 from pimae.core.store import Run, RunHeader, create_run
 from pimae.core.tables import require_between
@@ -34,7 +34,7 @@ def import_scan(
 ) -> Run:
     """Read counts or photon times into a new run. The arguments are those of `pimae import`."""
     source, out = Path(source), Path(out)
-    refuse_existing(out)
+    require_free(out)
     quantities = {
         "tick_ps": tick_ps,
         "period_ps": period_ps,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pimae import figures
-from pimae.core.files import free_name, new_path, refuse_existing
+from pimae.core.files import free_name, new_path, require_free
 from pimae.core.frame import Grid
 from pimae.core.visits import Visits
 from pimae.scanpatterns.pattern import Region, ScanPattern
@@ -33,7 +33,7 @@ def save_pattern(
         f"{travel_px(pixels):,.0f} pixels of travel"
     )
     for file in files:
-        refuse_existing(file)
+        require_free(file)
     for file in files:
         if file.suffix.lower() == ".csv":
             table = np.c_[pixels, Grid(shape, 1).positions(pixels)]

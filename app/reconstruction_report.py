@@ -6,7 +6,7 @@ from pathlib import Path
 from pimae import figures, summaries
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
-from pimae.core.files import free_name, refuse_existing
+from pimae.core.files import free_name, require_free
 from pimae.core.ranks import rank_and_count
 from pimae.core.store import Run, copy_run
 from pimae.reconstructing import reconstruct_with
@@ -30,7 +30,7 @@ def reconstruct_and_report(
         if path and len(runs) > 1:
             raise InputError(f"{option} names one file, but several runs are given")
         if path:
-            refuse_existing(path)
+            require_free(path)
     for path in runs:
         Run(path).require_frame(frame)
     other = Calibration.load(calibration) if calibration else None

@@ -35,11 +35,32 @@ def as_typed(path: Path) -> str:
     return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
 
 
-def refuse_existing(path: Path) -> None:
+def _refuse_existing(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists already, and pimae never overwrites; choose another name")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    scratch = path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch, ignore_errors=True)
+        elif scratch.exists():
+            scratch.unlink()
+
+
+def require_free(path: Path) -> None:
+    """Before the work begins. Only trying tells whether a folder may be written to."""
+    _refuse_existing(path)
+    with _scratch_beside(path) as scratch:
+        scratch.touch()
 
 
 def free_name(path: Path) -> Path:
@@ -54,29 +75,18 @@ def free_name(path: Path) -> Path:
 @contextmanager
 def new_path(path: Path) -> Iterator[Path]:
     """A scratch name beside `path`, which becomes `path` if the block succeeds."""
-    refuse_existing(path)
-    scratch = path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
+    _refuse_existing(path)
+    with _scratch_beside(path) as scratch:
         yield scratch
-        refuse_existing(path)
+        _refuse_existing(path)
         patiently(lambda: scratch.rename(path))
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch, ignore_errors=True)
-        elif scratch.exists():
-            scratch.unlink()
 
 
 def replace_file(path: Path, content: bytes) -> None:
     """For the few files that are updated: a kill leaves the old content or the new."""
-    scratch = path.with_name(SCRATCH_PREFIX + uuid.uuid4().hex[:8])
-    try:
+    with _scratch_beside(path) as scratch:
         with scratch.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         patiently(lambda: scratch.replace(path))
-    finally:
-        scratch.unlink(missing_ok=True)

@@ -237,3 +237,17 @@ def test_all_blanks_of_a_table_are_named_at_once_and_a_rehearsal_says_so(cli):
     assert "limit, bias_v, max_difference_v, filter_hz" in cli("rig", "check", fails=True)
     write_rig(rig_file())
     assert "no real device" in cli("rig", "check", "--emulate")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["train --out w.safetensors", "points train pretrain x.npz --out w.safetensors", "compare"],
+)
+def test_long_work_does_not_begin_in_a_read_only_folder(cli, monkeypatch, words):
+    def refuse(path):  # not chmod, which does not bind a superuser
+        raise PermissionError(13, "Permission denied")
+
+    Path("x.npz").write_bytes(b"")
+    monkeypatch.setattr(Path, "touch", refuse)
+    assert re.search("cannot write .*: Permission denied", cli(*words.split(), fails=True))
+    assert [path.name for path in Path().iterdir()] == ["x.npz"]

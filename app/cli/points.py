@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
-from pimae.core.files import free_name, refuse_existing
+from pimae.core.files import free_name, require_free
 
 _source = click.argument("source", metavar="CLOUD|RUN", type=options.PATH)
 _weights = click.option(
@@ -34,7 +34,7 @@ def _on_an_object(command: Any) -> Any:
 
 def _new_file(given: Path | None, source: Path, ending: str) -> Path:
     path = given or free_name(Path(f"{source.resolve().stem}-{ending}"))
-    refuse_existing(path)
+    require_free(path)
     return path
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from pimae.core.errors import InputError
-from pimae.core.files import refuse_existing
+from pimae.core.files import require_free
 from pimae.core.ranks import rank_and_count
 from pimae.reconstruction.training.loop import History, Task, fit
 from pimae.reconstruction.training.optimiser import Recipe
@@ -16,7 +16,7 @@ from pimae.reconstruction.weights import save_tensors
 
 def require_place(out: Path, resume: bool) -> Path:
     """The checkpoint's name, once it is clear that training may begin."""
-    refuse_existing(out)
+    require_free(out)
     checkpoint = out.with_suffix(".checkpoint")
     if checkpoint == out:
         raise InputError(f"{out} is the name of the training's checkpoint; end it in .safetensors")
