@@ -84,9 +84,12 @@ def new_path(path: Path) -> Iterator[Path]:
 
 def replace_file(path: Path, content: bytes) -> None:
     """For the few files that are updated: a kill leaves the old content or the new."""
-    with _scratch_beside(path) as scratch:
+    scratch = path.with_name(SCRATCH_PREFIX + uuid.uuid4().hex[:8])
+    try:
         with scratch.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         patiently(lambda: scratch.replace(path))
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -41,7 +41,7 @@ class Mlp(nn.Module):
 class Block(nn.Module):
     """Pre-norm attention and MLP, each on a residual branch that training may drop."""
 
-    def __init__(self, width: int, heads: int, mlp_ratio: int, drop_path: float) -> None:
+    def __init__(self, width: int, heads: int, mlp_ratio: int, drop_path: float = 0) -> None:
         super().__init__()
         self.drop_path = drop_path
         self.norm1 = nn.LayerNorm(width)

@@ -88,8 +88,8 @@ def test_a_scan_alone_gives_unbiased_and_independent_targets():
 
 @pytest.mark.parametrize("preset", ["small", "depth"])
 def test_training_lowers_the_validation_loss(preset):
-    words = train(preset=preset, steps=20, batch_size=4, learning_rate=2e-3).split()
-    assert float(words[-4]) < float(words[words.index("loss") + 1])
+    history = train(preset=preset, steps=20, batch_size=4, learning_rate=2e-3).history
+    assert history.validation_loss[-1] < history.validation_loss[0]
 
 
 def test_the_papers_preset_trains_and_reconstructs(cli):
