@@ -32,9 +32,12 @@ def _on_an_object(command: Any) -> Any:
     return command
 
 
+def _named_after(source: Path, ending: str) -> Path:
+    return free_name(Path(f"{source.resolve().stem}-{ending}"))
+
+
 def _new_file(given: Path | None, source: Path, ending: str) -> Path:
-    path = given or free_name(Path(f"{source.resolve().stem}-{ending}"))
-    require_free(path)
+    require_free(path := given or _named_after(source, ending))
     return path
 
 
@@ -67,12 +70,13 @@ def classify(
     """
     from pimae.points import answers, reports
 
-    figure = _new_file(figure, source, "class.png")
+    if figure:
+        require_free(figure)
     answer = answers.classify(source, **given)
     facts = reports.class_facts(answer)
     click.echo(json.dumps(facts) if as_json else reports.class_lines(answer))
     if not no_figure:
-        reports.save_classes(answer, figure)
+        reports.save_classes(answer, figure or _named_after(source, "class.png"))
 
 
 @points.command()
