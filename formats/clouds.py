@@ -57,8 +57,11 @@ def _read_ply(path: Path) -> Cloud:
         loaded = load_ply(file, fix_texture=False, skip_materials=True)
     if not len(xyz := loaded.get("vertices", ())):
         return Cloud(np.empty((0, 3)))
-    vertex = loaded["metadata"]["_ply_raw"]["vertex"]
-    _require_all(path, len(xyz), vertex["length"])
+    elements = loaded["metadata"]["_ply_raw"]
+    _require_all(path, len(xyz), (vertex := elements["vertex"])["length"])
+    _require_all(
+        path, len(loaded.get("faces", ())), elements.get("face", {}).get("length", 0), "faces"
+    )
     fields = _kept(vertex["properties"], vertex["data"].__getitem__)
     return finite_cloud(xyz, fields, _triangles(loaded["faces"]) if "faces" in loaded else None)
 

@@ -1,6 +1,7 @@
 """Picture files, and masks drawn as pictures or listed as CSV."""
 
 import math
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +41,23 @@ def read_counts(path: Path) -> np.ndarray:
     if path.suffix.lower() not in (".tif", ".tiff"):
         return np.round(read_picture(path))[None]
     with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
-        series = file.series[0]
-        if not series.axes.endswith("YX"):
+        if not (first := file.series[0]).axes.endswith("YX"):
             raise InputError(f"{path} is in colour; counts are one grey value a pixel")
-        check_size(series.shape[-2:], math.prod(series.shape[:-2]))
-        return series.asarray().reshape(-1, *series.shape[-2:])
+        # A script that appends frames makes a series of each. Other sizes are thumbnails.
+        shape = first.shape[-2:]
+        stacks = [each for each in file.series if each.shape[-2:] == shape]
+        frames = sum(math.prod(each.shape[:-2]) for each in stacks)
+        if _breaks_off(file) or frames < (file.imagej_metadata or {}).get("images", 0):
+            raise InputError(f"{path} is cut short: some of its pages are missing")
+        check_size(shape, frames)
+        return np.concatenate([each.asarray().reshape(-1, *shape) for each in stacks])
+
+
+def _breaks_off(file: tifffile.TiffFile) -> bool:
+    """tifffile only logs this, and goes on with the pages that it found."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    link = file.filehandle.read(file.tiff.offsetsize)
+    return struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
 
 
 def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:

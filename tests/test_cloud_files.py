@@ -4,6 +4,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import trimesh
 
 import pimae
 from pimae.core.cloud import Cloud
@@ -167,3 +168,10 @@ def test_an_unreadable_axis_is_not_replaced_by_the_next_column():
     Path("c.csv").write_text("x,y,z,red\n1m,2,3,4\n5m,6,7,8\n")
     with pytest.raises(pimae.InputError, match="named x"):
         read_cloud(Path("c.csv"))
+
+
+def test_a_ply_mesh_that_lacks_faces_is_refused():
+    lines = trimesh.creation.box().export(file_type="ply", encoding="ascii").splitlines(True)
+    Path("cut.ply").write_bytes(b"".join(lines[:-5]))
+    with pytest.raises(pimae.InputError, match="7 of its 12 faces"):
+        read_cloud(Path("cut.ply"))

@@ -10,6 +10,7 @@ from scipy.io import savemat
 
 import pimae
 from pimae.formats import arrays
+from pimae.formats.pictures import read_counts
 from pimae.formats.text_tables import read_table
 
 CUBE = np.random.default_rng(0).poisson(0.1, (5, 7, 40)).astype(np.uint16)
@@ -172,3 +173,31 @@ def test_the_papers_layouts_come_out_upright():
         [1, 11, 21, 31],
         [0, 10, 20, 30],
     ]
+
+
+STACK = np.arange(6 * 32 * 32, dtype=np.uint16).reshape(6, 32, 32)
+
+
+def append_frames(name):
+    for frame in STACK:
+        tifffile.imwrite(name, frame, append=True)
+
+
+STACK_WRITERS = {
+    "imagej": lambda name: tifffile.imwrite(name, STACK, imagej=True),
+    "imagej, one page": lambda name: tifffile.imwrite(name, STACK, imagej=True, truncate=True),
+    "ome": lambda name: tifffile.imwrite(name, STACK, ome=True, metadata={"axes": "TYX"}),
+    "bare": lambda name: tifffile.imwrite(name, STACK, metadata=None, bigtiff=True),
+    "appended": append_frames,
+}
+
+
+@pytest.mark.parametrize("writer", STACK_WRITERS)
+def test_a_tiff_stack_is_read_whole_or_not_at_all(writer):
+    STACK_WRITERS[writer](path := Path("stack.tif"))
+    assert np.array_equal(read_counts(path), STACK)
+    whole = path.read_bytes()
+    for size in range(100, len(whole) - 500, 397):
+        path.write_bytes(whole[:size])
+        with pytest.raises(pimae.InputError, match="stack"):
+            read_counts(path)

@@ -11,6 +11,7 @@ from pimae.cli import acquire, calibrate, files, point_study, points, reconstruc
 from pimae.core.errors import PimaeError
 
 _INTERRUPTED = 130
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a bad file gets one message
 
 
 class _Messages(logging.Handler):
