@@ -15,7 +15,9 @@ from pimae.benches import chosen_calibration, wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import File, as_typed, require_free
+from pimae.core.frame import as_shape
 from pimae.core.store import Run
+from pimae.core.tables import whole
 from pimae.formats.pictures import read_mask, read_scene
 from pimae.recording import Recording
 from pimae.rig_file import RigFile
@@ -47,7 +49,7 @@ def acquire(
     realtime: bool = False,
     replay: File | None = None,
     extend: File | None = None,
-    calibration: File | None = None,
+    calibration: Calibration | File | None = None,
     wire_log: File | None = None,
 ) -> Run:
     """Scan into a new run: on the rig if one is named, else on the simulator.
@@ -56,22 +58,24 @@ def acquire(
     """
     out = Path(out)
     require_free(out)
+    if isinstance(mask, np.ndarray) or isinstance(scene, np.ndarray):
+        raise InputError("a mask or a scene is a file; save the array with numpy.save")
     if mask and (pattern or budget_s):
         raise InputError("--mask names the very pixels to scan; leave out --pattern and --budget")
     where: dict[str, Any] = {
         "pattern": "raster" if mask else pattern or "random90",
-        "patch_px": patch_px,
-        "seed": secrets.randbelow(2**31) if seed is None else seed,
-        "region": region,
+        "patch_px": None if patch_px is None else whole("the patch size", patch_px, 1),
+        "seed": secrets.randbelow(2**31) if seed is None else whole("the seed", seed, 0),
+        "region": None if region is None else tuple(whole("a region", n, 0) for n in region),
         "budget_s": budget_s,
         "until_share": until_share,
         "until_m": until_m,
         "realtime": realtime,
     }
     bench: dict[str, Any] = {
-        "shape": None if size is None else tuple(np.broadcast_to(size, 2).tolist()),
+        "shape": None if size is None else as_shape(size),
         "dwell_s": dwell_s,
-        "frames": frames,
+        "frames": None if frames is None else whole("the number of frames", frames, 1),
         "timing": timing or None,
         "scene": scene and str(scene),
         "simulator": dict(simulator or {}) or None,
@@ -96,12 +100,13 @@ def acquire(
     if own_mask is not None:
         bench["shape"] = own_mask.shape
     settings = ScanSettings(**bench | where)
+    settings = replace(settings, source_marks=settings.marks_of_sources())
 
     if extend:
         used = Calibration.from_json(earlier.header.calibration)
         inputs = {name: array for name, array in earlier.inputs().items() if name != "mask"}
     else:
-        used = chosen_calibration(Path(calibration) if calibration else None, settings.rig)
+        used = chosen_calibration(calibration, settings.rig)
         if replay and not calibration:
             used = Calibration.from_json(Run(replay).header.calibration)
         inputs = scene_inputs(settings, used)
@@ -110,6 +115,8 @@ def acquire(
     recording = Recording(_within_budget(settings, used), inputs, used)
     with wire_logging(Path(wire_log) if wire_log else None), _resume_hint(out):
         recording.start(out)
+    if extend and not Run(out).visits["round"].any():
+        log.warning("nothing was added: give a --pattern that masks less than %s does", extend)
     return Run(out)
 
 
@@ -120,6 +127,9 @@ def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) 
     if stored.complete:
         log.warning("%s is complete already", stored.path)
         return stored
+    if settings.source_marks not in (None, settings.marks_of_sources()):
+        source = " or ".join(filter(None, (settings.replay, settings.extend)))
+        raise InputError(f"{source} is no longer the run that {stored.path} was begun from")
     if rig:
         rig_file = RigFile.load(Path(rig))
         if changed := rig_file.differences(settings.rig) if settings.rig else ["the whole bench"]:
@@ -158,8 +168,10 @@ def as_replayed(source: Run, asked: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"a replay keeps the {name} of {source.path}, {recorded}")
     recorded_s = float(source.visits["dwell_s"][0]) if source.visit_count else math.nan
     dwell = {} if math.isnan(recorded_s) else {"dwell_s": recorded_s}
+    if not dwell and "dwell_s" not in asked:
+        log.warning("%s has no dwell time, so 10 ms is assumed; --dwell gives another", source.path)
     timing = asked.get("timing") or header.timebase is not None
-    return dwell | asked | {"shape": header.shape, "frames": header.frames, "timing": timing}
+    return asked | dwell | {"shape": header.shape, "frames": header.frames, "timing": timing}
 
 
 def scene_inputs(settings: ScanSettings, calibration: Calibration) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
+from pimae.core.files import File
 from pimae.core.frame import Grid
 from pimae.core.tables import build
 from pimae.formats.reading import reading
@@ -174,10 +175,9 @@ class BenchPlan:
             )
 
 
-def chosen_calibration(path: Path | None, rig_file: RigFile | None) -> Calibration:
+def chosen_calibration(given: Calibration | File | None, rig_file: RigFile | None) -> Calibration:
     """The one asked for, else the one that the rig file names."""
-    path = path or (Path(rig_file.calibration) if rig_file and rig_file.calibration else None)
-    return Calibration.load(path) if path else Calibration()
+    return Calibration.of(given or (rig_file.calibration if rig_file else None) or Calibration())
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from pimae.benches import BenchPlan, wire_logging
 from pimae.calibration import dot_grid
-from pimae.calibration_fits import fit_and_save
+from pimae.calibration_fits import fit_and_save, protect_real
 from pimae.calibration_steps import Guide, Measurement, Setup
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
-from pimae.core.files import File, free_name
+from pimae.core.files import File, free_name, require_free
 from pimae.core.frame import Grid
 from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
 from pimae.core.tables import require_between, unknown
@@ -43,9 +43,11 @@ class _Props:
     densities: Sequence[float]
 
 
-def calibration_path(out: File | None, rig: File | None, emulate: bool) -> Path:
+def calibration_path(
+    out: File | None, rig: File | None, emulate: bool, from_run: File | None = None
+) -> Path:
     """A rehearsal never defaults to the real rig's file."""
-    if out or emulate:
+    if out or emulate or (from_run and Run(from_run).header.source == "emulators"):
         return Path(out or "calibration-emulated.json")
     return Path((rig and RigFile.load(Path(rig)).calibration) or "calibration.json")
 
@@ -72,7 +74,8 @@ def calibrate(
     """
     if kind not in (*KINDS, "all"):
         raise unknown("calibration", kind, (*KINDS, "all"))
-    path = calibration_path(out, rig, emulate)
+    if not (path := calibration_path(out, rig, emulate, from_run)).exists():
+        require_free(path)
     calibration = Calibration.load(path) if path.exists() else Calibration()
     if from_run:
         run = Run(from_run)
@@ -80,13 +83,14 @@ def calibrate(
             raise InputError(f"{from_run} is not a measurement made by `pimae calibrate {kind}`")
         return fit_and_save(run, calibration, path)
     plan = BenchPlan(RigFile.load(Path(rig)) if rig else None, emulate, simulator)
+    protect_real(calibration, plan.source, path)
     grid = plan.aim((64, 64), Calibration()).grid
     props = _Props(
         grid_distance_m
         or dot_pitch_m * (2 * dot_grid.REACH + 1.2) / (plan.view(grid).tangent_per_px * 64),
         dot_pitch_m,
         wall_distance_m or WALL_M,
-        densities or _DENSITIES,
+        _DENSITIES if densities is None else np.asarray(densities, float).tolist(),
     )
     for density in props.densities:
         require_between("an optical density", density, 0, 8)

@@ -1,6 +1,7 @@
 """From a stored calibration measurement to its values in the calibration file."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,18 @@ def fit_run(run: Run, known: Calibration) -> Fit:
             return timing.fit_timing(frames, facts["distance_m"], known.dead_time_s or 0)
 
 
+def protect_real(known: Calibration, source: str, path: Path, replaced: Iterable[str] = ()) -> None:
+    """A dry run's values never go among a real bench's, nor in place of typed ones."""
+    real = any(
+        record.get("source", "" if "simulator" in str(record.get("devices")) else "rig") == "rig"
+        for record in known.measured.values()
+    )
+    if source != "rig" and (real or any(getattr(known, name) is not None for name in replaced)):
+        raise InputError(
+            f"{path} describes a real bench, and this is a dry run; give --rig, or another --out"
+        )
+
+
 def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
     kind = run.header.settings["calibrates"]
     try:
@@ -51,7 +64,12 @@ def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
     if kind == "deadtime" and "afterpulse_probability" not in fit.values:
         log.warning("afterpulsing was not measured: that needs time stamps, in dim light")
     record = {"date": run.header.created, "devices": run.header.devices, "run": run.path.name}
-    calibration = calibration.merged(kind, fit.values, record)
+    if path.exists():  # it may have changed during a long measurement
+        calibration = Calibration.load(path)
+    protect_real(
+        calibration, run.header.source, path, () if kind in calibration.measured else fit.values
+    )
+    calibration = calibration.merged(kind, fit.values, record | {"source": run.header.source})
     calibration.save(path)
     save_fit_figure(fit.plot, kind, figure := free_name(run.path.with_suffix(".png")))
     log.info("%s is calibrated; see %s", kind, figure)

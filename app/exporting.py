@@ -11,8 +11,8 @@ from pimae.core.errors import InputError
 from pimae.core.files import File, new_path
 from pimae.core.frame import Grid
 from pimae.core.store import Run
-from pimae.core.tables import unknown
-from pimae.formats import clouds, pictures
+from pimae.core.tables import unknown, whole
+from pimae.formats import cloud_writing, pictures
 from pimae.importing import tangent_per_px
 from pimae.instrument.motion import Aim
 from pimae.reconstruction.depth.points import back_project
@@ -22,7 +22,7 @@ _ASSUMED_FIELD_DEG = 20.0
 
 
 def export(
-    run: Run | File,
+    run: File,
     file: File,
     *,
     layer: str | None = None,
@@ -31,10 +31,12 @@ def export(
     field_deg: float | None = None,
 ) -> Path:
     """Write a new file, in the format that its suffix names."""
-    run, file = Run(run.path if isinstance(run, Run) else run), Path(file)
+    run, file = Run(run), Path(file)
     suffix = file.suffix.lower()
     if frame is not None:
-        run.require_frame(frame)
+        run.require_frame(frame := whole("the frame", frame, 0))
+    if reconstruction and suffix == ".csv":
+        log.warning("a CSV holds the visits alone, so --reconstruction is unused")
     if layer and suffix not in (".png", ".tif", ".tiff"):
         raise InputError("--layer chooses what a PNG or TIFF shows; other formats hold everything")
     with new_path(file) as scratch:
@@ -50,8 +52,10 @@ def export(
             np.savetxt(
                 scratch, visits, "%s", ",", header=",".join(visits.dtype.names or ()), comments=""
             )
-        elif suffix in clouds.WRITTEN_SUFFIXES:
-            clouds.write_cloud(scratch, run_cloud(run, frame or 0, reconstruction, field_deg))
+        elif suffix in cloud_writing.WRITTEN_SUFFIXES:
+            cloud_writing.write_cloud(
+                scratch, run_cloud(run, frame or 0, reconstruction, field_deg)
+            )
         else:
             raise InputError(
                 f"cannot export to {file}: end it in .npz, .tif, .png, .csv, .ply, .las or .laz"
@@ -86,7 +90,9 @@ def _photons(run: Run, frame: int | None) -> dict[str, np.ndarray]:
         order = np.lexsort((photons.tick, photons.pixel))
         smallest = np.promote_types(np.min_scalar_type(photons.tick.max(initial=0)), np.int32)
         times.append(photons.tick[order].astype(smallest).repeat(photons.count[order]))
-    return {"times": np.concatenate(times), "tick_ps": np.array(run.header.timebase.tick_ps)}
+    timebase, dwell_s = run.header.timebase, run.visits["dwell_s"].max(initial=0)
+    known = {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps or 0, "dwell_s": dwell_s}
+    return {"times": np.concatenate(times)} | {k: np.array(v) for k, v in known.items() if v > 0}
 
 
 def _picture(run: Run, path: Path, layer: str | None, frame: int | None, name: str | None) -> None:

@@ -13,6 +13,7 @@ from pimae.core.files import new_path
 from pimae.core.frame import Frame, Reconstruction
 from pimae.core.store import Run
 from pimae.exporting import beam_tangents
+from pimae.formats.pictures import FIGURE_MARK
 from pimae.reconstruction.depth.points import back_project
 from pimae.summaries import scores
 
@@ -25,7 +26,9 @@ _MOST_DRAWN_POINTS = 30_000
 def save(figure: Figure, path: Path) -> None:
     with new_path(path) as scratch:
         try:
-            figure.savefig(scratch, dpi=110)
+            figure.savefig(
+                scratch, dpi=110, metadata=FIGURE_MARK if path.suffix.lower() == ".png" else None
+            )
         except ValueError as error:
             raise InputError(f"cannot save the figure {path}: {error}") from error
 

@@ -1,5 +1,6 @@
 """`import_scan`: other people's files become runs."""
 
+import logging
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.files import File, require_free
-from pimae.core.frame import Frame
+from pimae.core.frame import Frame, as_shape
 from pimae.core.store import Run, RunHeader, create_run
 from pimae.core.tables import require_between
 from pimae.core.visits import Visits
@@ -44,7 +45,7 @@ def import_scan(
     for name, value in quantities.items():
         if value is not None:
             require_between(name, value, 1e-12)
-    shape = None if size is None else tuple(np.broadcast_to(size, 2).tolist())
+    shape = None if size is None else as_shape(size)
     frames = _read(source, shape, Wishes(variable, tick_ps, bin_axis))
     found = frames[0].mask.shape
     if shape and shape != found:
@@ -94,9 +95,13 @@ def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[F
     if suffix in arrays.SUFFIXES:
         return read_scan(source, wishes)
     if suffix == ".ptu":
+        if wishes.tick_ps:
+            logging.getLogger("pimae").warning(
+                "%s states its own tick, so --tick is unused", source
+            )
         return [read_ptu(source)]
     if suffix in _TABLE_SUFFIXES:
-        return [paper_csv.read_raster(source)]
+        return [paper_csv.read_raster(source, shape)]
     if suffix in pictures.SUFFIXES:
         return [Frame(counts, np.isfinite(counts)) for counts in pictures.read_counts(source)]
     known = ", ".join((*arrays.SUFFIXES, ".ptu", *_TABLE_SUFFIXES, ".png", ".tif"))

@@ -17,12 +17,10 @@ from pimae.formats.clouds import read_cloud
 from pimae.reconstruction.points.foreground import foreground
 
 log = logging.getLogger("pimae")
-CloudSource = Run | File | np.ndarray
+CloudSource = File | np.ndarray
 
 
 def as_run(source: CloudSource) -> Run | None:
-    if isinstance(source, Run):
-        return Run(source.path)
     return Run(source) if isinstance(source, str | os.PathLike) and Path(source).is_dir() else None
 
 
@@ -45,11 +43,13 @@ def load_cloud(source: CloudSource, frame: int = 0) -> Cloud:
 
 
 def load_cloud_set(source: Path) -> CloudSet:
-    """Members that are runs lose their background."""
+    """Members lose their background: the part -1 if they mark it, else if they come from runs."""
 
     def load(member: Path) -> Cloud:
         cloud = load_cloud(member)
-        return cloud.pick(foreground(cloud.xyz)) if member.is_dir() else cloud
+        if (marked := cloud.fields.get("part", np.empty(0)) == -1).any():
+            return cloud.pick(~marked)
+        return cloud.pick(foreground(cloud.xyz)) if "measured" in cloud.fields else cloud
 
     return read_cloud_set(source, load)
 

@@ -42,12 +42,12 @@ def fill(
 
 
 def reconstruct(
-    run: Run | File,
+    run: File,
     *,
     method: str = "pimae",
     weights: File | None = None,
     depth_weights: File | None = None,
-    calibration: File | None = None,
+    calibration: Calibration | File | None = None,
     device: str = "auto",
     check: bool = False,
     out: File | None = None,
@@ -57,8 +57,8 @@ def reconstruct(
     `calibration` takes the place of the one that the run was acquired with.
     With `out`, the run is left alone and a new copy of it gets the result.
     """
-    path = run.path if isinstance(run, Run) else Run(run).path
-    other = Calibration.load(Path(calibration)) if calibration else None
+    path = Run(run).path
+    other = Calibration.of(calibration) if calibration else None
     pipeline = Pipeline(method, _path(weights), _path(depth_weights), device)
     path = copy_run(path, Path(out)) if out else path
     reconstruct_with(pipeline, path, other, check)

@@ -33,6 +33,7 @@ class ScanSettings:
     realtime: bool = False
     replay: str | None = None
     extend: str | None = None
+    source_marks: list[str] | None = None
 
     def __post_init__(self) -> None:
         check_size(self.shape, self.frames)
@@ -57,6 +58,11 @@ class ScanSettings:
     @property
     def scan_pattern(self) -> ScanPattern:
         return ScanPattern.named(self.pattern, self.shape, self.patch_px, self.region)
+
+    def marks_of_sources(self) -> list[str]:
+        """They tell the replayed and the extended run from others that later take their names."""
+        headers = [Run(path).header for path in (self.replay, self.extend) if path]
+        return [f"{each.created} {each.shape} {each.settings.get('seed')}" for each in headers]
 
     def bench_plan(self) -> BenchPlan:
         return BenchPlan(self.rig, self.emulate, self.simulator)

@@ -1,5 +1,6 @@
 """`pimae train`: choosing the model, the data and the recipe."""
 
+import logging
 import os
 import zlib
 from collections.abc import Callable, Sequence
@@ -30,6 +31,7 @@ from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.training.user_data import split
 from pimae.training_data import read_items
 
+log = logging.getLogger("pimae")
 _KINDS: dict[str, tuple[Any, Any, Callable[[np.random.Generator, int, float], Any]]] = {
     "intensity": (IntensityModel, IntensityLoss, generated_batch),
     "depth": (DepthModel, DepthLoss, depth_batch),
@@ -74,10 +76,13 @@ def train(
     require_known("preset", preset, PRESETS)
     require_between("the validation share", validation_share, 1e-9, 0.5)
     chosen = PRESETS[preset]
+    if start and preset not in ("default", "depth"):
+        log.warning("the weights of --from have their own size and recipe, so --preset is unused")
     model_class, loss_class, draw = _KINDS[chosen.kind]
     recipe = (FINE_TUNING if start else chosen.recipe).changed(
         seed=seed, steps=steps, batch_size=batch_size, learning_rate=learning_rate
     )
+    seed = recipe.seed
     draw_validation, description = draw, {"data": "generated", "start": "random"}
     if data:
         if chosen.kind == "depth":
@@ -111,6 +116,8 @@ def report(history: History, out: Path, measure: str = "loss") -> Outcome | None
     """Draws the curves beside the weights, in the one process that saves them."""
     if rank_and_count()[0]:
         return None
+    if history.validation_loss[history.kept] > history.validation_loss[0] + 1:
+        log.warning("training made the weights far worse; lower its rate")
     figures.save(_curves(history, measure), curves := free_name(out.with_suffix(".png")))
     return Outcome(out, curves, history, measure)
 

@@ -46,13 +46,13 @@ def _items(source: Path, variable: str | None) -> Iterator[np.ndarray | Frame]:
     elif source.is_dir():
         for child in sorted(source.iterdir()):
             if not child.name.startswith(".") and (
-                child.is_dir() or child.suffix.lower() in (*pictures.SUFFIXES, ".npz")
+                child.is_dir() or child.suffix.lower() in (*pictures.SUFFIXES, ".npz", ".npy")
             ):
                 yield from _items(child, variable)
     elif source.suffix.lower() in (".npz", ".npy"):
         yield from _array_file(source, variable)
     else:
-        yield _checked(source, _shrunk(pictures.read_picture(source)))
+        yield from (_checked(source, _shrunk(page)) for page in pictures.read_pages(source))
 
 
 def _shrunk(picture: np.ndarray) -> np.ndarray:

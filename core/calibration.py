@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.files import replace_file
+from pimae.core.files import File, replace_file
 from pimae.core.tables import build, require_between
 
 FORMAT_VERSION = 1
@@ -74,7 +74,7 @@ class Calibration:
     response_step_ps: float | None = None
 
     measured: dict[str, Any] = field(default_factory=dict)
-    """For each kind of calibration, when it was made and with which devices."""
+    """For each kind of calibration, when it was made, and on which bench and devices."""
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
@@ -113,6 +113,10 @@ class Calibration:
             raise InputError(f"{path} is not a calibration: it should hold one JSON object")
         return Calibration.from_json(stored, str(path))
 
+    @staticmethod
+    def of(given: "Calibration | File") -> "Calibration":
+        return given if isinstance(given, Calibration) else Calibration.load(Path(given))
+
     def save(self, path: Path) -> None:
         replace_file(path, json.dumps(self.to_json(), indent=1).encode())
 
@@ -139,6 +143,10 @@ class Calibration:
         """Undo dead time and afterpulsing. Dark counts stay in."""
         # A detector that is dead 99% of the time says no more than "very bright".
         live_share = np.maximum(1 - counted_hz * (self.dead_time_s or 0), 0.01)
+        if (live_share == 0.01).any():
+            logging.getLogger("pimae").warning(
+                "the counts are too many for a dead time of %g s; check it", self.dead_time_s
+            )
         return counted_hz / live_share / (1 + (self.afterpulse_probability or 0))
 
     def tangents(self, commands: np.ndarray) -> np.ndarray:

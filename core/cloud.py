@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class Cloud:
     """Points of the source that were not finite."""
     triangles: np.ndarray | None = None
     """(m, 3) indices, where the points are a mesh's vertices."""
+    las_source: Path | None = None
+    """The LAS file that has these very points, with its map projection."""
 
     def __len__(self) -> int:
         return len(self.xyz)

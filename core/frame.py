@@ -7,12 +7,20 @@ from typing import Any, Protocol
 import numpy as np
 
 from pimae.core.errors import InputError
+from pimae.core.tables import whole
 
 MAX_SIDE_PX = 16_384
 MAX_FRAME_PIXELS = 2**25
 MAX_RUN_PIXELS = 2**28
 MAX_FRAMES = 100_000
 MAX_COUNTS = 2**40
+
+
+def as_shape(size: Any) -> tuple[int, int]:
+    """From one side, or from height and width."""
+    if len(sides := np.ravel(size).tolist()) not in (1, 2):
+        raise InputError(f"a size is one number, or height and width, not {size}")
+    return whole("the height", sides[0], 1), whole("the width", sides[-1], 1)
 
 
 def check_size(shape: Sequence[int], frames: int = 1) -> None:

@@ -7,6 +7,8 @@ import types
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
+import numpy as np
+
 from pimae.core.errors import InputError
 
 T = TypeVar("T")
@@ -25,9 +27,19 @@ def require_known(what: str, word: str, known: Collection[str]) -> None:
 
 
 def require_between(name: str, value: float, low: float, high: float = math.inf) -> None:
+    if isinstance(value, str):
+        raise InputError(f"{name} is {value!r}, but must be a plain number")
     if not (low <= value <= high and math.isfinite(value)):
         span = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
         raise InputError(f"{name} is {value:g}, but must be {span}")
+
+
+def whole(name: str, value: Any, low: float, high: float = math.inf) -> int:
+    """As a plain int, which numpy's are not."""
+    require_between(name, value, low, high)
+    if value % 1:
+        raise InputError(f"{name} is {value:g}, but must be a whole number")
+    return int(value)
 
 
 def keys_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -64,6 +76,7 @@ def require_keys(
 
 def _as_meant(value: Any, annotation: Any) -> Any:
     """80.0 for 80, and "ttl" for "TTL"."""
+    value = value.item() if isinstance(value, np.generic) else value
     if annotation is int and isinstance(value, float) and value.is_integer():
         return int(value)
     if get_origin(annotation) is Literal:

@@ -100,11 +100,9 @@ def _hdf5(file: Any) -> dict[str, Variable]:
                 yield dataset[start : start + step]
 
     def walk(group: Any) -> Iterator[tuple[str, Variable]]:
-        if "tick_ps" in group.attrs:
-            yield (
-                "tick_ps",
-                Variable((), "float64", lambda: iter([np.asarray(group.attrs["tick_ps"])])),
-            )
+        for name in {"tick_ps", "period_ps", "dwell_s"}.intersection(group.attrs):
+            value = partial(iter, [np.asarray(group.attrs[name])])
+            yield f"{group.name}/{name}".lstrip("/"), Variable((), "float64", value)
         if isinstance(group, h5py.Dataset):
             matlab = "MATLAB_class" in group.attrs
             kind = "cell" if h5py.check_ref_dtype(group.dtype) else _kind(group.dtype)

@@ -1,7 +1,10 @@
-"""Point cloud files."""
+"""Reading point clouds."""
 
+import io
+import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +15,13 @@ from pimae.core.errors import InputError, import_extra
 from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
 
-WRITTEN_SUFFIXES = (".ply", ".las", ".laz")
 _AXIS_NAMES = (
-    ("x", "x_m", "easting", "east", "e"),
-    ("y", "y_m", "northing", "north", "n"),
-    ("z", "z_m", "elevation", "height", "altitude", "h"),
+    ("x", "easting", "east", "e", "points:0"),
+    ("y", "northing", "north", "n", "points:1"),
+    ("z", "elevation", "height", "altitude", "h", "points:2"),
 )
-_FIELDS = ("part", "measured")
+_ABOUT_AN_AXIS = re.compile(r"^(pos(ition)?|point|coord)[ ._]|[ ._](coord(inate)?|pos|[mcuµ]?m)$")
+_MOST_COLUMNS = 63
 
 
 def _require_all(path: Path, found: int, promised: int, what: str = "points") -> None:
@@ -26,8 +29,16 @@ def _require_all(path: Path, found: int, promised: int, what: str = "points") ->
         raise InputError(f"{path} is cut short: it has {found:,} of its {promised:,} {what}")
 
 
-def _kept(names: Iterable[str], column: Callable[[str], Any]) -> dict[str, np.ndarray]:
-    return {name: np.ravel(column(name)).astype(np.int32) for name in _FIELDS if name in names}
+def _fields(names: Iterable[str], column: Callable[[str], Any]) -> dict[str, np.ndarray]:
+    """All that are one number a point. CloudCompare puts `scalar_` before their names."""
+    columns = {name: np.asarray(column(name)) for name in names}
+    return {
+        name.removeprefix("scalar_"): values.ravel()
+        for name, values in columns.items()
+        if re.fullmatch(r"(?![xyzXYZ]$)\w.*", name)  # pypcd4 gives padding a name of symbols
+        and values.dtype.kind in "iuf"
+        and values.size == len(values)
+    }
 
 
 def _triangles(polygons: Iterable[Sequence[int]]) -> np.ndarray | None:
@@ -41,20 +52,26 @@ def _read_las(path: Path) -> Cloud:
             raise InputError(f"{path} has {promised:,} points; the limit is {MAX_POINTS:,}")
         points = file.read()
     _require_all(path, len(xyz := points.xyz), promised)
-    return finite_cloud(xyz, _kept(list(points.point_format.dimension_names), points.__getitem__))
+    own = list(points.point_format.extra_dimension_names)
+    standard = [
+        name for name in points.point_format.standard_dimension_names if np.any(points[name])
+    ]
+    return replace(finite_cloud(xyz, _fields(standard + own, points.__getitem__)), las_source=path)
 
 
 def _read_pcd(path: Path) -> Cloud:
     cloud = import_extra("pypcd4", f"reading {path}").PointCloud.from_path(path)
     _require_all(path, len(xyz := cloud.numpy(("x", "y", "z"))), cloud.metadata.points)
-    return finite_cloud(xyz, _kept(cloud.fields, cloud.pc_data.__getitem__))
+    return finite_cloud(xyz, _fields(cloud.fields, cloud.pc_data.__getitem__))
 
 
 def _read_ply(path: Path) -> Cloud:
     from trimesh.exchange.ply import load_ply
 
-    with path.open("rb") as file:
-        loaded = load_ply(file, fix_texture=False, skip_materials=True)
+    header, end, body = path.read_bytes().partition(b"end_header")
+    # trimesh stumbles over comments that are not UTF-8, and over elements without members.
+    header = re.sub(rb"(?m)^(comment.*\n|element \w+ 0\s*\n(property.*\n)*)", b"", header)
+    loaded = load_ply(io.BytesIO(header + end + body), fix_texture=False, skip_materials=True)
     if not len(xyz := loaded.get("vertices", ())):
         return Cloud(np.empty((0, 3)))
     elements = loaded["metadata"]["_ply_raw"]
@@ -62,7 +79,7 @@ def _read_ply(path: Path) -> Cloud:
     _require_all(
         path, len(loaded.get("faces", ())), elements.get("face", {}).get("length", 0), "faces"
     )
-    fields = _kept(vertex["properties"], vertex["data"].__getitem__)
+    fields = _fields(vertex["properties"], vertex["data"].__getitem__)
     return finite_cloud(xyz, fields, _triangles(loaded["faces"]) if "faces" in loaded else None)
 
 
@@ -80,7 +97,8 @@ def _read_off(path: Path) -> Cloud:
 
 
 def _from_columns(path: Path, values: np.ndarray, fields: dict[str, np.ndarray]) -> Cloud:
-    if values.ndim != 2 or values.shape[1] < 3 or len(values) > MAX_POINTS:
+    too_wide = not fields and values.shape[-1:] > (_MOST_COLUMNS,)  # a picture, or turned over
+    if values.ndim != 2 or values.shape[1] < 3 or too_wide or len(values) > MAX_POINTS:
         raise InputError(
             f"{path} should be up to {MAX_POINTS:,} rows of x, y, z, "
             f"but its shape is {values.shape}"
@@ -89,16 +107,29 @@ def _from_columns(path: Path, values: np.ndarray, fields: dict[str, np.ndarray])
 
 
 def _read_text(path: Path) -> Cloud:
-    table = read_table(path)
+    table = read_table(path, empty_is_nan=True)
+    values = table.values
     for header in table.headers:
+        named = replace(table, headers=[bare := [_ABOUT_AN_AXIS.sub("", name) for name in header]])
         # Two are enough to show that the columns go by name, and so that the third is amiss.
-        if sum(not set(names).isdisjoint(header) for names in _AXIS_NAMES) >= 2:
-            xyz = np.stack([table.column(*names) for names in _AXIS_NAMES], 1)
-            return _from_columns(path, xyz, _kept(header, table.column))
-    # ShapeNetPart's layout: the point, perhaps its normal, and last a whole number.
-    last = table.values[:, -1]
-    labelled = table.values.shape[1] in (4, 7) and np.isin(last, np.arange(MAX_PARTS)).all()
-    return _from_columns(path, table.values, {"part": last.astype(np.int32)} if labelled else {})
+        if sum(not set(names).isdisjoint(bare) for names in _AXIS_NAMES) >= 2:
+            xyz = np.stack([named.column(*names) for names in _AXIS_NAMES], 1)
+            axes = {next(name for name in names if name in bare) for names in _AXIS_NAMES}
+            rest = {name: values[:, n] for n, name in enumerate(header) if bare[n] not in axes}
+            return _from_columns(path, xyz, _fields(rest, rest.__getitem__))
+    if table.headers and table.headers[-1][0] == "":  # pandas' index
+        values = values[:, 1:]
+    if table.headers and values.shape[1] > 3:
+        logging.getLogger("pimae").warning(
+            "%s has no columns named x, y and z, so the first three are taken", path
+        )
+    # ShapeNetPart's layout: the point, its normal, and its part.
+    labelled = (
+        values.shape[1] == 7
+        and abs(np.median(np.linalg.norm(values[:, 3:6], axis=1)) - 1) < 0.01
+        and np.isin(values[:, 6], np.arange(MAX_PARTS)).all()
+    )
+    return _from_columns(path, values, {"part": values[:, 6].astype(np.int32)} if labelled else {})
 
 
 _READERS: dict[str, Callable[[Path], Cloud]] = {
@@ -120,56 +151,3 @@ def read_cloud(path: Path) -> Cloud:
                 f"{path} is neither a run nor a cloud; clouds end in {', '.join(_READERS)}"
             )
         return reader(path)
-
-
-def write_cloud(path: Path, cloud: Cloud) -> None:
-    if path.suffix.lower() not in WRITTEN_SUFFIXES:
-        raise InputError(
-            f"points are written as {', '.join(WRITTEN_SUFFIXES)}, not as {path.suffix!r}"
-        )
-    (_write_ply if path.suffix.lower() == ".ply" else _write_las)(path, cloud)
-
-
-def _write_ply(path: Path, cloud: Cloud) -> None:
-    columns = {**dict(zip("xyz", cloud.xyz.T, strict=True)), **cloud.fields}
-    vertices = np.rec.fromarrays(
-        list(columns.values()),
-        [(name, values.dtype.newbyteorder("<")) for name, values in columns.items()],
-    )
-    types = {"f8": "double", "f4": "float", "u1": "uchar", "i4": "int"}
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        f"element vertex {len(cloud)}",
-        *(f"property {types[values.dtype.str[1:]]} {name}" for name, values in columns.items()),
-        "end_header\n",
-    ]
-    path.write_bytes("\n".join(header).encode() + vertices.tobytes())
-
-
-def _write_las(path: Path, cloud: Cloud) -> None:
-    laspy = import_extra("laspy", f"writing a {path.suffix} file")
-    header = laspy.LasHeader(version="1.4", point_format=6)
-    if len(cloud):
-        header.offsets = np.floor(cloud.xyz.min(0))
-        # The finest power of ten at which the cloud still fits LAS's 32-bit integers.
-        reach = float((cloud.xyz - header.offsets).max()) + 1
-        header.scales = np.full(3, max(1e-6, 10 ** np.ceil(np.log10(reach / 2**31))))
-    # LAS has a field `intensity` of its own, but only for 16-bit integers.
-    extra = {
-        "photons" if name == "intensity" else name: values for name, values in cloud.fields.items()
-    }
-    header.add_extra_dims(
-        [laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()]
-    )
-    points = laspy.LasData(header)
-    points.x, points.y, points.z = cloud.xyz.T
-    for name, values in extra.items():
-        points[name] = values
-    points.intensity = np.clip(
-        np.round(extra.get("photons", np.zeros(len(cloud)))), 0, 65_535
-    ).astype(np.uint16)
-    points.return_number = points.number_of_returns = 1 + extra.get(
-        "second_return", np.zeros(len(cloud), np.uint8)
-    )
-    points.write(path)

@@ -9,6 +9,7 @@ from pimae.core.errors import InputError
 from pimae.core.frame import Frame, check_size
 from pimae.formats.text_tables import read_table
 
+_MOST_COLUMNS_OF_A_LIST = 7
 _PIXEL_NAME = re.compile(r"(\d+)-(\d+)(-.*)?\.csv", re.I)
 
 
@@ -47,20 +48,30 @@ def read_pixel_folder(folder: Path, shape: tuple[int, int] | None) -> Frame:
     return _upright(counts, mask)
 
 
-def read_raster(path: Path) -> Frame:
+def read_raster(path: Path, size: tuple[int, int] | None) -> Frame:
     """Columns x, y and counts, in any order of rows; or a bare matrix of counts."""
     table = read_table(path)
-    if not table.headers and table.values.shape[1] > 3:
-        return Frame(table.values, ~np.isnan(table.values))
-    counts = table.column("counts", "count")
-    place = tuple(_grid_indices(path, table.column(axis), axis) for axis in "xy")
-    shape = (int(place[0].max()) + 1, int(place[1].max()) + 1)
+    rows, columns = table.values.shape
+    if not table.headers and columns > 3:
+        if columns <= _MOST_COLUMNS_OF_A_LIST and rows > 8 * columns and size != (rows, columns):
+            raise InputError(
+                f"{path} may be a list of pixels or a picture: name its columns x, y and counts, "
+                f"or give --size {rows}x{columns}"
+            )
+        return Frame(table.matrix(), ~np.isnan(table.values))
+    counts, positions = table.column("counts", "count"), [table.column(axis) for axis in "xy"]
+    # A sparse scan may miss whole rows and columns, so only its pixel numbers can tell.
+    if size and all(np.isin(p, range(n)).all() for p, n in zip(positions, size[::-1], strict=True)):
+        place, shape = tuple(each.astype(int) for each in positions), size[::-1]
+    else:
+        place = tuple(_grid_indices(path, p, axis) for p, axis in zip(positions, "xy", strict=True))
+        shape = (int(place[0].max()) + 1, int(place[1].max()) + 1)
     check_size(shape)
-    picture, mask = np.zeros(shape), np.zeros(shape, bool)
-    picture[place], mask[place] = counts, True
-    if mask.sum() < len(counts):
-        raise InputError(f"{path} lists {len(counts) - mask.sum()} of its positions twice")
-    return _upright(picture, mask)
+    picture, listed = np.full(shape, np.nan), np.zeros(shape, bool)
+    picture[place], listed[place] = counts, True
+    if listed.sum() < len(counts):
+        raise InputError(f"{path} lists {len(counts) - listed.sum()} of its positions twice")
+    return _upright(picture, ~np.isnan(picture))
 
 
 def _grid_indices(path: Path, positions: np.ndarray, axis: str) -> np.ndarray:

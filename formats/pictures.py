@@ -1,5 +1,6 @@
 """Picture files, and masks drawn as pictures or listed as CSV."""
 
+import logging
 import math
 import struct
 from pathlib import Path
@@ -8,12 +9,14 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
-from pimae.core.errors import InputError
-from pimae.core.frame import check_size
+from pimae.core.errors import InputError, import_extra
+from pimae.core.frame import Grid, check_size
 from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
+TIFF_SUFFIXES = (".tif", ".tiff")
+SUFFIXES = (".png", ".jpg", ".jpeg", *TIFF_SUFFIXES, ".bmp", ".gif", ".webp", ".pgm", ".ppm")
+FIGURE_MARK = {"Source": "a pimae figure"}
 
 
 def read_picture(path: Path) -> np.ndarray:
@@ -29,6 +32,8 @@ def read_picture(path: Path) -> np.ndarray:
             return picture.astype(float)
         with Image.open(path) as file:
             check_size(file.size[::-1])
+            if FIGURE_MARK.items() <= file.info.items():
+                raise InputError(f"{path} is a figure with axes, not data; use a CSV or an export")
             image = ImageOps.exif_transpose(file)
             grey = np.asarray(image.convert("F"), float)
             if image.has_transparency_data:
@@ -38,19 +43,40 @@ def read_picture(path: Path) -> np.ndarray:
 
 def read_counts(path: Path) -> np.ndarray:
     """A picture, or every page of a TIFF, as frames (N,H,W) of the values stored."""
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        return np.round(read_picture(path))[None]
-    with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
-        if not (first := file.series[0]).axes.endswith("YX"):
-            raise InputError(f"{path} is in colour; counts are one grey value a pixel")
-        # A script that appends frames makes a series of each. Other sizes are thumbnails.
-        shape = first.shape[-2:]
-        stacks = [each for each in file.series if each.shape[-2:] == shape]
-        frames = sum(math.prod(each.shape[:-2]) for each in stacks)
-        if _breaks_off(file) or frames < (file.imagej_metadata or {}).get("images", 0):
-            raise InputError(f"{path} is cut short: some of its pages are missing")
-        check_size(shape, frames)
-        return np.concatenate([each.asarray().reshape(-1, *shape) for each in stacks])
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
+            return _tiff_frames(path, file)
+    counts = np.round(read_picture(path))[None]
+    with Image.open(path) as image:
+        if getattr(image, "n_frames", 1) > 1:
+            raise InputError(f"{path} is animated; save its frames as a TIFF")
+        if np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
+            logging.getLogger("pimae").warning(
+                "%s is in colour, so its brightness is taken as counts; under a colour map that "
+                "is wrong",
+                path,
+            )
+    return counts
+
+
+def _tiff_frames(path: Path, file: tifffile.TiffFile) -> np.ndarray:
+    largest = max(file.series, key=lambda series: series.keyframe.size)  # others are thumbnails
+    if not largest.axes.endswith("YX"):
+        raise InputError(f"{path} is in colour; counts are one grey value a pixel")
+    if sum(length > 1 for length in largest.shape[:-2]) > 1:
+        raise InputError(f"{path} has the axes {largest.axes}; save one channel and one slice")
+    shape = largest.shape[-2:]
+    stacks = [each for each in file.series if each.shape[-2:] == shape]
+    frames = sum(math.prod(each.shape[:-2]) for each in stacks)
+    if _breaks_off(file) or frames < (file.imagej_metadata or {}).get("images", 0):
+        raise InputError(f"{path} is cut short: some of its pages are missing")
+    check_size(shape, frames)
+    if largest.keyframe.compression not in tifffile.TIFF.DECOMPRESSORS:
+        import_extra("imagecodecs", f"the compression of {path}")
+    if len(stacks) == 1:
+        return largest.asarray().reshape(-1, *shape)
+    # A script that appends frames makes many series, and those need not keep the pages' order.
+    return np.array([page.asarray() for page in file.pages if page.shape == shape])
 
 
 def _breaks_off(file: tifffile.TiffFile) -> bool:
@@ -86,6 +112,13 @@ def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     return light, depth_m
 
 
+def read_pages(path: Path) -> list[np.ndarray]:
+    """As `read_picture`, for each picture in the file."""
+    with reading(path, "a picture"), Image.open(path) as file:
+        pages = getattr(file, "n_frames", 1) if path.suffix.lower() in TIFF_SUFFIXES else 1
+    return [read_picture(path)] if pages == 1 else list(read_counts(path))
+
+
 def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
     """Bright means scan. A CSV lists `row` and `column`, or is a matrix of 0 and 1."""
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
@@ -96,12 +129,18 @@ def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
                 if table.headers
                 else table.values.T
             )
+            if not shape and table.headers and {"x", "y"} <= set(table.headers[-1]):
+                places = Grid((32, 32), 1).positions(np.transpose(columns))
+                if not np.allclose(places, np.c_[table.column("x"), table.column("y")], atol=1e-3):
+                    raise InputError(f"{path} was not made for a 32x32 frame; give its --size")
             return _listed(path, np.array(columns), shape or (32, 32))
         if not np.isin(table.values, (0, 1)).all():
             raise InputError(f"{path} needs the header row,column, or must hold only 0 and 1")
-        picture = table.values
+        picture = table.matrix()
     else:
-        picture = read_picture(path)
+        picture, *more = [read_picture(path)] if path.suffix.lower() == ".npy" else read_pages(path)
+        if more:
+            raise InputError(f"the mask {path} has {len(more) + 1} pages; it must have one")
     if shape and picture.shape != shape:
         raise InputError(
             f"the mask {path} is {picture.shape[0]}x{picture.shape[1]}, "

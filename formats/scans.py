@@ -1,9 +1,10 @@
 """Scans held in array files: counts, lists of time tags, or histogram cubes."""
 
+import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -57,57 +58,70 @@ def _from_tags(
     )
 
 
+def _bare(name: str) -> str:
+    return name.rpartition("/")[2].lower()
+
+
 class _ArrayFile:
     def __init__(self, path: Path, held: dict[str, Variable], wishes: Wishes) -> None:
         self.path, self.held, self.wishes = path, held, wishes
+        self.main_name = self._main_name()
 
     def unclear(self, problem: str) -> InputError:
         listing = ", ".join(f"{name} ({variable})" for name, variable in self.held.items())
         return InputError(f"{problem}. {self.path} holds: {listing or 'nothing'}")
 
-    def named(self, name: str) -> Variable | None:
-        found = self.held.get(name) or next(
-            (v for key, v in self.held.items() if key.lower() == name), None
-        )
-        if found and found.kind == "other":
+    def _spelled(self, name: str) -> str | None:
+        alike = (key for key in self.held if key.lower() == name.lower())
+        key = name if name in self.held else next(alike, None)
+        if key and self.held[key].kind == "other":
             raise self.unclear(f"{name} is not an array of numbers")
-        return found
+        return key
 
-    def main_variable(self) -> Variable:
+    def named(self, name: str) -> Variable | None:
+        """In HDF5, the one nearest to the scan: on it, beside it, or in a group above."""
+        main = PurePosixPath(self.main_name)
+        keys = (self._spelled(str(group / name)) for group in (main, *main.parents))
+        return next((self.held[key] for key in keys if key), None)
+
+    def _main_name(self) -> str:
         if self.wishes.variable:
-            if not (chosen := self.named(self.wishes.variable.lstrip("/"))):
+            if not (chosen := self._spelled(self.wishes.variable.lstrip("/"))):
                 raise self.unclear(f"there is no variable {self.wishes.variable!r}")
             return chosen
-        if counts := self.named("counts"):
+        if counts := self._spelled("counts"):
             return counts
-        pictures = [
-            v
+        pictures = {
+            name: v
             for name, v in self.held.items()
             if v.kind != "other"
-            and name.lower() != "mask"
+            and _bare(name) != "mask"
             and len(v.shape) in (2, 3)
             and min(v.shape[:2]) > 1
-        ]
-        timed = [v for v in pictures if v.kind == "cell" or len(v.shape) == 3]
-        if len(timed or pictures) != 1:
+        }
+        timed = [name for name, v in pictures.items() if v.kind == "cell" or len(v.shape) == 3]
+        likely = [name for name in pictures if _bare(name) == "counts"] or timed or list(pictures)
+        if len(likely) != 1:
             raise self.unclear("cannot tell which variable is the scan; name it with --variable")
-        return (timed or pictures)[0]
+        return likely[0]
 
-    def tick_ps(self) -> float | None:
-        stored = self.named("tick_ps")
-        if self.wishes.tick_ps or not stored:
-            return self.wishes.tick_ps
+    def number(self, name: str) -> float | None:
+        if not (stored := self.named(name)):
+            return None
         if (
             math.prod(stored.shape) != 1
-            or not 0 < (tick_ps := float(stored.load().item())) < math.inf
+            or not 0 < (value := float(stored.load().item())) < math.inf
         ):
-            raise self.unclear("tick_ps must be one number above zero")
-        return tick_ps
+            raise self.unclear(f"{name} must be one number above zero")
+        return value
+
+    def tick_ps(self) -> float | None:
+        return self.wishes.tick_ps or self.number("tick_ps")
 
     def timebase(self, hint: str = "") -> Timebase:
         if not (tick_ps := self.tick_ps()):
             raise self.unclear(f"the length of a tick is not known; give it as in --tick 8ps{hint}")
-        return Timebase(tick_ps)
+        return Timebase(tick_ps, self.number("period_ps"))
 
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
         check_size(shape[-2:], math.prod(shape[:-2]))
@@ -118,16 +132,24 @@ class _ArrayFile:
         return np.broadcast_to(stored.load(), shape)
 
     def frames(self) -> list[Frame]:
-        main = self.main_variable()
+        main = self.held[self.main_name]
         if len(main.shape) not in ((2,) if main.kind == "cell" else (2, 3)):
             raise self.unclear(
                 f"a scan is (H,W) or (N,H,W), or a cube (H,W,bins), not {main.shape}"
             )
         if main.kind == "cell":
             return [self._cells(main)]
-        are_counts = main is self.named("counts") and (self.named("times") or not self.tick_ps())
-        if len(main.shape) == 3 and not are_counts:
+        are_counts = _bare(self.main_name) == "counts" and self.wishes.bin_axis is None
+        if len(main.shape) == 3 and not (
+            are_counts and (self.named("times") or not self.tick_ps())
+        ):
             return [self._cube(main)]
+        if self.path.suffix.lower() == ".mat" and main.shape[2:] and np.argmin(main.shape) == 2:
+            logging.getLogger("pimae").warning(
+                "the frames of %s are taken along the first axis; if they lie along the last, "
+                "save permute(counts, [3 1 2])",
+                self.path,
+            )
         masks = self.mask(main.shape).reshape(-1, *main.shape[-2:])
         counts = main.load().reshape(masks.shape)
         frames = [Frame(*pair) for pair in zip(counts, masks, strict=True)]
@@ -197,4 +219,6 @@ class _ArrayFile:
 
 def read_scan(path: Path, wishes: Wishes) -> list[Frame]:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
-        return _ArrayFile(path, held, wishes).frames()
+        file = _ArrayFile(path, held, wishes)
+        frames, dwell_s = file.frames(), file.number("dwell_s")
+    return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames

@@ -1,6 +1,7 @@
 """Tables of numbers as people and spreadsheets save them."""
 
 import csv
+import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ _NUMBER = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+")
 _SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[\s']\d{3})+(?:[.,]\d+)?")
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
+_FILLERS = ' \t,;|"`\x1a'
 _LINES_TO_JUDGE = 200
 
 
@@ -27,6 +29,8 @@ class Table:
     headers: list[list[str]]
     """Each line above the numbers that could name them, in lower case and without units."""
     values: np.ndarray
+    gaps: bool
+    """Rows or columns of empty cells among the numbers were passed over."""
 
     def column(self, *names: str) -> np.ndarray:
         for header, name in product(self.headers, names):
@@ -36,6 +40,15 @@ class Table:
         raise InputError(
             f"{self.path} needs one column of numbers named {names[0]}, but its header is: {found}"
         )
+
+    def matrix(self) -> np.ndarray:
+        """Where a number's place is its meaning."""
+        if self.gaps:
+            raise InputError(
+                f"{self.path} has rows or columns of empty cells among its numbers; "
+                "write nan in them if they are unscanned pixels, or else delete them"
+            )
+        return self.values
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -87,13 +100,11 @@ def _comma_means(path: Path, cells: list[str]) -> str:
     return "."
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, empty_is_nan: bool = False) -> Table:
     """Title lines, comments, empty rows and columns of text are passed over."""
     with reading(path, "a table of numbers"):
-        text = path.read_text(encoding="utf-8-sig").replace("\N{MINUS SIGN}", "-")
-        lines = [
-            (n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"`\x1a')
-        ]
+        text = path.read_text(encoding="utf-8-sig").replace("\N{MINUS SIGN}", "-").splitlines()
+        lines = [(n, line) for n, line in enumerate(text, 1) if line.strip(_FILLERS)]
         separator = _separator([line for _, line in lines[:_LINES_TO_JUDGE]])
         rows = [_cells(line.lstrip("#/"), separator) for _, line in lines[:_LINES_TO_JUDGE]]
     layouts = Counter((_numeric(row), len(row)) for row in rows if len(_numeric(row)) > 1)
@@ -102,21 +113,44 @@ def read_table(path: Path) -> Table:
     used, width = max(layouts, key=lambda layout: (layouts[layout], len(layout[0])))
     # A row with one bad cell still starts the table, so that it is reported and not skipped.
     first = next(
-        n for n, row in enumerate(rows) if len(row) == width and set(_numeric(row)) & set(used)
+        n
+        for n, row in enumerate(rows)
+        if (len(row) == width and set(_numeric(row)) & set(used))
+        or (len(_numeric(row)) == len(row) == width - 1 > 2 and not _COMMENT.match(lines[n][1]))
     )
-    titles = [
-        row for row in rows[:first] if len(row) > used[-1] and all(row[index] for index in used)
-    ]
-    body = [(n, line) for n, line in lines[first:] if not _COMMENT.match(line)]
+    # The first name may be empty, as that of pandas' index is.
+    titles = [row for row in rows[:first] if len(row) > used[-1] and all(row[n] for n in used[1:])]
+    headers = [[re.sub(r"\s*[(\[].*", "", row[index]).lower() for index in used] for row in titles]
+    numbered, indexed = _numbered_columns(path, rows[first : first + 2])
+    body = [(n, line) for n, line in lines[first + numbered :] if not _COMMENT.match(line)]
+    if not body:
+        raise InputError(f"{path} holds no table of numbers")
     try:
         delimiter = None if separator == " " else separator
         values = np.loadtxt(
             [line for _, line in body], delimiter=delimiter, comments=None, ndmin=2, quotechar='"'
         )
     except ValueError:
-        values = _line_by_line(path, body, separator, used, titles)
-    headers = [[re.sub(r"\s*[(\[].*", "", row[index]).lower() for index in used] for row in titles]
-    return Table(path, headers, values)
+        values = _line_by_line(path, body, separator, used, titles, width * empty_is_nan)
+    between = [cell for n, cell in enumerate(rows[first]) if used[0] < n < used[-1]]
+    gaps = "" in between or any(
+        line.strip(" ") and not line.strip(_FILLERS) for line in text[body[0][0] : body[-1][0]]
+    )
+    return Table(path, headers, values[:, indexed:], gaps)
+
+
+def _numbered_columns(path: Path, rows: list[list[str]]) -> tuple[bool, bool]:
+    """Is the first row pandas' names 0, 1, 2, and does its index come before them?"""
+    indexed = rows[0][0] == ""
+    names = rows[0][indexed:]
+    if len(names) < 3 or len(rows) < 2 or names != [str(n) for n in range(len(names))]:
+        return False, False
+    if (indexed and rows[1][0]) or all("." in cell for cell in rows[1][indexed:]):
+        return True, indexed
+    logging.getLogger("pimae").warning(
+        "the row 0, 1, 2… of %s is read as data; if it names the columns, delete it", path
+    )
+    return False, False
 
 
 def _line_by_line(
@@ -125,13 +159,19 @@ def _line_by_line(
     separator: str,
     used: tuple[int, ...],
     titles: list[list[str]],
+    lenient_width: int,
 ) -> np.ndarray:
-    """The slow way, for decimal commas and text columns, and to name the line that is wrong."""
+    """The slow way, for decimal commas and text columns, and to name the line that is wrong.
+
+    In a row of `lenient_width` cells, an empty one is NaN.
+    """
     cells: list[str] = []
     for number, line in body:
         row = _cells(line, separator)
         if row in titles:
             continue
+        if len(row) == lenient_width:
+            row = [(cell or "nan") if n in used else "" for n, cell in enumerate(row)]
         if _numeric(row) != used:
             raise InputError(
                 f"line {number} of {path} should be {len(used)} numbers, "

@@ -158,3 +158,26 @@ def test_through_emulators_with_prompts_and_a_warning_for_other_devices(caplog):
 def test_the_target_is_an_a4_pdf(cli):
     cli("calibrate", "target")
     assert b"/MediaBox [ 0 0 595.2" in Path("target.pdf").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        {"dark_rate_hz": 37},
+        {"dead_time_s": 5e-8, "measured": {"deadtime": {"devices": {"detector": "SRS SR400"}}}},
+    ],
+    ids=["typed", "measured"],
+)
+def test_a_dry_run_leaves_a_real_calibration_alone(cli, known):
+    Path("calibration.json").write_text(json.dumps(known))
+    assert "real bench" in cli("calibrate", "dark", fails=True)
+    assert json.loads(Path("calibration.json").read_text()) == known
+
+
+def test_what_was_saved_during_a_measurement_stays():
+    def meanwhile(instruction):
+        Path("c.json").write_text('{"mirror_lag_s": 0.001}')
+
+    merged = pimae.calibrate("dark", "c.json", prompt=meanwhile)
+    assert merged.mirror_lag_s == 0.001
+    assert merged.dark_rate_hz == pytest.approx(100, abs=5)

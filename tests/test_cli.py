@@ -72,8 +72,8 @@ def test_every_public_name_exists():
     [
         ("acquire --size 1000000", "too large"),
         ("acquire --size 4096 --frames 999", "too many"),
-        ("acquire --size 0", "hold nothing"),
-        ("acquire --frames -1", "hold nothing"),
+        ("acquire --size 0", "height is 0"),
+        ("acquire --frames -1", "frames is -1"),
         ("acquire --dwell -5ms", "above zero"),
         ("acquire --dwell 10", "its unit"),
         ("acquire --dwell 1h --timing", "too many to time"),

@@ -1,15 +1,16 @@
 import json
 from pathlib import Path
 
-import h5py
+import laspy
 import numpy as np
+import plyfile
 import pytest
 import trimesh
 
 import pimae
 from pimae.core.cloud import Cloud
-from pimae.formats.clouds import read_cloud, write_cloud
-from pimae.point_clouds import load_cloud_set
+from pimae.formats.cloud_writing import write_cloud
+from pimae.formats.clouds import read_cloud
 from pimae.reconstruction.points.sampling import surface
 
 UTM = np.random.default_rng(0).normal(size=(3000, 3)) + np.array([665_187, 5_648_349, 241])
@@ -81,76 +82,6 @@ def test_a_mesh_is_sampled_by_area():
         read_cloud(Path("cut.off"))
 
 
-def put(name, content):
-    (path := Path("set", name)).parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, str):
-        path.write_text(content)
-    else:
-        (np.save if path.suffix == ".npy" else np.savetxt)(path, content)
-
-
-def listed(path="set"):
-    clouds = load_cloud_set(Path(path))
-    return [(clouds.classes[each.label], each.split) for each in clouds.specimens]
-
-
-def test_modelnet_folders():
-    for name in ("bed/test/b.off", "bed/train/a.off", "sofa/Train/c.OFF", "sofa/Train/._c.off"):
-        put(name, TWO_SQUARES)
-    put("README.txt", "About this set")
-    assert listed() == [("bed", "test"), ("bed", "train"), ("sofa", "train")]
-
-
-def test_shapenet_files_and_lists():
-    put("shapenet_pc/02691156-aa.npy", UTM)
-    put("shapenet_pc/03001627-bb.npy", UTM)
-    put("ShapeNet-55/train.txt", "02691156-aa.npy\n")
-    put("ShapeNet-55/test.txt", "03001627-bb.npy\n")
-    assert listed() == [("02691156", "train"), ("03001627", "test")]
-
-
-def test_shapenetpart():
-    for name in ("02691156/aa", "04379243/bb"):
-        put(f"{name}.txt", np.c_[UTM[:70], np.ones((70, 3)), 47 + np.arange(70) % 3])
-    put("synsetoffset2category.txt", "Airplane\t02691156\nTable\t04379243\n")
-    put("train_test_split/shuffled_val_file_list.json", '["shape_data/04379243/bb"]')
-    put("train_test_split/shuffled_train_file_list.json", '["shape_data/02691156/aa"]')
-    assert listed() == [("Airplane", "train"), ("Table", "validation")]
-    parts = load_cloud_set(Path("set")).specimens[1].read().fields["part"]
-    assert parts[:4].tolist() == [47, 48, 49, 47]
-
-
-def test_scanobjectnn_finds_the_test_file_of_its_own_variant():
-    files = {"training_objectdataset": [0, 1], "test_objectdataset": [2], "test_other": [1, 1]}
-    for name, labels in files.items():
-        with h5py.File(f"{name}.h5", "w") as file:
-            file["data"], file["label"] = np.ones((len(labels), 70, 3)), labels
-    assert listed("training_objectdataset.h5") == [("2", "test"), ("0", "train"), ("1", "train")]
-    with pytest.raises(pimae.InputError, match="name one of its HDF5 files"):
-        listed(".")
-
-
-@pytest.mark.parametrize(
-    ("arrays", "cause"),
-    [
-        ({"clouds": np.ones((2, 70, 3))}, "no array `points`"),
-        ({"points": np.ones((70, 3))}, "clouds, points, 3"),
-        ({"points": np.ones((2, 70, 3)), "labels": [0, -1]}, "2 whole numbers"),
-        ({"points": np.ones((2, 70, 3)), "labels": [0, 1], "classes": ["a"]}, "names 1 classes"),
-        ({"points": np.ones((2, 70, 3)), "parts": np.ones((2, 9))}, "parts in"),
-    ],
-)
-def test_a_faulty_set_is_refused_by_its_cause(arrays, cause):
-    np.savez("set.npz", **arrays)
-    with pytest.raises(pimae.InputError, match=cause):
-        listed("set.npz")
-
-
-def test_the_public_shapenetpart_files(shared):
-    clouds = load_cloud_set(shared / "files" / "shapenetpart")
-    assert {each.read().fields["part"].min() for each in clouds.specimens} <= {44, 45, 47}
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -175,3 +106,57 @@ def test_a_ply_mesh_that_lacks_faces_is_refused():
     Path("cut.ply").write_bytes(b"".join(lines[:-5]))
     with pytest.raises(pimae.InputError, match="7 of its 12 faces"):
         read_cloud(Path("cut.ply"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",x,y,z\n0,1.5,2.5,3.5\n1,,,\n",
+        ",0,1,2\n0,1.5,2.5,3.5\n",
+        "0,1,2\n1.5,2.5,3.5\n",
+        "Point,X_mm,Y_mm,Z_mm\n7,1.5,2.5,3.5\n",
+        "id,pos_x,pos_y,pos_z,note\n7,1.5,2.5,3.5,\n",
+        '"intensity","Points:0","Points:1","Points:2"\n7,1.5,2.5,3.5\n',
+    ],
+)
+def test_tables_as_programs_save_them(text):
+    Path("c.csv").write_text(text)
+    assert read_cloud(Path("c.csv")).xyz.tolist() == [[1.5, 2.5, 3.5]]
+
+
+@pytest.mark.parametrize("more", [[200], [200, 10, 20, 255]])
+def test_intensity_and_colour_are_not_parts(more):
+    np.savetxt("c.xyz", [[1, 2, 3, *more]] * 2)
+    assert "part" not in read_cloud(Path("c.xyz")).fields
+
+
+def test_a_ply_header_with_empty_elements_and_accents():
+    write_cloud(path := Path("c.ply"), Cloud(UTM))
+    odd = "comment Müller\nelement face 0\nend_header".encode("latin-1")
+    path.write_bytes(path.read_bytes().replace(b"end_header", odd))
+    assert (read_cloud(path).xyz == UTM).all()
+
+
+def test_a_segmented_survey_keeps_all_that_it_had(cli):
+    survey = laspy.create(point_format=7, file_version="1.4")
+    survey.header.offsets, survey.header.scales = UTM[0].round(), [1e-3] * 3
+    survey.header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('PROJCS["UTM 32N"]'))
+    survey.xyz = UTM
+    survey.red = survey.intensity = survey.gps_time = np.arange(3000)
+    survey.write("survey.las")
+    for name in ("out.laz", "out.ply"):
+        cli("points", "segment", "survey.las", "--out", name)
+    out, vertices = laspy.read("out.laz"), plyfile.PlyData.read("out.ply")["vertex"]
+    assert out.header.vlrs[0].string == 'PROJCS["UTM 32N"]'
+    for name in ("red", "intensity", "gps_time"):
+        assert out[name].tolist() == vertices[name].tolist() == list(range(3000))
+    assert (out["part"] == vertices["part"]).all()
+    write_cloud(Path("back.las"), read_cloud(Path("out.ply")))
+    assert laspy.read("back.las")["source_red"].tolist() == list(range(3000))
+
+
+def test_a_mesh_keeps_its_faces():
+    Path("mesh.off").write_text(TWO_SQUARES)
+    write_cloud(Path("mesh.ply"), read_cloud(Path("mesh.off")))
+    faces = plyfile.PlyData.read("mesh.ply")["face"]["vertex_indices"]
+    assert np.stack(faces).tolist() == [[0, 1, 2], [0, 2, 3], [4, 5, 6], [4, 6, 7]]

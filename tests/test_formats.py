@@ -201,3 +201,71 @@ def test_a_tiff_stack_is_read_whole_or_not_at_all(writer):
         path.write_bytes(whole[:size])
         with pytest.raises(pimae.InputError, match="stack"):
             read_counts(path)
+
+
+def test_tiff_pages_keep_their_order_beside_a_thumbnail():
+    with tifffile.TiffWriter("stack.tif") as file:
+        file.write(STACK[0, :4, :4], metadata=None)
+        for number, frame in enumerate(STACK):
+            file.write(frame, compression="lzw" if number % 2 else None, metadata=None)
+    assert np.array_equal(read_counts(Path("stack.tif")), STACK)
+    tifffile.imwrite("two.tif", STACK.reshape(3, 2, 32, 32), imagej=True, metadata={"axes": "TCYX"})
+    with pytest.raises(pimae.InputError, match="one channel"):
+        read_counts(Path("two.tif"))
+
+
+def test_a_matrix_with_pandas_index_and_names():
+    Path("m.csv").write_text(",0,1,2,3\n0,5,6,7,8\n1,9,nan,7,6\n")
+    frame = pimae.import_scan("m.csv", "run.zarr").frame()
+    assert (frame.counts.tolist(), frame.mask.sum()) == ([[5, 6, 7, 8], [9, 0, 7, 6]], 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("5,6,7,8\n,,,\n5,6,7,8\n", "empty cells"),
+        ("5,,6,,7,,8\n5,,6,,7,,8\n", "empty cells"),
+        ("5,6,7\n5,6,7,8\n5,6,7,8\n", "line 1"),
+        ("3,1,20,10\n" * 64, "list of pixels or a picture"),
+    ],
+)
+def test_a_matrix_never_changes_its_shape(text, cause):
+    Path("m.csv").write_text(text)
+    with pytest.raises(pimae.InputError, match=cause):
+        pimae.import_scan("m.csv", "run.zarr")
+
+
+def test_a_sparse_list_of_pixels_takes_its_size():
+    Path("t.csv").write_text("x,y,counts\n0,0,5\n3,4,7\n6,4,nan\n")
+    frame = pimae.import_scan("t.csv", "run.zarr", size=(6, 8)).frame()
+    assert (frame.counts[5, 0], frame.counts[1, 3], frame.mask.sum()) == (5, 7, 2)
+
+
+def test_hdf5_scans_keep_their_own_mask_and_tick():
+    with h5py.File("two.h5", "w") as file:
+        file.attrs["tick_ps"] = 1
+        for name, tick_ps, mask in (("a", 4, CUBE[..., 0] < 1), ("b", 64, CUBE[..., 0] < 9)):
+            file[f"{name}/cube"], file[f"{name}/mask"] = CUBE, mask
+            file[f"{name}/cube"].attrs["tick_ps"] = tick_ps
+    run = pimae.import_scan("two.h5", "run.zarr", variable="a/cube")
+    assert run.header.timebase.tick_ps == 4
+    assert (run.frame().mask == (CUBE[..., 0] < 1)).all()
+
+
+def test_a_bin_axis_makes_counts_a_cube():
+    np.savez("scan.npz", counts=CUBE)
+    with pytest.raises(pimae.InputError, match="--tick"):
+        pimae.import_scan("scan.npz", "run.zarr", bin_axis=2)
+
+
+def test_timing_survives_an_npz():
+    run = pimae.acquire(size=8, timing=True, dwell_s=1e-3)
+    again = pimae.import_scan(pimae.export(run, "scan.npz"), "again.zarr")
+    assert again.header.timebase.period_ps == run.header.timebase.period_ps
+    assert again.frame().dwell_s == 1e-3
+
+
+def test_a_saved_pattern_is_not_misread_as_a_mask(cli):
+    cli("pattern", "bluenoise90", "--size", "16x24", "--out", "p.png", "--out", "p.csv")
+    assert "is a figure" in cli("acquire", "--mask", "p.png", fails=True)
+    assert "--size" in cli("acquire", "--mask", "p.csv", fails=True)

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import pimae
+from pimae.point_clouds import load_cloud_set
 from pimae.reconstruction.points.completion import chamfer_distance
 from pimae.reconstruction.points.foreground import foreground
 from pimae.sim import solids
@@ -159,3 +160,16 @@ def test_the_shipped_weights_own_up_to_their_limits(chair, caplog):
     assert "know only" not in caplog.text
     pimae.classify(room()[0])
     assert "know only nine" in caplog.text
+
+
+def test_a_set_of_exports_is_cut_as_its_runs_are(chair):
+    Path("set/chair").mkdir(parents=True)
+    pimae.export(chair, "set/chair/a.ply")
+    member = load_cloud_set(Path("set")).specimens[0].read()
+    assert member.xyz == pytest.approx(pimae.classify(chair).xyz)
+
+
+def test_beams_without_a_return_do_not_hide_the_background():
+    xyz, on_ball = room()
+    xyz[100:110] = 0
+    assert not foreground(xyz)[~on_ball].any()

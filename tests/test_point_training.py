@@ -1,5 +1,6 @@
 import copy
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -151,4 +152,16 @@ def test_every_class_is_held_back_alike(sizes, share):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     held = held_back(labels, share, 0)
     assert held.any()
-    assert np.abs(np.bincount(labels, held) - held.mean() * np.array(sizes)).max() <= 1
+    assert not held[np.array(sizes)[labels] == 1].any() or max(sizes) == 1
+    spare = np.array(sizes) * (np.array(sizes) > 1) if max(sizes) > 1 else np.array(sizes)
+    assert np.abs(np.bincount(labels, held) - held.sum() * spare / spare.sum()).max() <= 1
+
+
+def test_numbered_classes_are_matched_by_name(cli):
+    points, labels, _ = shapes(24, 0)
+    for number, label in enumerate(labels):
+        (folder := Path("set", str(label + 1))).mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{number}.npy", points[number])
+    pimae.train_points("classify", "set", epochs=1, **QUICK)
+    shutil.rmtree("set/1")
+    assert list(scores(cli, "set")["by_class"]) == ["2"]

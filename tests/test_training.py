@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -16,6 +17,7 @@ from pimae.reconstruction.training.user_data import UserData
 from pimae.reconstruction.weights import load_tensors
 from pimae.sim.random_scenes import cluttered, target
 from pimae.training import train
+from pimae.training_data import read_items
 
 TINY = {"preset": "small", "steps": 6, "batch_size": 2, "device": "cpu"}
 
@@ -169,3 +171,17 @@ def test_the_papers_study_shows_that_the_pattern_matters(cli):
     assert (told[:2] == told[2:]).all()
     assert (told > plain + 0.2).all()
     assert Path("paper-study/figure.png").exists()
+
+
+def test_weights_that_give_no_number_are_not_saved(monkeypatch):
+    monkeypatch.setattr(loop, "_validate", lambda task: np.nan)
+    with pytest.raises(pimae.PimaeError, match="diverged"):
+        train(preset="small", steps=1, batch_size=1)
+    assert not list(Path().iterdir())
+
+
+def test_every_page_and_array_in_a_folder_is_read():
+    Path("data").mkdir()
+    tifffile.imwrite("data/stack.tif", np.ones((5, 8, 8), np.uint16))
+    np.save("data/one.npy", np.ones((8, 8)))
+    assert len(read_items([Path("data")], None)) == 6

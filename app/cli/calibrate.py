@@ -84,7 +84,9 @@ def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
         return
     if file and kind != "show":
         raise click.UsageError("name the calibration file with --out")
-    path = calibrating.calibration_path(file or given["out"], given["rig"], given["emulate"])
+    path = calibrating.calibration_path(
+        file or given["out"], given["rig"], given["emulate"], given["from_run"]
+    )
     if kind != "show":
         simulated = given["emulate"] or not given["rig"]
         calibrating.calibrate(kind, prompt=None if yes or simulated else _prompt, **given)

@@ -110,6 +110,8 @@ def embed(source: Path, out: Path | None, **given: Any) -> None:
     from pimae.points import answers, reports
 
     out = _new_file(out, source, "embedding.npy")
+    if out.suffix.lower() != ".npy":
+        raise click.UsageError("the vector is saved as .npy")
     click.echo(reports.save_embedding(*answers.embedded(source, **given), out))
 
 

@@ -74,9 +74,11 @@ def _object_in(
             "the shipped weights know only nine simulated solids, scanned from one side with y "
             "away and z up; for other objects see `pimae points train`"
         )
-    if cut_background is None:
-        cut_background = bool(run or not weights) and cloud.triangles is None
-    if not cut_background or (kept := foreground(cloud.xyz)).all():
+    usual = ("measured" in cloud.fields or not weights) and cloud.triangles is None
+    cut = usual if cut_background is None else cut_background
+    if not cut or (kept := foreground(cloud.xyz)).all():
+        if cut_background:
+            log.warning("no background was found; it is sought as seen from the origin, along y")
         return cloud, np.ones(len(cloud), bool), cloud
     log.info("%s of %s points are background", f"{(~kept).sum():,}", f"{len(kept):,}")
     return cloud, kept, cloud.pick(kept)

@@ -49,15 +49,25 @@ def evaluate_points(
     return {"clouds": len(pools), "chamfer_l1_x1000": 1000 * l1, "chamfer_l2_x1000": 1000 * l2}
 
 
+def _are_names(labels: Sequence[str]) -> bool:
+    return list(labels) != [str(number) for number in range(len(labels))]
+
+
 def _in_the_models_terms(
     specimens: list[Specimen], clouds: CloudSet, trained: Trained
 ) -> list[Specimen]:
-    """Classes are matched by name where both sides have names, else by number."""
+    """Classes are matched by name, and by number only where one side has no names."""
     size, known = trained.model.size, [name.lower() for name in trained.vocabulary.classes]
     count = size.categories or size.labels
+    mine, theirs = trained.vocabulary.parts, clouds.parts
+    if _are_names(mine) and _are_names(theirs) and mine[: len(theirs)] != theirs:
+        raise InputError(f"the data must number their parts as the weights do: {', '.join(mine)}")
     if count == len(clouds.classes) == 1:
         return specimens
-    if "".join(known or "0").isdecimal() or "".join(clouds.classes).isdecimal():
+    if clouds.classes == ("0",):
+        raise InputError("the data have no labels to score against")
+    by_name = {name.lower() for name in clouds.classes} <= set(known)
+    if not by_name and not (_are_names(known) and _are_names(clouds.classes)):
         if len(clouds.classes) > count:
             raise InputError(f"the data have {len(clouds.classes)} classes, the weights {count}")
         return specimens

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pimae import figures
 from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import free_name, new_path
-from pimae.formats.clouds import write_cloud
+from pimae.formats.cloud_writing import write_cloud
 from pimae.points.answers import BACKGROUND, Classification, Filling, Segmentation
 
 log = logging.getLogger("pimae")
@@ -94,7 +95,7 @@ def _save_labelled(cloud: Cloud, field: str, names: Mapping[int, str], out: Path
 
 def save_parts(answer: Segmentation, out: Path) -> str:
     names = {BACKGROUND: "background", **dict(enumerate(answer.part_names))}
-    cloud = Cloud(answer.cloud.xyz, {**answer.cloud.fields, "part": answer.parts})
+    cloud = replace(answer.cloud, fields={**answer.cloud.fields, "part": answer.parts})
     counts = zip(*np.unique(answer.parts, return_counts=True), strict=True)
     lines = [f"  part {part} ({names[part]}): {count:,} points" for part, count in counts]
     saved = _save_labelled(cloud, "part", names, out)

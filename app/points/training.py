@@ -1,5 +1,6 @@
 """`pimae points train`: choosing the model, the data and the recipe."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import torch
 from pimae.core.cloud import CloudSet
 from pimae.core.errors import InputError
 from pimae.core.files import File
-from pimae.core.tables import require_between, require_known
+from pimae.core.tables import require_between, require_known, whole
 from pimae.point_clouds import load_cloud_set
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.architecture import SIZES, PointArchitecture, Vocabulary
@@ -31,7 +32,9 @@ def choose_preset(task: str, name: str, epochs: int | None, **recipe: float | No
     require_known(f"preset to {task}:", name, POINT_PRESETS[task])
     preset = POINT_PRESETS[task][name]
     preset = replace(preset, recipe=preset.recipe.changed(**recipe))
-    return replace(preset, epochs=epochs, fewest_steps=1) if epochs else preset
+    if epochs is None:
+        return preset
+    return replace(preset, epochs=whole("the number of epochs", epochs, 1), fewest_steps=1)
 
 
 def choose_start(
@@ -40,10 +43,10 @@ def choose_start(
     if start and model:
         raise InputError("the weights of --from have their own size; leave --model out")
     require_known("model", model or preset.model, SIZES)
-    require_between("the number of points", preset.points or 64, 64, 8192)
+    points = preset.points and whole("the number of points", preset.points, 64, 8192)
     origin = load_trained(shipped(kind) if start == "shipped" else Path(start)) if start else None
     size = origin.model.size if origin else SIZES[model or preset.model]
-    return origin, replace(size, points=preset.points or size.points)
+    return origin, replace(size, points=points or size.points)
 
 
 def new_model(
@@ -109,6 +112,7 @@ def train_points(
     chosen = choose_preset(
         task, preset, epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed
     )
+    seed = chosen.recipe.seed
     origin, size = choose_start(kind, start, model, replace(chosen, points=points or chosen.points))
     clouds = load_cloud_set(Path(data))
     specimens = clouds.split("train", "validation", "")
@@ -118,6 +122,10 @@ def train_points(
     held = np.array([specimen.split == "validation" for specimen in specimens])
     if held.all() or not held.any():
         held = held_back(pools.labels, validation_share, seed)
+    logging.getLogger("pimae").info(
+        "%d clouds to train on, %d to validate, %d left for testing; classes: %s",
+        *((~held).sum(), held.sum(), len(clouds.split("test")), ", ".join(clouds.classes)),
+    )
     trained = new_model(kind, size, _vocabulary(task, clouds, pools), origin, seed)
     trained = replace(trained, normalize=chosen.normalize)
     recipe = replace(chosen.recipe, steps=chosen.steps_for(int((~held).sum())))

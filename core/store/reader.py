@@ -37,6 +37,9 @@ class Run:
             self.visit_count: int = progress["visits"]
             self.complete: bool = progress["complete"]
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 

@@ -24,7 +24,11 @@ _LEAST_CLEARANCE = 0.04
 
 def foreground(xyz: np.ndarray) -> np.ndarray:
     """True for the points of the object; for all, where no background is found."""
-    kept = np.ones(len(xyz), bool)
+    kept: np.ndarray = np.abs(xyz).sum(1) > 0
+    if not kept.all():  # some scanners put a beam without a return at the origin
+        found = foreground(xyz[kept])
+        kept[kept] = found
+        return kept | found.all()
     if len(xyz) < FEWEST_POINTS or xyz[:, 1].min() <= 0:
         return kept
     tangents = xyz[:, ::2] / xyz[:, 1:2]

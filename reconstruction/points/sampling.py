@@ -50,7 +50,7 @@ def surface(cloud: Cloud, name: str = "the cloud") -> Cloud:
         raise InputError(
             f"{name} has {len(cloud)} points, but Point-MAE needs at least {FEWEST_POINTS}"
         )
-    if not np.ptp(cloud.xyz, axis=0).any():
+    if np.ptp(cloud.xyz, axis=0).max() < 1 / _LARGEST_COORDINATE:
         raise InputError(f"all the points of {name} lie in one place")
     return cloud
 

@@ -18,6 +18,7 @@ from pimae.reconstruction.training.optimiser import Recipe, make_optimisers
 from pimae.reconstruction.training.state import History, TrainingState
 
 _MOST_STEPS_BETWEEN_CHECKPOINTS = 250
+_DIVERGED = "training diverged; lower the learning rate"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path | None, device: torch.devic
             recent.append(_step(loss, batch, state.optimisers, recipe.rate_at(step), device))
             due = (step + 1) % interval == 0 or step + 1 == recipe.steps
             if due and checkpoint and rank == 0:
-                validation = _validate(task)
+                if not np.isfinite(validation := _validate(task)):
+                    raise PimaeError(_DIVERGED)
                 state.record(step + 1, float(np.mean(recent)), validation, bool(task.error))
                 recent.clear()
                 progress.set_postfix(validation=f"{validation:.4f}")
@@ -86,7 +88,7 @@ def _step(
             value = loss(batch)
         value.backward()
     if not nn.utils.clip_grad_norm_(loss.parameters(), 1.0).isfinite():
-        raise PimaeError("training diverged; lower the learning rate")
+        raise PimaeError(_DIVERGED)
     for optimiser in optimisers:
         optimiser.param_groups[0]["lr"] = rate
         optimiser.step()

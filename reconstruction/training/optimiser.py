@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pimae.core.tables import require_between
+from pimae.core.tables import require_between, whole
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,10 @@ class Recipe:
 
     def changed(self, **changes: Any) -> "Recipe":
         """With those of `changes` that are not None."""
-        return replace(self, **{name: new for name, new in changes.items() if new is not None})
+        given = {name: np.array(new).item() for name, new in changes.items() if new is not None}
+        for name in {"steps", "batch_size", "seed"}.intersection(given):
+            given[name] = whole(name, given[name], -math.inf)
+        return replace(self, **given)
 
     def rate_at(self, step: int) -> float:
         """Linear warm-up, then half a cosine down to zero."""

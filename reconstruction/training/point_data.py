@@ -117,8 +117,10 @@ def make_pools(
 
 
 def held_back(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """True for about `share` of every class, and at least one cloud in all."""
+    """True for about `share` of every class, at least one cloud in all, and no class's only one."""
     order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    count, held = max(1, round(share * len(labels))), np.zeros(len(labels), bool)
-    held[order[((np.arange(count) + 0.5) * len(labels) / count).astype(int)]] = True
+    if (spare := np.bincount(labels)[labels[order]] > 1).any():
+        order = order[spare]
+    count, held = max(1, round(share * len(order))), np.zeros(len(labels), bool)
+    held[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
     return held

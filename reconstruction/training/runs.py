@@ -18,8 +18,8 @@ def require_place(out: Path, resume: bool) -> Path:
     """The checkpoint's name, once it is clear that training may begin."""
     require_free(out)
     checkpoint = out.with_suffix(".checkpoint")
-    if checkpoint == out:
-        raise InputError(f"{out} is the name of the training's checkpoint; end it in .safetensors")
+    if out.suffix.lower() in (".checkpoint", ".pth", ".pt"):
+        raise InputError(f"{out} would be taken for another kind of file; end it in .safetensors")
     if checkpoint.exists() and not resume:
         raise InputError(f"{checkpoint} is an unfinished training; add --resume, or remove it")
     if resume and not checkpoint.exists():

@@ -1,0 +1,94 @@
+"""Writing point clouds, with every field that they have."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from pimae.core.cloud import Cloud
+from pimae.core.errors import InputError, import_extra
+
+WRITTEN_SUFFIXES = (".ply", ".las", ".laz")
+_PLY_TYPES = {
+    **{"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"},
+    **{"f4": "float", "f8": "double"},
+}
+
+
+def write_cloud(path: Path, cloud: Cloud) -> None:
+    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+        raise InputError(
+            f"points are written as {', '.join(WRITTEN_SUFFIXES)}, not as {path.suffix!r}"
+        )
+    if path.suffix.lower() == ".ply":
+        _write_ply(path, cloud)
+    elif cloud.las_source:
+        _copy_las(path, cloud.las_source, cloud)
+    else:
+        _write_las(path, cloud)
+
+
+def _storable(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Under names and of types that both formats allow."""
+    return {
+        re.sub(r"\W", "_", name, flags=re.A)[:24]: values.astype(
+            "<" + (code if (code := values.dtype.str[1:]) in _PLY_TYPES else "f8"), copy=False
+        )
+        for name, values in fields.items()
+    }
+
+
+def _write_ply(path: Path, cloud: Cloud) -> None:
+    columns = _storable({**dict(zip("xyz", cloud.xyz.T, strict=True)), **cloud.fields})
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(cloud)}",
+        *(f"property {_PLY_TYPES[each.dtype.str[1:]]} {name}" for name, each in columns.items()),
+    ]
+    body = np.rec.fromarrays(list(columns.values())).tobytes()
+    if cloud.triangles is not None:
+        header += [f"element face {len(cloud.triangles)}", "property list uchar int vertex_indices"]
+        corners = np.full(len(cloud.triangles), 3, np.uint8)
+        body += np.rec.fromarrays([corners, *cloud.triangles.T.astype("<i4")]).tobytes()
+    path.write_bytes("\n".join([*header, "end_header\n"]).encode() + body)
+
+
+def _copy_las(path: Path, source: Path, cloud: Cloud) -> None:
+    """The source itself with the parts added, so that its map projection and records stay."""
+    laspy = import_extra("laspy", f"writing a {path.suffix} file")
+    points = laspy.read(source)
+    if "part" in cloud.fields:
+        if "part" in points.point_format.extra_dimension_names:
+            points.remove_extra_dim("part")
+        points.add_extra_dim(laspy.ExtraBytesParams("part", np.int32))
+        points["part"] = cloud.fields["part"]
+    points.write(path)
+
+
+def _write_las(path: Path, cloud: Cloud) -> None:
+    laspy = import_extra("laspy", f"writing a {path.suffix} file")
+    header = laspy.LasHeader(version="1.4", point_format=6)
+    if len(cloud):
+        header.offsets = np.floor(cloud.xyz.min(0))
+        # The finest power of ten at which the cloud still fits LAS's 32-bit integers.
+        reach = float((cloud.xyz - header.offsets).max()) + 1
+        header.scales = np.full(3, max(1e-6, 10 ** np.ceil(np.log10(reach / 2**31))))
+    # LAS has fields such as `intensity` of its own, but only for small integers.
+    taken = {*header.point_format.dimension_names, "red", "green", "blue", "nir"}
+    renamed = {name: f"source_{name}" for name in taken}
+    renamed |= {"intensity": "photons"} if "measured" in cloud.fields else {}
+    extra = {renamed.get(name, name): values for name, values in _storable(cloud.fields).items()}
+    header.add_extra_dims(
+        [laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()]
+    )
+    points = laspy.LasData(header)
+    points.x, points.y, points.z = cloud.xyz.T
+    for name, values in extra.items():
+        points[name] = values
+    intensity = np.nan_to_num(cloud.fields.get("intensity", np.zeros(len(cloud))))
+    points.intensity = np.round(intensity).clip(0, 65_535).astype(np.uint16)
+    points.return_number = points.number_of_returns = 1 + (
+        extra.get("second_return", np.zeros(len(cloud))) > 0
+    ).astype(np.uint8)
+    points.write(path)
