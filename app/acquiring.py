@@ -13,7 +13,7 @@ import numpy as np
 
 from pimae.benches import chosen_calibration, wire_logging
 from pimae.core.calibration import Calibration
-from pimae.core.errors import InputError, PimaeError
+from pimae.core.errors import InputError, PimaeError, SafetyError
 from pimae.core.files import File, as_typed, require_free
 from pimae.core.frame import as_shape
 from pimae.core.store import Run
@@ -85,15 +85,13 @@ def acquire(
     }
     bench = {name: value for name, value in bench.items() if value is not None}
     if extend:
-        if bench or calibration:
+        if bench.keys() - {"rig"} or calibration:
             raise InputError(
                 "--extend keeps the earlier run's bench, size, dwell and calibration; "
                 "give only where to scan"
             )
         earlier = Run(extend)
-        bench = vars(ScanSettings.of(earlier)) | {"extend": str(earlier.path.resolve())}
-        if bench["rig"]:
-            bench["rig"].require_harmless(earlier.path)
+        bench = vars(_going_on(earlier, rig)) | {"extend": str(earlier.path.resolve())}
     elif replay:
         bench = as_replayed(Run(replay), bench)
     own_mask = read_mask(Path(mask), bench.get("shape")) if mask else None
@@ -130,22 +128,34 @@ def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) 
     if settings.source_marks not in (None, settings.marks_of_sources()):
         source = " or ".join(filter(None, (settings.replay, settings.extend)))
         raise InputError(f"{source} is no longer the run that {stored.path} was begun from")
-    if rig:
-        rig_file = RigFile.load(Path(rig))
-        if changed := rig_file.differences(settings.rig) if settings.rig else ["the whole bench"]:
-            raise InputError(
-                "a resumed run may change how devices are reached, "
-                f"but {rig} changes {', '.join(changed)}"
-            )
-        settings = replace(settings, rig=rig_file)
-    elif settings.rig:
-        settings.rig.require_harmless(stored.path)
+    settings = _going_on(stored, rig)
     recording = Recording(
         settings, stored.inputs(), Calibration.from_json(stored.header.calibration)
     )
     with wire_logging(Path(wire_log) if wire_log else None), _resume_hint(stored.path):
         recording.resume(stored.path)
     return Run(run)
+
+
+def _going_on(run: Run, rig: File | None) -> ScanSettings:
+    """The run's own settings, unless its mirror may since have been given others."""
+    settings = ScanSettings.of(run)
+    if rig:
+        rig_file = RigFile.load(Path(rig))
+        if changed := rig_file.differences(settings.rig) if settings.rig else ["the whole bench"]:
+            raise InputError(
+                f"to go on with {run.path}, only how devices are reached may change, "
+                f"but {rig} changes {', '.join(changed)}"
+            )
+        return replace(settings, rig=rig_file)
+    if settings.rig:
+        settings.rig.require_harmless(run.path)
+        if not settings.emulate and (changed := settings.rig.scanner_changes()):
+            raise SafetyError(
+                f"{settings.rig.origin} has changed {', '.join(changed)} since {run.path} was "
+                "begun. If the old values still suit the mirror, give a file with them as --rig"
+            )
+    return settings
 
 
 @contextmanager
@@ -168,6 +178,8 @@ def as_replayed(source: Run, asked: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"a replay keeps the {name} of {source.path}, {recorded}")
     recorded_s = float(source.visits["dwell_s"][0]) if source.visit_count else math.nan
     dwell = {} if math.isnan(recorded_s) else {"dwell_s": recorded_s}
+    if dwell and not math.isclose(asked.get("dwell_s", recorded_s), recorded_s):
+        log.warning("a replay keeps the dwell of %s, %g s", source.path, recorded_s)
     if not dwell and "dwell_s" not in asked:
         log.warning("%s has no dwell time, so 10 ms is assumed; --dwell gives another", source.path)
     timing = asked.get("timing") or header.timebase is not None
@@ -206,6 +218,8 @@ def _within_budget(settings: ScanSettings, calibration: Calibration) -> ScanSett
     affordable = int(settings.budget_s / visit_s / pattern.patch_px**2)
     if affordable < 1:
         raise InputError("the time budget is too short for even one patch")
+    if settings.extend:  # its pixels cost nothing
+        affordable += Run(settings.extend).visit_count // settings.frames // pattern.patch_px**2
     if affordable >= pattern.cell_count:
         return settings
     kind = "coarse" if pattern.kind == "raster" else pattern.kind

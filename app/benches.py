@@ -73,7 +73,8 @@ class BenchPlan:
     def _learn_from(self, rig_file: RigFile) -> dict[str, Any]:
         """Take the rig's limits, and return what the simulator must know to emulate it."""
         rules = rig_file.rules("scanner")
-        traits: ScannerTraits = getattr(rig_file.device("scanner"), "traits", ScannerTraits())
+        traits = getattr(rig_file.device("scanner"), "traits", None)
+        traits = traits if isinstance(traits, ScannerTraits) else ScannerTraits()
         if traits.needs_slew_limit and rules.max_slew_per_s is None:
             raise InputError("[scanner] needs a value for max_slew_per_s")
         self.limits = Limits(
@@ -87,6 +88,11 @@ class BenchPlan:
             rules.half_span,
             rules.full_scale_deg or traits.full_scale_deg,
         )
+        if self.full_scale_deg and not traits.linear_in_tangent:
+            # pimae's maps are linear in the tangent. This one is right at the edge of the field.
+            reach = rules.half_span or rules.limit
+            slope = math.tan(math.radians(reach * self.full_scale_deg)) / reach
+            self.full_scale_deg = math.degrees(math.atan(slope))
         physics = {"full_scale_deg": self.full_scale_deg} if self.full_scale_deg else {}
         if period_ns := rig_file.detector.get("laser_period_ns"):
             physics |= {"period_ps": period_ns * 1000, "tick_ps": 1}

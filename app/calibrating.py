@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from pimae.benches import BenchPlan, wire_logging
 from pimae.calibration import dot_grid
+from pimae.calibration.fitting import NothingToMeasure
 from pimae.calibration_fits import fit_and_save, protect_real
 from pimae.calibration_steps import Guide, Measurement, Setup
 from pimae.core.calibration import Calibration
@@ -119,10 +120,15 @@ def calibrate(
                 guide,
                 each,
                 _steps(guide, each, props),
-                plan.source,
+                plan,
                 free_name(path.with_name(f"{path.stem}-{each}.zarr")),
             )
-            calibration = fit_and_save(run, calibration, path)
+            try:
+                calibration = fit_and_save(run, calibration, path)
+            except NothingToMeasure as error:
+                if kind != "all":
+                    raise
+                log.warning("%s", error)
     return calibration
 
 
@@ -167,7 +173,7 @@ def _bench(
             if hands:
                 hands(setup)
             if prompt:
-                with rig.interrupts.abortable(at_once=True):
+                with rig.interrupts.abortable(by_signal=1):
                     prompt(setup.instruction)
             elif not hands:
                 log.info("%s", setup.instruction)
@@ -186,15 +192,21 @@ def _steps(guide: Guide, kind: str, props: _Props) -> Measurement:
     return steps[kind]()
 
 
-def _measure(guide: Guide, kind: str, measurement: Measurement, source: str, path: Path) -> Run:
+def _measure(guide: Guide, kind: str, measurement: Measurement, plan: BenchPlan, path: Path) -> Run:
     rig = guide.rig
     commands = np.concatenate([sweep.commands for _, sweep in measurement.frames])
     rig.limits.check(commands)
+    conditions: dict[str, Any] = {}
+    if kind == "geometry":
+        keys = plan.rig_file.aiming_keys() if plan.rig_file else {}
+        conditions = {"half_span": guide.aim.grid.half_span, "scanner": keys}
+    elif kind == "timing":
+        conditions = {"period_ps": rig.timebase().period_ps}
     header = RunHeader(
         measurement.shape,
         len(measurement.frames),
-        source,
-        {"calibrates": kind, **measurement.facts},
+        plan.source,
+        {"calibrates": kind, "conditions_of_use": conditions, **measurement.facts},
         rig.devices,
         timebase=rig.timebase() if measurement.timing else None,
     )

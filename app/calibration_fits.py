@@ -58,18 +58,19 @@ def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
     try:
         fit = fit_run(run, calibration)
     except PoorFit as error:
-        raise PoorFit(
+        raise type(error)(
             f"{kind} was not calibrated: {error}. The measurement is in {run.path}"
         ) from error
     if kind == "deadtime" and "afterpulse_probability" not in fit.values:
         log.warning("afterpulsing was not measured: that needs time stamps, in dim light")
     record = {"date": run.header.created, "devices": run.header.devices, "run": run.path.name}
+    record |= {"source": run.header.source, **run.header.settings.get("conditions_of_use", {})}
     if path.exists():  # it may have changed during a long measurement
         calibration = Calibration.load(path)
     protect_real(
         calibration, run.header.source, path, () if kind in calibration.measured else fit.values
     )
-    calibration = calibration.merged(kind, fit.values, record | {"source": run.header.source})
+    calibration = calibration.merged(kind, fit.values, record)
     calibration.save(path)
     save_fit_figure(fit.plot, kind, figure := free_name(run.path.with_suffix(".png")))
     log.info("%s is calibrated; see %s", kind, figure)

@@ -82,6 +82,8 @@ def reconstruct_with(
         if calibration and run.header.source != "replay":
             calibration.warn_of_other_devices(run.header.devices)
         used = calibration or Calibration.from_json(run.header.calibration)
+        if run.header.timebase:
+            used.warn_of_other_period(run.header.timebase.period_ps)
         if (used.dead_time_s or used.dark_rate_hz) and np.isnan(run.visits["dwell_s"][0]):
             log.warning(
                 "%s has no dwell time, so dead time and dark counts are not corrected; "

@@ -8,9 +8,18 @@ from typing import Any
 
 from pimae.core.errors import InputError
 from pimae.core.tables import build, keys_of, require_between, require_keys, unknown
-from pimae.instrument.drivers import find_driver, is_driver
+from pimae.instrument.drivers import find_driver, missing_methods
 
 FORMAT_VERSION = 1
+_REACH = {"address", "baud", "backend", "timeout_s", "max_rate_hz"}
+_WITHOUT_EFFECT_ON_AIM = {
+    "driver",
+    "limit",
+    "half_span",
+    "settle_ms",
+    "max_slew_per_s",
+    "filter_hz",
+}
 
 
 @dataclass(frozen=True)
@@ -56,10 +65,20 @@ class RigFile:
     simulator: dict[str, Any] = field(default_factory=dict)
     calibration: str | None = None
     format_version: int = FORMAT_VERSION
+    origin: str | None = field(default=None, compare=False)
+    """The file that it was read from."""
 
     @staticmethod
     def load(path: Path) -> "RigFile":
-        """Paths inside it are made absolute, so that a run's copy works from anywhere."""
+        rig = RigFile._parsed(path)
+        for role in _RULES:
+            if missing := missing_methods(rig.device(role), role):  # to hear of mistakes now
+                raise InputError(f"the {role} in {path} has no method {missing[0]}")
+        return rig
+
+    @staticmethod
+    def _parsed(path: Path) -> "RigFile":
+        """Runs no driver. Paths are made absolute, so that a run's copy works from anywhere."""
         try:
             tables = _lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         except OSError as error:
@@ -70,7 +89,7 @@ class RigFile:
             raise InputError(f"{path} is meant for a newer pimae; upgrade to read it")
         if isinstance(tables.get("calibration"), str):
             tables["calibration"] = str((path.parent / tables["calibration"]).resolve())
-        rig = build(RigFile, tables, str(path))
+        rig = build(RigFile, tables | {"origin": str(path.resolve())}, str(path))
         for role in (*_RULES, "simulator"):
             table = getattr(rig, role)
             if not isinstance(table, dict):
@@ -78,8 +97,6 @@ class RigFile:
             file, suffix, name = str(table.get("driver")).rpartition(".py:")
             if suffix:
                 table["driver"] = f"{(path.parent / file).resolve()}{suffix}{name}"
-        for role in _RULES:
-            rig.device(role)  # to hear of mistakes now
         return rig
 
     def rules(self, role: str) -> Any:
@@ -97,6 +114,8 @@ class RigFile:
             )
         driver = find_driver(role, table["driver"])
         own = keys_of(driver)
+        spellings = {key.lower(): key for key in own}
+        table = {spellings.get(key, key): value for key, value in table.items()}
         for key in table:
             if key not in own and key not in common:
                 raise unknown(f"key in [{role}]:", key, [*own, *common])
@@ -111,19 +130,30 @@ class RigFile:
             file, suffix, _ = name.rpartition(".py:")
             if suffix and Path(file).resolve().is_relative_to(run.resolve()):
                 raise InputError(f"{run} holds its own driver {name}, which pimae will not run")
-            if ":" in name and not suffix and not is_driver(find_driver(role, name), role):
+            if ":" in name and not suffix and missing_methods(find_driver(role, name), role):
                 raise InputError(
                     f"{run} names {name}, which is no {role} class; if that is meant, give its "
                     "rig file with --rig"
                 )
 
+    def scanner_changes(self) -> list[str]:
+        """What the file that this was read from now says otherwise, if it can still be read."""
+        try:
+            now = RigFile._parsed(Path(self.origin)) if self.origin else self
+        except InputError:
+            return []
+        return [key for key in now.differences(self) if key.startswith("scanner.")]
+
+    def aiming_keys(self) -> dict[str, Any]:
+        """Those that may change where a command sends the beam."""
+        return {k: v for k, v in self.scanner.items() if k not in _REACH | _WITHOUT_EFFECT_ON_AIM}
+
     def differences(self, other: "RigFile") -> list[str]:
         """Settings that differ, other than how the devices are reached."""
-        reach = {"address", "baud", "backend", "timeout_s", "max_rate_hz"}
         return [
             f"{role}.{key}"
             for role in _RULES
-            for key in sorted({*getattr(self, role), *getattr(other, role)} - reach)
+            for key in sorted({*getattr(self, role), *getattr(other, role)} - _REACH)
             if getattr(self, role).get(key) != getattr(other, role).get(key)
         ]
 

@@ -14,6 +14,10 @@ class PoorFit(PimaeError):
     """A measurement that does not support a calibration. The message says why."""
 
 
+class NothingToMeasure(PoorFit):
+    """The flaw is too small to show, and so does no harm."""
+
+
 @dataclass(frozen=True, eq=False)
 class Plot:
     """Data, the fit at the same places, and their difference."""

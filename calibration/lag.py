@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, solve, with_std
+from pimae.calibration.fitting import (
+    Fit,
+    NothingToMeasure,
+    Plot,
+    PoorFit,
+    by_frame,
+    solve,
+    with_std,
+)
 
 _MOMENTS = (np.arange(200) + 0.5) / 200
 
@@ -58,7 +66,7 @@ def fit_lag(
         return np.mean([np.minimum(np.minimum(left, step), side).mean(1) for side in room], 0)
 
     if (shortfall / std).max() < 6:
-        raise PoorFit(
+        raise NothingToMeasure(
             "no lag shows: the mirror settles faster than this detector can gate, "
             "so a small settle_ms will do"
         )
@@ -76,7 +84,7 @@ def fit_lag(
     if solution.misfit > 8:
         raise PoorFit(
             "the mirror does not settle smoothly, so it rings or the light is unsteady; "
-            "set settle_ms by hand"
+            "set settle_ms by hand, and delete any mirror_lag_s from the calibration"
         )
     if not 5 * settling_std_s < settling_s < 2 * wait_s.max():
         raise PoorFit(

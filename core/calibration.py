@@ -13,7 +13,9 @@ from pimae.core.errors import InputError
 from pimae.core.files import File, replace_file
 from pimae.core.tables import build, require_between
 
+log = logging.getLogger("pimae")
 FORMAT_VERSION = 1
+_MOST_EXTRAPOLATION = 1.2
 GEOMETRY_POWERS = tuple((degree - j, j) for degree in range(4) for j in range(degree + 1))
 """Powers of the x and y commands. The cubic ones hold a two-mirror scanner's pincushion."""
 
@@ -81,6 +83,10 @@ class Calibration:
         for name in ("dark_rate_hz", "dead_time_s", "mirror_lag_s", "response_step_ps"):
             require_between(name, getattr(self, name) or 0, 0)
         require_between("afterpulse_probability", self.afterpulse_probability or 0, 0, 1)
+        if not isinstance(self.measured, dict) or not all(
+            isinstance(record, dict) for record in self.measured.values()
+        ):
+            raise InputError("`measured` is pimae's record of each calibration; leave it out")
         lengths = {len(terms or ()) for terms in (self.tangent_x_terms, self.tangent_y_terms)}
         if lengths not in ({0}, {len(GEOMETRY_POWERS)}):
             raise InputError(
@@ -133,10 +139,26 @@ class Calibration:
             if devices.get(role, made_with) != made_with
         }
         if others:
-            logging.getLogger("pimae").warning(
+            log.warning(
                 "the calibration of %s was made with other devices: %s",
                 ", ".join(others),
                 ", ".join(sorted(set(others.values()))),
+            )
+
+    def warn_of_other_aim(self, scanner: Mapping[str, Any], half_span: float) -> None:
+        record = self.measured.get("geometry", {})
+        if changed := [k for k, v in record.get("scanner", {}).items() if scanner.get(k, v) != v]:
+            log.warning("the geometry was calibrated with another %s; calibrate again", changed[0])
+        if half_span > _MOST_EXTRAPOLATION * record.get("half_span", half_span):
+            log.warning("the geometry was calibrated on a smaller field; calibrate again")
+
+    def warn_of_other_period(self, period_ps: float | None) -> None:
+        own_ps = self.measured.get("timing", {}).get("period_ps")
+        if own_ps and period_ps and abs(own_ps / period_ps - 1) > 0.01:
+            log.warning(
+                "time zero was calibrated at another laser period, so depth may be off by whole "
+                "periods of %g ns; calibrate timing again",
+                own_ps / 1000,
             )
 
     def true_rate_hz(self, counted_hz: np.ndarray) -> np.ndarray:
@@ -144,7 +166,7 @@ class Calibration:
         # A detector that is dead 99% of the time says no more than "very bright".
         live_share = np.maximum(1 - counted_hz * (self.dead_time_s or 0), 0.01)
         if (live_share == 0.01).any():
-            logging.getLogger("pimae").warning(
+            log.warning(
                 "the counts are too many for a dead time of %g s; check it", self.dead_time_s
             )
         return counted_hz / live_share / (1 + (self.afterpulse_probability or 0))

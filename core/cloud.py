@@ -39,7 +39,8 @@ def finite_cloud(
     finite = np.isfinite(xyz).all(1)
     if triangles is not None:
         triangles = (np.cumsum(finite) - 1)[triangles[finite[triangles].all(1)]]
-    kept = Cloud(xyz.astype(np.float64, copy=False), fields or {}).pick(finite)
+    kept = Cloud(np.array(xyz, np.float64), fields or {})
+    kept = kept if finite.all() else kept.pick(finite)
     return Cloud(kept.xyz, kept.fields, int((~finite).sum()), triangles)
 
 

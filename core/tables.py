@@ -44,7 +44,10 @@ def whole(name: str, value: Any, low: float, high: float = math.inf) -> int:
 
 def keys_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The parameters that a table can set: those that can be given by name."""
-    parameters = inspect.signature(factory, eval_str=True).parameters
+    try:
+        parameters = inspect.signature(factory, eval_str=True).parameters
+    except NameError:  # an annotation whose module only a type checker imports
+        parameters = inspect.signature(factory).parameters
     return {
         name: parameter
         for name, parameter in parameters.items()
@@ -90,7 +93,8 @@ def _mismatch(value: Any, annotation: Any) -> str | None:
     """What `value` should have been, if it is not that."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, types.UnionType):
-        return None if value is None else _mismatch(value, arguments[0])
+        faults = [_mismatch(value, each) for each in arguments if each is not type(None)]
+        return None if value is None or None in faults else faults[0]
     if origin is Literal:
         return None if value in arguments else " or ".join(map(repr, arguments))
     if origin is list:

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 
 from pimae.core.cloud import Cloud, CloudSet, Specimen
@@ -40,22 +40,27 @@ def _is_list(file: Path) -> bool:
 
 def _listed_splits(lists: list[Path], files: list[Path]) -> dict[Path, str]:
     """An entry is a file's name, with or without its suffix and the folders above it."""
-    by_name: dict[str, list[Path]] = {}
+    index: dict[tuple[str, str], list[Path]] = {}
     for file in files:
-        for name in {file.name, file.stem}:
-            by_name.setdefault(name, []).append(file)
+        for key in product({file.parent.name, ""}, {file.name, file.stem}):
+            index.setdefault(key, []).append(file)
+
+    def meant(entry: str) -> list[Path]:
+        path = Path(entry.strip().replace("\\", "/"))
+        keys = product((path.parent.name, ""), (path.name, path.stem))
+        return next((index[key] for key in keys if key in index), [])
+
     splits: dict[Path, str] = {}
     for listing in lists:
         text = listing.read_text(encoding="utf-8-sig")
-        names = json.loads(text) if listing.suffix.lower() == ".json" else text.splitlines()
-        entries = [Path(name.strip().replace("\\", "/")) for name in names if name.strip()]
-        found = []
-        for entry in entries:
-            alike = by_name.get(entry.name) or by_name.get(entry.stem, [])
-            found += [file for file in alike if file.parent.name == entry.parent.name] or alike
-        if entries and not found:
-            raise InputError(f"{listing} names {entries[0]}, but none of its clouds is in the set")
-        splits |= dict.fromkeys(found, split_in(listing.stem))
+        for line in json.loads(text) if listing.suffix.lower() == ".json" else text.splitlines():
+            # What follows a name may be more names, or its label.
+            words = [w for n, w in enumerate(line.split()) if not (n and w.isdecimal())]
+            found = meant(line) or [file for word in words for file in meant(word)]
+            splits |= dict.fromkeys(found, split_in(listing.stem))
+    tests = [listing for listing in lists if split_in(listing.stem) == "test"]
+    if tests and tests[0].stat().st_size and "test" not in splits.values():
+        raise InputError(f"{tests[0]} lists a test set, but none of its clouds is here")
     return splits
 
 
@@ -70,13 +75,20 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _class_names(files: list[Path], root: Path) -> list[str]:
-    """The topmost folders that tell the files apart; those below only keep them tidy."""
+    """The topmost folders that tell the files apart."""
     places = [
         [name for name in file.relative_to(root).parts[:-1] if not _split_of_folder(name)]
         for file in files
     ]
     levels = zip(*filter(None, places), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    below = [tuple(place) for place in places if len(place) > shared + 1]
+    # A folder for each cloud is no class, and nor is one name in every class, such as `points`.
+    if len(set(below)) < len(below) and len({place[shared + 1 :] for place in below}) > 1:
+        raise InputError(
+            f"cannot tell whether {below[0][shared]} or {below[0][shared + 1]} is a class; "
+            f"give {root} one level of folders, apart from train, val and test"
+        )
     if any(len(place) > shared for place in places):
         return [place[shared] if len(place) > shared else "" for place in places]
     if all(re.match(r"0\d{7}-", file.name) for file in files):  # ShapeNet, all in one folder

@@ -50,7 +50,7 @@ def _member(points: np.ndarray, parts: np.ndarray | None, index: int) -> Cloud:
 
 
 def _names(array: np.ndarray) -> tuple[str, ...]:
-    return tuple(array.astype(str).ravel().tolist())
+    return tuple(n.decode() if isinstance(n, bytes) else str(n) for n in array.ravel().tolist())
 
 
 def _from_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> CloudSet:
@@ -59,7 +59,8 @@ def _from_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> CloudSet:
         points, prefix = arrays[key], key.removesuffix("points")
         if points.ndim != 3 or points.shape[2] < 3:
             raise InputError(f"{key} in {path} should be (clouds, points, 3), not {points.shape}")
-        if f"{prefix}labels" not in arrays and (found := [k for k in arrays if "label" in k]):
+        found = [each for each in arrays if re.fullmatch(f"(({SPLIT_WORDS})_)?labels?", each)]
+        if found and f"{prefix}labels" not in arrays:
             raise InputError(f"{path} has {found[0]}, but {key} needs {prefix}labels")
         labels = arrays.get(f"{prefix}labels", np.zeros(len(points))).ravel()
         parts = arrays.get(f"{prefix}parts")

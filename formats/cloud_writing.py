@@ -30,12 +30,12 @@ def write_cloud(path: Path, cloud: Cloud) -> None:
 
 def _storable(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Under names and of types that both formats allow."""
-    return {
-        re.sub(r"\W", "_", name, flags=re.A)[:24]: values.astype(
-            "<" + (code if (code := values.dtype.str[1:]) in _PLY_TYPES else "f8"), copy=False
-        )
-        for name, values in fields.items()
-    }
+    stored: dict[str, np.ndarray] = {}
+    for number, (name, values) in enumerate(fields.items()):
+        name, code = re.sub(r"\W", "_", name, flags=re.A)[:24], values.dtype.str[1:]
+        unique = f"{name[:20]}_{number}" if name in stored else name
+        stored[unique] = values.astype("<" + (code if code in _PLY_TYPES else "f8"), copy=False)
+    return stored
 
 
 def _write_ply(path: Path, cloud: Cloud) -> None:
@@ -75,7 +75,15 @@ def _write_las(path: Path, cloud: Cloud) -> None:
         reach = float((cloud.xyz - header.offsets).max()) + 1
         header.scales = np.full(3, max(1e-6, 10 ** np.ceil(np.log10(reach / 2**31))))
     # LAS has fields such as `intensity` of its own, but only for small integers.
-    taken = {*header.point_format.dimension_names, "red", "green", "blue", "nir"}
+    taken = {
+        *header.point_format.dimension_names,
+        *header.point_format.dtype().names,
+        "red",
+        "green",
+        "blue",
+        "nir",
+    }
+    taken |= {"header", "points", "scales", "offsets", "vlrs", "evlrs", "xyz"}  # laspy's own
     renamed = {name: f"source_{name}" for name in taken}
     renamed |= {"intensity": "photons"} if "measured" in cloud.fields else {}
     extra = {renamed.get(name, name): values for name, values in _storable(cloud.fields).items()}
@@ -85,7 +93,7 @@ def _write_las(path: Path, cloud: Cloud) -> None:
     points = laspy.LasData(header)
     points.x, points.y, points.z = cloud.xyz.T
     for name, values in extra.items():
-        points[name] = values
+        points.points.array[name] = values
     intensity = np.nan_to_num(cloud.fields.get("intensity", np.zeros(len(cloud))))
     points.intensity = np.round(intensity).clip(0, 65_535).astype(np.uint16)
     points.return_number = points.number_of_returns = 1 + (

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from pimae.core.cloud import MAX_PARTS, MAX_POINTS, Cloud, finite_cloud
+from pimae.core.cloud import MAX_POINTS, Cloud, finite_cloud
 from pimae.core.errors import InputError, import_extra
 from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
@@ -22,6 +22,8 @@ _AXIS_NAMES = (
 )
 _ABOUT_AN_AXIS = re.compile(r"^(pos(ition)?|point|coord)[ ._]|[ ._](coord(inate)?|pos|[mcuµ]?m)$")
 _MOST_COLUMNS = 63
+_MOST_UNNAMED_PARTS = 64  # more would be an intensity or a colour
+_LONGEST_PLY_HEADER = 2**16
 
 
 def _require_all(path: Path, found: int, promised: int, what: str = "points") -> None:
@@ -33,7 +35,7 @@ def _fields(names: Iterable[str], column: Callable[[str], Any]) -> dict[str, np.
     """All that are one number a point. CloudCompare puts `scalar_` before their names."""
     columns = {name: np.asarray(column(name)) for name in names}
     return {
-        name.removeprefix("scalar_"): values.ravel()
+        name.removeprefix("scalar_"): values.reshape(-1)
         for name, values in columns.items()
         if re.fullmatch(r"(?![xyzXYZ]$)\w.*", name)  # pypcd4 gives padding a name of symbols
         and values.dtype.kind in "iuf"
@@ -68,10 +70,15 @@ def _read_pcd(path: Path) -> Cloud:
 def _read_ply(path: Path) -> Cloud:
     from trimesh.exchange.ply import load_ply
 
-    header, end, body = path.read_bytes().partition(b"end_header")
-    # trimesh stumbles over comments that are not UTF-8, and over elements without members.
-    header = re.sub(rb"(?m)^(comment.*\n|element \w+ 0\s*\n(property.*\n)*)", b"", header)
-    loaded = load_ply(io.BytesIO(header + end + body), fix_texture=False, skip_materials=True)
+    with path.open("rb") as file:
+        header = file.read(_LONGEST_PLY_HEADER).partition(b"end_header")[0]
+        file.seek(0)
+        source: BinaryIO = file
+        # trimesh stumbles over comments that are not UTF-8, and over elements without members.
+        odd = rb"(?m)^(comment.*[\x80-\xff].*\n|element \w+ 0\s*\n(property.*\n)*)"
+        if (mended := re.sub(odd, b"", header)) != header:
+            source = io.BytesIO(file.read().replace(header, mended, 1))
+        loaded = load_ply(source, fix_texture=False, skip_materials=True)
     if not len(xyz := loaded.get("vertices", ())):
         return Cloud(np.empty((0, 3)))
     elements = loaded["metadata"]["_ply_raw"]
@@ -110,26 +117,27 @@ def _read_text(path: Path) -> Cloud:
     table = read_table(path, empty_is_nan=True)
     values = table.values
     for header in table.headers:
-        named = replace(table, headers=[bare := [_ABOUT_AN_AXIS.sub("", name) for name in header]])
+        stripped = (_ABOUT_AN_AXIS.sub("", name) for name in header)
+        bare = [
+            own if short in header else short for own, short in zip(header, stripped, strict=True)
+        ]
+        named = replace(table, headers=[bare])
         # Two are enough to show that the columns go by name, and so that the third is amiss.
         if sum(not set(names).isdisjoint(bare) for names in _AXIS_NAMES) >= 2:
             xyz = np.stack([named.column(*names) for names in _AXIS_NAMES], 1)
             axes = {next(name for name in names if name in bare) for names in _AXIS_NAMES}
             rest = {name: values[:, n] for n, name in enumerate(header) if bare[n] not in axes}
             return _from_columns(path, xyz, _fields(rest, rest.__getitem__))
-    if table.headers and table.headers[-1][0] == "":  # pandas' index
+    if table.headers and table.headers[-1][0] == "" and not (values[:, 0] % 1).any():  # an index
         values = values[:, 1:]
     if table.headers and values.shape[1] > 3:
         logging.getLogger("pimae").warning(
             "%s has no columns named x, y and z, so the first three are taken", path
         )
-    # ShapeNetPart's layout: the point, its normal, and its part.
-    labelled = (
-        values.shape[1] == 7
-        and abs(np.median(np.linalg.norm(values[:, 3:6], axis=1)) - 1) < 0.01
-        and np.isin(values[:, 6], np.arange(MAX_PARTS)).all()
-    )
-    return _from_columns(path, values, {"part": values[:, 6].astype(np.int32)} if labelled else {})
+    # ShapeNetPart's layout: the point, perhaps its normal, and last its part.
+    last = values[:, -1]
+    labelled = values.shape[1] in (4, 7) and np.isin(last, range(_MOST_UNNAMED_PARTS)).all()
+    return _from_columns(path, values, {"part": last.astype(np.int32)} if labelled else {})
 
 
 _READERS: dict[str, Callable[[Path], Cloud]] = {

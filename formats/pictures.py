@@ -3,6 +3,7 @@
 import logging
 import math
 import struct
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from pimae.core.frame import Grid, check_size
 from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
 
+log = logging.getLogger("pimae")
 TIFF_SUFFIXES = (".tif", ".tiff")
 SUFFIXES = (".png", ".jpg", ".jpeg", *TIFF_SUFFIXES, ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 FIGURE_MARK = {"Source": "a pimae figure"}
@@ -48,10 +50,10 @@ def read_counts(path: Path) -> np.ndarray:
             return _tiff_frames(path, file)
     counts = np.round(read_picture(path))[None]
     with Image.open(path) as image:
-        if getattr(image, "n_frames", 1) > 1:
+        if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
             raise InputError(f"{path} is animated; save its frames as a TIFF")
         if np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
-            logging.getLogger("pimae").warning(
+            log.warning(
                 "%s is in colour, so its brightness is taken as counts; under a colour map that "
                 "is wrong",
                 path,
@@ -60,21 +62,27 @@ def read_counts(path: Path) -> np.ndarray:
 
 
 def _tiff_frames(path: Path, file: tifffile.TiffFile) -> np.ndarray:
-    largest = max(file.series, key=lambda series: series.keyframe.size)  # others are thumbnails
-    if not largest.axes.endswith("YX"):
+    grey = [each for each in file.series if each.axes.endswith("YX")]
+    if not grey:
         raise InputError(f"{path} is in colour; counts are one grey value a pixel")
-    if sum(length > 1 for length in largest.shape[:-2]) > 1:
-        raise InputError(f"{path} has the axes {largest.axes}; save one channel and one slice")
-    shape = largest.shape[-2:]
-    stacks = [each for each in file.series if each.shape[-2:] == shape]
+    pages = Counter[tuple[int, ...]]()
+    for each in grey:
+        pages[each.shape[-2:]] += math.prod(each.shape[:-2])
+    main = max(grey, key=lambda each: (pages[each.shape[-2:]], math.prod(each.shape[-2:])))
+    if sum(length > 1 for length in main.shape[:-2]) > 1:
+        raise InputError(f"{path} has the axes {main.axes}; save one channel and one slice")
+    shape = main.shape[-2:]
+    stacks = [main] if file.is_ome else [each for each in grey if each.shape[-2:] == shape]
+    if len(stacks) < len(file.series):
+        log.warning("%s holds other pictures, such as previews, which are left out", path)
     frames = sum(math.prod(each.shape[:-2]) for each in stacks)
     if _breaks_off(file) or frames < (file.imagej_metadata or {}).get("images", 0):
         raise InputError(f"{path} is cut short: some of its pages are missing")
     check_size(shape, frames)
-    if largest.keyframe.compression not in tifffile.TIFF.DECOMPRESSORS:
+    if main.keyframe.compression not in tifffile.TIFF.DECOMPRESSORS:
         import_extra("imagecodecs", f"the compression of {path}")
     if len(stacks) == 1:
-        return largest.asarray().reshape(-1, *shape)
+        return main.asarray().reshape(-1, *shape)
     # A script that appends frames makes many series, and those need not keep the pages' order.
     return np.array([page.asarray() for page in file.pages if page.shape == shape])
 

@@ -14,6 +14,7 @@ from pimae.core.visits import sparse_histograms
 from pimae.formats.arrays import Variable, variables
 from pimae.formats.reading import reading
 
+log = logging.getLogger("pimae")
 MAX_PHOTONS = 500_000_000
 _MAX_TICK = 2**36
 
@@ -81,7 +82,9 @@ class _ArrayFile:
     def named(self, name: str) -> Variable | None:
         """In HDF5, the one nearest to the scan: on it, beside it, or in a group above."""
         main = PurePosixPath(self.main_name)
-        keys = (self._spelled(str(group / name)) for group in (main, *main.parents))
+        keys = [self._spelled(str(group / name)) for group in (main, *main.parents)]
+        if name == "tick_ps" and len(anywhere := [k for k in self.held if _bare(k) == name]) == 1:
+            keys += anywhere
         return next((self.held[key] for key in keys if key), None)
 
     def _main_name(self) -> str:
@@ -100,7 +103,8 @@ class _ArrayFile:
             and min(v.shape[:2]) > 1
         }
         timed = [name for name, v in pictures.items() if v.kind == "cell" or len(v.shape) == 3]
-        likely = [name for name in pictures if _bare(name) == "counts"] or timed or list(pictures)
+        likely = timed or list(pictures)
+        likely = [name for name in likely if _bare(name) == "counts"] or likely
         if len(likely) != 1:
             raise self.unclear("cannot tell which variable is the scan; name it with --variable")
         return likely[0]
@@ -108,12 +112,16 @@ class _ArrayFile:
     def number(self, name: str) -> float | None:
         if not (stored := self.named(name)):
             return None
-        if (
-            math.prod(stored.shape) != 1
-            or not 0 < (value := float(stored.load().item())) < math.inf
-        ):
+        if len(values := np.unique(stored.load())) != 1 or not 0 < float(values[0]) < math.inf:
             raise self.unclear(f"{name} must be one number above zero")
-        return value
+        return float(values[0])
+
+    def optional(self, name: str) -> float | None:
+        try:
+            return self.number(name)
+        except (InputError, ValueError):
+            log.warning("%s in %s is not one number above zero, and is unused", name, self.path)
+            return None
 
     def tick_ps(self) -> float | None:
         return self.wishes.tick_ps or self.number("tick_ps")
@@ -121,7 +129,7 @@ class _ArrayFile:
     def timebase(self, hint: str = "") -> Timebase:
         if not (tick_ps := self.tick_ps()):
             raise self.unclear(f"the length of a tick is not known; give it as in --tick 8ps{hint}")
-        return Timebase(tick_ps, self.number("period_ps"))
+        return Timebase(tick_ps, self.optional("period_ps"))
 
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
         check_size(shape[-2:], math.prod(shape[:-2]))
@@ -139,13 +147,12 @@ class _ArrayFile:
             )
         if main.kind == "cell":
             return [self._cells(main)]
-        are_counts = _bare(self.main_name) == "counts" and self.wishes.bin_axis is None
-        if len(main.shape) == 3 and not (
-            are_counts and (self.named("times") or not self.tick_ps())
-        ):
+        in_frames = self.main_name.lower() == "counts" and not self.tick_ps()
+        in_frames |= _bare(self.main_name) == "counts" and bool(self.named("times"))
+        if len(main.shape) == 3 and (self.wishes.bin_axis is not None or not in_frames):
             return [self._cube(main)]
         if self.path.suffix.lower() == ".mat" and main.shape[2:] and np.argmin(main.shape) == 2:
-            logging.getLogger("pimae").warning(
+            log.warning(
                 "the frames of %s are taken along the first axis; if they lie along the last, "
                 "save permute(counts, [3 1 2])",
                 self.path,
@@ -220,5 +227,5 @@ class _ArrayFile:
 def read_scan(path: Path, wishes: Wishes) -> list[Frame]:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
         file = _ArrayFile(path, held, wishes)
-        frames, dwell_s = file.frames(), file.number("dwell_s")
+        frames, dwell_s = file.frames(), file.optional("dwell_s")
     return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames

@@ -113,11 +113,10 @@ def read_table(path: Path, empty_is_nan: bool = False) -> Table:
     used, width = max(layouts, key=lambda layout: (layouts[layout], len(layout[0])))
     # A row with one bad cell still starts the table, so that it is reported and not skipped.
     first = next(
-        n
-        for n, row in enumerate(rows)
-        if (len(row) == width and set(_numeric(row)) & set(used))
-        or (len(_numeric(row)) == len(row) == width - 1 > 2 and not _COMMENT.match(lines[n][1]))
+        n for n, row in enumerate(rows) if len(row) == width and set(_numeric(row)) & set(used)
     )
+    if first and not _COMMENT.match(lines[first - 1][1]):  # and so does one that lacks a cell
+        first -= len(_numeric(rows[first - 1])) == len(rows[first - 1]) == width - 1 > 2
     # The first name may be empty, as that of pandas' index is.
     titles = [row for row in rows[:first] if len(row) > used[-1] and all(row[n] for n in used[1:])]
     headers = [[re.sub(r"\s*[(\[].*", "", row[index]).lower() for index in used] for row in titles]

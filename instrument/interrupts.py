@@ -1,5 +1,6 @@
 """Ctrl-C and its kin, held back until the rig can stop cleanly."""
 
+import math
 import signal
 import threading
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from types import FrameType
 
 _SIGNALS = [
     getattr(signal, name)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
     if hasattr(signal, name)
 ]
 
@@ -20,23 +21,21 @@ class Interrupts:
     """
 
     def __init__(self) -> None:
-        self.requested = False
-        self._may_abort = self._at_once = False
+        self._received, self._aborting = 0, math.inf
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        if (self.requested or self._at_once) and self._may_abort:
-            self._may_abort = False
-            raise KeyboardInterrupt
-        self.requested = True
+        self._received += 1
+        if self._received >= self._aborting:
+            self.raise_if_requested()
 
     def raise_if_requested(self) -> None:
-        if self.requested:
-            self._may_abort = False
+        if self._received:
+            self._aborting = math.inf
             raise KeyboardInterrupt
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        self.requested = False
+        self._received = 0
         # Only the main thread gets signals, or may set their handlers. Under nohup a hang-up
         # is ignored, and must stay so.
         in_main = threading.current_thread() is threading.main_thread()
@@ -51,10 +50,10 @@ class Interrupts:
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     @contextmanager
-    def abortable(self, at_once: bool = False) -> Iterator[None]:
-        """`at_once` lets the first signal through, for waits that hold no measurement."""
-        self._may_abort, self._at_once = True, at_once
+    def abortable(self, by_signal: int = 2) -> Iterator[None]:
+        """Lets that signal and any later one through: the first, where nothing is measured."""
+        self._aborting = by_signal
         try:
             yield
         finally:
-            self._may_abort = False
+            self._aborting = math.inf

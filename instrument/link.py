@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from pimae.core.errors import DeviceError
 from pimae.core.locks import Lock
+from pimae.core.tables import require_between
 from pimae.instrument.ports import Port, PortError
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Dialect:
 
 class Link:
     def __init__(self, port: Port, dialect: Dialect, timeout_s: float) -> None:
+        require_between("timeout_s", timeout_s, 0.001, 3600)
         self.port, self.dialect, self.timeout_s = port, dialect, timeout_s
         self.identified = False
         self._owed_s: float | None = None  # how long a missing reply may still take

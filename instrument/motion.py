@@ -82,7 +82,8 @@ class Aim:
         """For each jump, until the beam is within a tenth of a pixel."""
         lag_s = self.calibration.mirror_lag_s
         if lag_s is None:
-            return np.full(len(distance), self.settle_s)
+            known_s = self.calibration.settling_time_s or self.calibration.mirror_delay_s or 0
+            return np.full(len(distance), max(self.settle_s, known_s))
         excess = np.maximum(distance / (_SETTLED_PX * self.grid.pitch), 1)
         waits = (self.calibration.mirror_delay_s or 0) + lag_s * np.log(excess)
         return np.where(excess > 1, np.maximum(waits, 0), 0)

@@ -31,13 +31,15 @@ class ScannerTraits:
     needs_slew_limit: bool = False
     full_scale_deg: float | None = None
     """Optical angle at a command of 1."""
+    linear_in_tangent: bool = False
+    """Commands are in proportion to the beam's place on a wall, and not to its angle."""
 
 
 @runtime_checkable
 class ReadsBack(Protocol):
     """A scanner that may be found away from the centre, and must be brought there slowly."""
 
-    def position(self) -> tuple[float, float]: ...
+    def found_at(self) -> tuple[float, float]: ...
 
 
 class Detector(Protocol):

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +73,7 @@ class Rig:
         self.devices["scanner"] = str(self.scanner.open())
         self._mirror_enabled = True
         if isinstance(self.scanner, ReadsBack):
-            self.position = self.scanner.position()
+            self.position = self.scanner.found_at()
             self._travel(0.0, 0.0)
 
     def _shut_down_scanner(self, cause: BaseException | None) -> None:
@@ -98,7 +100,10 @@ class Rig:
             ) from failure
 
     def set_dwell(self, dwell_s: float, quiet: bool = False) -> None:
-        self.dwell_s = float(self.detector.set_dwell(dwell_s))
+        gate_s = self.detector.set_dwell(dwell_s)
+        if not (isinstance(gate_s, Real) and 0 < float(gate_s) < math.inf):
+            raise DeviceError(f"the detector's set_dwell gave {gate_s!r}, not its gate in seconds")
+        self.dwell_s = float(gate_s)
         if not quiet and not math.isclose(self.dwell_s, dwell_s, rel_tol=1e-6):
             log.warning(
                 "the detector cannot gate for %s and uses %s",
@@ -109,7 +114,11 @@ class Rig:
     def timebase(self) -> Timebase:
         if not isinstance(self.detector, TimingDetector):
             raise InputError("this detector counts photons, but cannot time them")
-        return self.detector.timebase()
+        if not (
+            isinstance(timebase := self.detector.timebase(), Timebase) and timebase.tick_ps > 0
+        ):
+            raise DeviceError(f"the detector gave {timebase!r}, not a Timebase with a tick above 0")
+        return timebase
 
     def timestamps_s(self) -> np.ndarray:
         assert isinstance(self.detector, TimeTagger)
@@ -157,7 +166,8 @@ class Rig:
         no_photons = np.empty(0, PHOTON)
         for index, (x, y) in enumerate(sweep.commands):
             self.interrupts.raise_if_requested()
-            self._travel(float(x), float(y), int(steps[index]))
+            with self.interrupts.abortable(by_signal=3):  # a last resort, for a driver that hangs
+                self._travel(float(x), float(y), int(steps[index]))
             with self.interrupts.abortable():
                 self.clock.sleep_ns(int(waits_ns[index]))
                 photons = self._histogram() if timing else no_photons
@@ -170,9 +180,13 @@ class Rig:
 
     def _histogram(self) -> np.ndarray:
         assert isinstance(self.detector, TimingDetector)
-        ticks, counts = map(np.asarray, self.detector.histogram())
-        if (ticks < 0).any() or (counts < 0).any():
-            raise DeviceError("the detector gave a histogram with negative ticks or counts")
+        histogram = self.detector.histogram()
+        try:
+            ticks, counts = table = np.array(histogram, float)
+        except (TypeError, ValueError) as error:
+            raise DeviceError("a histogram must be two lists of one length") from error
+        if table.ndim != 2 or not ((table >= 0) & (table % 1 == 0)).all():
+            raise DeviceError("a histogram's ticks and counts must be whole numbers from 0")
         return np.rec.fromarrays([ticks[counts > 0], counts[counts > 0]], PHOTON).view(
             PHOTON, np.ndarray
         )
@@ -203,9 +217,10 @@ class Rig:
                 rows["photon_rows"][part] = readings.photon_rows
                 yield Visits(rows[part], readings.photons)
 
-    def _refuse_rate(self, counts: float) -> None:
-        if not 0 <= counts < math.inf or counts % 1:
+    def _refuse_rate(self, counts: Any) -> None:
+        if not (isinstance(counts, Real) and 0 <= float(counts) < math.inf and counts % 1 == 0):
             raise DeviceError(f"the detector gave {counts!r}, which is no count")
+        counts = int(float(counts))
         if counts > self.limits.rate_hz * self.dwell_s:
             raise SafetyError(
                 f"stopped: the detector counts {counts / self.dwell_s:,.0f} a second, above the "

@@ -121,7 +121,9 @@ class SimulatedScanner:
 
     @property
     def traits(self) -> ScannerTraits:
-        return ScannerTraits(SETTLE_S, full_scale_deg=self.bench.physics.full_scale_deg)
+        return ScannerTraits(
+            SETTLE_S, full_scale_deg=self.bench.physics.full_scale_deg, linear_in_tangent=True
+        )
 
     def open(self) -> str:
         return IDENTITY

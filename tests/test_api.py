@@ -63,3 +63,9 @@ def test_a_resume_notices_that_its_source_was_replaced(way):
     pimae.acquire(source, pattern="raster", size=8, seed=2)
     with pytest.raises(pimae.InputError, match="no longer the run"):
         pimae.resume("cut.zarr")
+
+
+def test_a_budget_pays_only_for_the_pixels_that_an_extension_adds():
+    run = pimae.acquire(pattern="random75")
+    more = pimae.acquire("more.zarr", extend=run, pattern="random50", budget_s=2)
+    assert 150 < more.visit_count - run.visit_count < 180

@@ -181,3 +181,23 @@ def test_what_was_saved_during_a_measurement_stays():
     merged = pimae.calibrate("dark", "c.json", prompt=meanwhile)
     assert merged.mirror_lag_s == 0.001
     assert merged.dark_rate_hz == pytest.approx(100, abs=5)
+
+
+def test_a_calibration_warns_outside_the_conditions_that_it_was_made_in(cli, caplog):
+    rig = write_rig(rig_file("keysight-33500b", "idq-id900", max_angle_deg=5))
+    records = {
+        "geometry": {"half_span": 0.1, "scanner": {"max_angle_deg": 10}},
+        "timing": {"period_ps": 100_000},
+    }
+    known = pimae.Calibration(measured=records)
+    run = pimae.acquire(rig=rig, emulate=True, timing=True, size=6, calibration=known)
+    pimae.reconstruct(run, method="nearest")
+    for cause in ("another max_angle_deg", "smaller field", "another laser period"):
+        assert cause in caplog.text
+
+
+def test_all_goes_on_past_a_mirror_too_fast_to_measure():
+    found = pimae.calibrate("all", simulator={"mirror_lag_s": 1e-5})
+    assert list(found.measured) == ["dark", "deadtime", "geometry", "timing"]
+    assert found.measured["geometry"]["half_span"] == 0.5
+    assert found.measured["timing"]["period_ps"] == 65536

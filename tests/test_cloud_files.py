@@ -113,6 +113,7 @@ def test_a_ply_mesh_that_lacks_faces_is_refused():
     [
         ",x,y,z\n0,1.5,2.5,3.5\n1,,,\n",
         ",0,1,2\n0,1.5,2.5,3.5\n",
+        "x_mm,y_mm,z_mm,x,y,z\n1500,2500,3500,1.5,2.5,3.5\n",
         "0,1,2\n1.5,2.5,3.5\n",
         "Point,X_mm,Y_mm,Z_mm\n7,1.5,2.5,3.5\n",
         "id,pos_x,pos_y,pos_z,note\n7,1.5,2.5,3.5,\n",
@@ -160,3 +161,12 @@ def test_a_mesh_keeps_its_faces():
     write_cloud(Path("mesh.ply"), read_cloud(Path("mesh.off")))
     faces = plyfile.PlyData.read("mesh.ply")["face"]["vertex_indices"]
     assert np.stack(faces).tolist() == [[0, 1, 2], [0, 2, 3], [4, 5, 6], [4, 6, 7]]
+
+
+@pytest.mark.parametrize("name", ["c.ply", "c.las"])
+def test_no_field_is_lost_to_its_name(name):
+    names = ("время", "класс", "bit_fields", "header", "scales", "classification")
+    fields = {key: np.full(3000, 100.5 + n) for n, key in enumerate(names)}
+    write_cloud(Path(name), Cloud(UTM, fields))
+    found = {values[0] for values in read_cloud(Path(name)).fields.values()}
+    assert found >= {values[0] for values in fields.values()}

@@ -1,3 +1,4 @@
+from itertools import product
 from pathlib import Path
 
 import h5py
@@ -99,11 +100,20 @@ def test_folders_as_users_arrange_them(names, splits):
     assert listed() == list(zip(["ball", "cone"], splits, strict=True))
 
 
+def test_two_levels_of_folders_are_ambiguous():
+    for name in product(("day1", "day2"), ("ball", "cone"), ("a.npy", "b.npy")):
+        put("/".join(name), XYZ)
+    with pytest.raises(pimae.InputError, match="whether day1 or ball"):
+        listed()
+
+
 def test_a_listed_test_cloud_never_reaches_training():
     for name in ("ball/0", "ball/a 1.5m", "cone/0", "cone/1"):
         put(f"{name}.npy", XYZ)
     put("test.txt", "ball/a 1.5m\ncone\\0.npy\n")
     assert [split for _, split in listed()] == ["", "test", "test", ""]
+    put("test.txt", "cone/1 0\n")
+    assert [split for _, split in listed()] == ["", "", "", "test"]
     put("test.txt", "elsewhere\n")
     with pytest.raises(pimae.InputError, match="none of its clouds"):
         listed()

@@ -206,6 +206,7 @@ def test_a_tiff_stack_is_read_whole_or_not_at_all(writer):
 def test_tiff_pages_keep_their_order_beside_a_thumbnail():
     with tifffile.TiffWriter("stack.tif") as file:
         file.write(STACK[0, :4, :4], metadata=None)
+        file.write(np.zeros((64, 64), np.uint8), metadata=None)
         for number, frame in enumerate(STACK):
             file.write(frame, compression="lzw" if number % 2 else None, metadata=None)
     assert np.array_equal(read_counts(Path("stack.tif")), STACK)
@@ -269,3 +270,11 @@ def test_a_saved_pattern_is_not_misread_as_a_mask(cli):
     cli("pattern", "bluenoise90", "--size", "16x24", "--out", "p.png", "--out", "p.csv")
     assert "is a figure" in cli("acquire", "--mask", "p.png", fails=True)
     assert "--size" in cli("acquire", "--mask", "p.csv", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "read"), [(np.full((4, 4), 0.5), 0.5), ([1, 2], None), ("1", None)]
+)
+def test_a_stored_dwell_never_blocks_an_import(stored, read):
+    np.savez("scan.npz", counts=ONES, dwell_s=stored)
+    assert pimae.import_scan("scan.npz", "run.zarr").frame().dwell_s == read

@@ -67,6 +67,13 @@ def test_a_bench_is_cut_although_the_wall_shows_beyond_its_edge():
     assert kept[on_ball].mean() > 0.97
 
 
+def test_a_board_is_cut_although_the_wall_shows_above_it():
+    xyz, on_ball = room()
+    rays = xyz / xyz[:, 1:2]
+    xyz[~on_ball] = (rays * np.where(rays[:, 2:] > 0.13, 2.5, 1.7))[~on_ball]
+    assert (foreground(xyz) == on_ball).mean() > 0.99
+
+
 def test_a_bare_wall_is_left_whole():
     xyz, _ = room()
     assert foreground(xyz / xyz[:, 1:2]).all()

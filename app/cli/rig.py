@@ -37,7 +37,10 @@ def _bench_options(command: Any) -> Any:
 
 def _say_parked(emulate: bool) -> None:
     rehearsal = " That was a rehearsal: no real device was touched." if emulate else ""
-    click.echo(f"The {'emulated ' * emulate}mirror is parked and disabled.{rehearsal}")
+    click.echo(
+        f"The {'emulated ' * emulate}mirror is parked, and disabled if its controller allows."
+        + rehearsal
+    )
 
 
 @click.group()

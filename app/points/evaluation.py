@@ -108,10 +108,13 @@ def _segmentation_scores(
     }
     commonest = {label: np.bincount(parts).argmax() for label, parts in of_class.items()}
     majority = [np.full_like(truth, commonest[n]) for truth, n in zip(truths, labels, strict=True)]
+    # Parts of other classes would each score a free 1.
+    known = trained.vocabulary.parts_of_class
+    parts = {n: trained.parts_of(n) if known else np.unique(each) for n, each in of_class.items()}
     scores: dict[str, Any] = {}
     for prefix, guesses in (("", answers), ("majority_", majority)):
         ious = [
-            point_scores.shape_iou(guess, truth, np.union1d(truth, trained.parts_of(label)))
+            point_scores.shape_iou(guess, truth, np.union1d(truth, parts[label]))
             for guess, truth, label in zip(guesses, truths, labels, strict=True)
         ]
         by_class = _by_class(trained, np.array(ious), labels)

@@ -31,9 +31,9 @@ def _names_in(file: str, content: bytes) -> dict[str, Any]:
     return run_path(file)
 
 
-def is_driver(candidate: Any, role: str) -> bool:
-    methods = ("open", "close", "move_to" if role == "scanner" else "set_dwell")
-    return all(hasattr(candidate, method) for method in methods)
+def missing_methods(device: Any, role: str) -> list[str]:
+    own = ("move_to",) if role == "scanner" else ("set_dwell",)
+    return [method for method in ("open", "close", *own) if not hasattr(device, method)]
 
 
 def find_driver(role: str, name: str) -> Any:

@@ -37,6 +37,8 @@ class Id900:
     """It needs the maker's licence, and rates below 25 MHz."""
 
     def __post_init__(self) -> None:
+        require_between("threshold_v", self.threshold_v, -5, 5)
+        require_between("sync_threshold_v", self.sync_threshold_v, -5, 5)
         require_between("bin_ps", self.bin_ps, 1)
         self._bins = math.ceil(self.laser_period_ns * 1000 / self.bin_ps)
         require_between(

@@ -76,7 +76,7 @@ class GalvoGenerator:
         if link.number(query) < _INFINITE_OHMS:
             raise SafetyError(f"channel {channel} of {link} did not take the load High Z")
 
-    def position(self) -> tuple[float, float]:
+    def found_at(self) -> tuple[float, float]:
         return self._volts[1] / self._full_scale_v, self._volts[2] / self._full_scale_v
 
     def move_to(self, x: float, y: float) -> None:

@@ -22,7 +22,9 @@ class OptotuneMre2:
     timeout_s: float = 1.0
 
     # The maker's settling time is unconfirmed, so this one is generous.
-    traits = ScannerTraits(settle_s=15e-3, round_field=True, full_scale_deg=50)
+    traits = ScannerTraits(
+        settle_s=15e-3, round_field=True, full_scale_deg=50, linear_in_tangent=True
+    )
 
     def __post_init__(self) -> None:
         # Every good reply is OK, so only a word that it does not know gives a distinct one.

@@ -1,6 +1,7 @@
 """A Point-MAE with all that its weights file says about it."""
 
 from dataclasses import asdict, dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,17 @@ class Trained:
         }
 
 
+def _shapenetpart() -> Vocabulary:
+    """Its parts are numbered through all categories, in this order."""
+    parts = {
+        **{"Airplane": 4, "Bag": 2, "Cap": 2, "Car": 4, "Chair": 4, "Earphone": 3, "Guitar": 3},
+        **{"Knife": 2, "Lamp": 4, "Laptop": 2, "Motorbike": 6, "Mug": 2, "Pistol": 3},
+        **{"Rocket": 3, "Skateboard": 3, "Table": 3},
+    }
+    ends = pairwise(accumulate(parts.values(), initial=0))
+    return Vocabulary(tuple(parts), (), tuple(tuple(range(*each)) for each in ends))
+
+
 def load_trained(path: Path, *kinds: str) -> Trained:
     """From pimae's own file or the authors' .pth, if it is of one of `kinds`."""
     kinds = kinds or tuple(MODELS)
@@ -42,7 +54,8 @@ def load_trained(path: Path, *kinds: str) -> Trained:
             raise InputError(
                 f"{path} holds {model.kind} weights, but {kinds[0]} weights are needed"
             )
-        return Trained(model)
+        on_shapenetpart = (model.size.categories, model.size.labels) == (16, 50)
+        return Trained(model, _shapenetpart() if on_shapenetpart else Vocabulary())
     saved = load_tensors(path, *kinds)
     header = saved.header
     with fitting(path):

@@ -1,8 +1,8 @@
 """Cutting an object from the wall behind it and the floor or bench beneath it.
 
 The scanner is at the origin and looks along y. A background is a plane that runs along the rim of
-the field into a corner, and has little behind it. An object that was scanned against empty space
-has none, and stays whole.
+the field into a corner, and all behind it. An object that was scanned against empty space has
+none, and stays whole.
 """
 
 import numpy as np
@@ -17,7 +17,6 @@ _LEAST_RIM_REACHED = 0.5
 _LEAST_RIM_A_PLANE = 0.15
 _MOST_PLANES = 3
 _PLANE_TRIALS = 128
-_MOST_BEHIND_A_PLANE = 0.1
 _LEAST_CLEARANCE = 0.04
 """Of the field's width. Nearer to a plane than this, a point belongs to it."""
 
@@ -42,8 +41,8 @@ def foreground(xyz: np.ndarray) -> np.ndarray:
     for _ in range(_MOST_PLANES):
         if (left := (rim & kept).sum()) < fewest or not (corner & kept).any():
             break
-        edge, corners, rest = (_some(xyz[each & kept]) for each in (rim, corner, kept))
-        members = _on_background(edge, corners, rest, clearance, rng)
+        edge, corners = _some(xyz[rim & kept]), xyz[corner & kept]
+        members = _on_background(edge, corners, clearance, rng)
         if members.mean() * left < fewest:
             break
         heights = _heights(xyz, edge[None, members])[0]
@@ -77,13 +76,12 @@ def _heights(xyz: np.ndarray, fitted: np.ndarray) -> np.ndarray:
 
 
 def _on_background(
-    edge: np.ndarray, corners: np.ndarray, rest: np.ndarray, reach: float, rng: np.random.Generator
+    edge: np.ndarray, corners: np.ndarray, reach: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """By RANSAC: which of the `edge` share a plane through a corner that hides little of `rest`."""
+    """By RANSAC: which of the `edge` share a plane with one of the `corners`."""
     triples = edge[rng.integers(len(edge), size=(_PLANE_TRIALS, 3))]
     triples[:, 0] = corners[rng.integers(len(corners), size=_PLANE_TRIALS)]
     members = np.abs(_heights(edge, triples)) < reach / 2
-    members[np.mean(_heights(rest, triples) < -2 * reach, 1) > _MOST_BEHIND_A_PLANE] = False
     return members[members.sum(1).argmax()]
 
 

@@ -3,7 +3,6 @@
 A CPU is fastest with one cloud at a time in numpy, and a GPU with the whole batch in torch.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import fpsample
@@ -46,6 +45,12 @@ def farthest_from_anywhere(xyz: np.ndarray, count: int) -> np.ndarray:
     return fpsample.bucket_fps_kdline_sampling(xyz, count, levels, start_idx=0).astype(np.int64)
 
 
+def _farthest_from_the_first(xyz: np.ndarray, count: int) -> np.ndarray:
+    """Backwards, as fpsample gives a tie to the last point and the authors to the first."""
+    last = len(xyz) - 1
+    return last - fpsample.fps_sampling(xyz[::-1], count, start_idx=last)
+
+
 def farthest_in_parallel(points: Tensor, count: int) -> Tensor:
     batch = torch.arange(len(points), device=points.device)
     picks, gaps = [0 * batch], torch.full_like(points[..., 0], torch.inf)
@@ -60,7 +65,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     if not points.is_cpu:
         return farthest_in_parallel(points, count)
     small = points.shape[1] <= _MOST_POINTS_FROM_THE_FIRST
-    sample = partial(fpsample.fps_sampling, start_idx=0) if small else farthest_from_anywhere
+    sample = _farthest_from_the_first if small else farthest_from_anywhere
     return torch.from_numpy(np.array([sample(xyz, count) for xyz in points.numpy()], np.int64))
 
 

@@ -1,0 +1,125 @@
+"""Devices that users write, with the mistakes that they make."""
+
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pimae
+
+MOVES = []
+
+
+class Mirror:
+    position = traits = "its own business"
+
+    def __init__(self, bias_V: float = 0, port: int | str = 1, link: "serial.Serial" = None):  # noqa: F821
+        self.identity = f"{bias_V} V on {port}"
+
+    def open(self):
+        return self.identity
+
+    def move_to(self, x, y):
+        MOVES.append((x, y))
+
+    def close(self):
+        MOVES.append("closed")
+
+
+class Counter:
+    def open(self):
+        return "counter"
+
+    def set_dwell(self, dwell_s):
+        return dwell_s
+
+    def count(self):
+        return 3
+
+    def timebase(self):
+        return pimae.Timebase(100)
+
+    def histogram(self):
+        return [133], [50]
+
+    def close(self):
+        pass
+
+
+def rig(**scanner):
+    MOVES.clear()
+    keys = "".join(f"{k} = {v!r}\n" for k, v in ({"limit": 0.2} | scanner).items())
+    text = (
+        f"[scanner]\ndriver = '{__name__}:Mirror'\n{keys}[detector]\ndriver = '{__name__}:Counter'"
+    )
+    Path("rig.toml").write_text(text)
+    return "rig.toml"
+
+
+def test_an_ordinary_class_is_configured_and_kept_within_the_limit():
+    run = pimae.acquire(rig=rig(bias_V=80, port="COM3"), size=4, pattern="raster")
+    assert run.header.devices["scanner"] == "80 V on COM3"
+    assert np.abs(MOVES[:-1]).max() <= 0.2
+
+
+def test_a_class_without_close_is_never_opened(monkeypatch):
+    monkeypatch.delattr(Mirror, "close")
+    with pytest.raises(pimae.InputError, match="no method close"):
+        pimae.acquire(rig=rig())
+    assert not MOVES
+
+
+@pytest.mark.parametrize(
+    ("method", "answer"),
+    [
+        *(("set_dwell", each) for each in (None, 0, np.nan)),
+        *(("count", each) for each in (None, "12", np.array([3]), 2.5)),
+        *(("timebase", each) for each in ((16, 65536), pimae.Timebase(0))),
+        *(("histogram", each) for each in (None, ([1, 2], [1]), ([13.3], [1]), ([1], [0.9]))),
+    ],
+    ids=str,
+)
+def test_an_unfit_answer_parks_the_mirror_and_is_named(monkeypatch, method, answer):
+    monkeypatch.setattr(Counter, method, lambda *arguments: answer)
+    with pytest.raises(pimae.DeviceError):
+        pimae.acquire(rig=rig(), size=4, pattern="raster", timing=method != "count")
+    assert MOVES[-2:] == [(0, 0), "closed"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGQUIT")
+def test_the_third_signal_ends_a_move_that_hangs(monkeypatch):
+    def hanging(self, x, y):
+        for number in (signal.SIGQUIT, signal.SIGTERM, signal.SIGINT) * bool(x):
+            signal.raise_signal(number)
+            MOVES.append("still hanging")
+        MOVES.append((x, y))
+
+    monkeypatch.setattr(Mirror, "move_to", hanging)
+    with pytest.raises(KeyboardInterrupt):
+        pimae.acquire(rig=rig(), size=4, pattern="raster")
+    assert MOVES == ["still hanging", "still hanging", (0, 0), "closed"]
+
+
+def test_old_voltages_are_not_sent_once_the_rig_file_has_new_ones():
+    run = pimae.acquire(rig=rig(bias_V=90), size=4, pattern="random75")
+    Path("old.toml").write_text(Path("rig.toml").read_text())
+    rig(bias_V=70)
+    with pytest.raises(pimae.SafetyError, match=r"scanner\.bias_v"):
+        pimae.acquire("more.zarr", extend=run, pattern="raster")
+    assert not MOVES
+    assert (
+        pimae.acquire("more.zarr", extend=run, pattern="raster", rig="old.toml").visit_count == 16
+    )
+
+
+def test_a_mirror_turns_the_beam_in_proportion_to_its_command():
+    run = pimae.acquire(rig=rig(limit=0.25, full_scale_deg=40), size=8, pattern="raster")
+    assert 4 * run.header.tangent_per_px == pytest.approx(np.tan(np.radians(10)))
+
+
+def test_a_typed_settling_time_is_waited_for():
+    slow = pimae.Calibration(settling_time_s=0.02)
+    run = pimae.acquire(size=4, pattern="raster", calibration=slow)
+    assert np.diff(run.visits["time_s"]) == pytest.approx(0.03)
