@@ -170,3 +170,9 @@ def test_no_field_is_lost_to_its_name(name):
     write_cloud(Path(name), Cloud(UTM, fields))
     found = {values[0] for values in read_cloud(Path(name)).fields.values()}
     assert found >= {values[0] for values in fields.values()}
+
+
+def test_a_cloud_without_a_finite_point_is_described(cli):
+    np.save("c.npy", np.full((5, 3), np.nan))
+    assert "c.npy: 0 points" in cli("info", "c.npy")
+    assert '"points": 0, "dropped": 5' in " ".join(cli("info", "c.npy", "--json").split())

@@ -98,8 +98,10 @@ def info(path: Path, as_json: bool) -> None:
 
     if path.is_file():
         facts = point_clouds.cloud_summary(point_clouds.load_cloud(path))
-        low, high = (", ".join(f"{each:.10g}" for each in facts[end]) for end in ("min", "max"))
-        text = f"{path}: {facts['points']:,} points, from ({low}) to ({high})"
+        text = f"{path}: {facts['points']:,} points"
+        if facts["points"]:
+            low, high = (", ".join(f"{n:.10g}" for n in facts[end]) for end in ("min", "max"))
+            text += f", from ({low}) to ({high})"
         click.echo(json.dumps(facts, indent=2) if as_json else text)
         return
     run = Run(path)
