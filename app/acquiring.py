@@ -91,7 +91,9 @@ def acquire(
                 "give only where to scan"
             )
         earlier = Run(extend)
-        bench = vars(_going_on(earlier, rig)) | {"extend": str(earlier.path.resolve())}
+        bench = vars(_going_on(ScanSettings.of(earlier), earlier, rig)) | {
+            "extend": str(earlier.path.resolve())
+        }
     elif replay:
         bench = as_replayed(Run(replay), bench)
     own_mask = read_mask(Path(mask), bench.get("shape")) if mask else None
@@ -113,9 +115,10 @@ def acquire(
     recording = Recording(_within_budget(settings, used), inputs, used)
     with wire_logging(Path(wire_log) if wire_log else None), _resume_hint(out):
         recording.start(out)
-    if extend and not Run(out).visits["round"].any():
+    run = Run(out)
+    if extend and not run.visits["round"].any():
         log.warning("nothing was added: give a --pattern that masks less than %s does", extend)
-    return Run(out)
+    return run
 
 
 def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) -> Run:
@@ -128,7 +131,7 @@ def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) 
     if settings.source_marks not in (None, settings.marks_of_sources()):
         source = " or ".join(filter(None, (settings.replay, settings.extend)))
         raise InputError(f"{source} is no longer the run that {stored.path} was begun from")
-    settings = _going_on(stored, rig)
+    settings = _going_on(settings, stored, rig)
     recording = Recording(
         settings, stored.inputs(), Calibration.from_json(stored.header.calibration)
     )
@@ -137,9 +140,8 @@ def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) 
     return Run(run)
 
 
-def _going_on(run: Run, rig: File | None) -> ScanSettings:
+def _going_on(settings: ScanSettings, run: Run, rig: File | None) -> ScanSettings:
     """The run's own settings, unless its mirror may since have been given others."""
-    settings = ScanSettings.of(run)
     if rig:
         rig_file = RigFile.load(Path(rig))
         if changed := rig_file.differences(settings.rig) if settings.rig else ["the whole bench"]:

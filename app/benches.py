@@ -117,6 +117,9 @@ class BenchPlan:
         self.limits.check(aim.commands(border))
         return aim
 
+    def aiming_keys(self) -> dict[str, Any]:
+        return self.rig_file.aiming_keys() if self.rig_file else {}
+
     def view(self, grid: Grid) -> View:
         return View(grid.shape, grid.pitch * math.tan(math.radians(self.physics.full_scale_deg)))
 

@@ -20,7 +20,7 @@ from pimae.core.errors import InputError
 from pimae.core.files import File, free_name, require_free
 from pimae.core.frame import Grid
 from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
-from pimae.core.tables import require_between, unknown
+from pimae.core.tables import require_between, require_known
 from pimae.instrument.motion import Aim
 from pimae.instrument.protocols import TimingDetector
 from pimae.instrument.rig import Rig
@@ -73,11 +73,12 @@ def calibrate(
 
     `prompt` is called with each instruction for the operator, and returns once it is done.
     """
-    if kind not in (*KINDS, "all"):
-        raise unknown("calibration", kind, (*KINDS, "all"))
-    if not (path := calibration_path(out, rig, emulate, from_run)).exists():
+    require_known("calibration", kind, (*KINDS, "all"))
+    if (path := calibration_path(out, rig, emulate, from_run)).exists():
+        calibration = Calibration.load(path)
+    else:
         require_free(path)
-    calibration = Calibration.load(path) if path.exists() else Calibration()
+        calibration = Calibration()
     if from_run:
         run = Run(from_run)
         if run.header.settings.get("calibrates") != kind:
@@ -198,8 +199,7 @@ def _measure(guide: Guide, kind: str, measurement: Measurement, plan: BenchPlan,
     rig.limits.check(commands)
     conditions: dict[str, Any] = {}
     if kind == "geometry":
-        keys = plan.rig_file.aiming_keys() if plan.rig_file else {}
-        conditions = {"half_span": guide.aim.grid.half_span, "scanner": keys}
+        conditions = {"half_span": guide.aim.grid.half_span, "scanner": plan.aiming_keys()}
     elif kind == "timing":
         conditions = {"period_ps": rig.timebase().period_ps}
     header = RunHeader(

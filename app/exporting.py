@@ -15,7 +15,7 @@ from pimae.core.tables import unknown, whole
 from pimae.formats import cloud_writing, pictures
 from pimae.importing import tangent_per_px
 from pimae.instrument.motion import Aim
-from pimae.reconstruction.depth.points import back_project
+from pimae.reconstruction.depth.points import back_project, even_tangents
 
 log = logging.getLogger("pimae")
 _ASSUMED_FIELD_DEG = 20.0
@@ -121,7 +121,6 @@ def beam_tangents(
 ) -> tuple[np.ndarray, float]:
     """On a wall 1 m away: where each pixel's beam lands (height, width, 2), and its width."""
     shape = run.header.shape
-    pixels = np.indices(shape).reshape(2, -1).T
     name = name or run.latest_reconstruction()
     applied = Calibration.from_json(run.reconstructions()[name]["calibration"] if name else None)
     half_span = run.header.settings.get("half_span")
@@ -135,13 +134,14 @@ def beam_tangents(
         scale = run.header.tangent_per_px and np.degrees(
             np.arctan(run.header.tangent_per_px / grid.pitch)
         )
+        pixels = np.indices(shape).reshape(2, -1).T
         tangents = applied.tangents(Aim(grid, 0, scale, acquired).commands(pixels))
         return tangents.reshape(*shape, 2), grid.pitch * (
             Aim(grid, 0, None, applied).tangent_per_command or 0
         )
     step = run.header.tangent_per_px if field_deg is None else tangent_per_px(field_deg, shape)
     step = step or tangent_per_px(_ASSUMED_FIELD_DEG, shape)
-    return Grid(shape, step * max(shape) / 2).positions(pixels).reshape(*shape, 2), step
+    return even_tangents(shape, step), step
 
 
 def run_cloud(

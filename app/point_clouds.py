@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import Cloud, CloudSet, finite_cloud
+from pimae.core.cloud import BACKGROUND, Cloud, CloudSet, finite_cloud
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.store import Run
@@ -47,7 +47,7 @@ def load_cloud_set(source: Path) -> CloudSet:
 
     def load(member: Path) -> Cloud:
         cloud = load_cloud(member)
-        if (marked := cloud.fields.get("part", np.empty(0)) == -1).any():
+        if (marked := cloud.fields.get("part", np.empty(0)) == BACKGROUND).any():
             return cloud.pick(~marked)
         return cloud.pick(foreground(cloud.xyz)) if "measured" in cloud.fields else cloud
 

@@ -135,8 +135,7 @@ class Recording:
         rig.set_dwell(self.settings.dwell_s)
         if not self.settings.replay:
             self.calibration.warn_of_other_devices(rig.devices)
-            keys = self.settings.rig.aiming_keys() if self.settings.rig else {}
-            self.calibration.warn_of_other_aim(keys, self.aim.grid.half_span)
+            self.calibration.warn_of_other_aim(self.plan.aiming_keys(), self.aim.grid.half_span)
         return rig.timebase() if self.settings.timing else None
 
     def _rehearse(self, rig: Rig, clock: VirtualClock, pixels: np.ndarray) -> None:

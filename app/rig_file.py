@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pimae.core.errors import InputError
-from pimae.core.tables import build, keys_of, require_between, require_keys, unknown
+from pimae.core.tables import build, keys_of, require_between, require_keys, require_known
 from pimae.instrument.drivers import find_driver, missing_methods
 
 FORMAT_VERSION = 1
@@ -117,8 +117,7 @@ class RigFile:
         spellings = {key.lower(): key for key in own}
         table = {spellings.get(key, key): value for key, value in table.items()}
         for key in table:
-            if key not in own and key not in common:
-                raise unknown(f"key in [{role}]:", key, [*own, *common])
+            require_known(f"key in [{role}]:", key, [*own, *common])
         require_keys(common | own, {**table, **overrides}, f"[{role}]")
         self.rules(role)
         return build(driver, {k: v for k, v in table.items() if k in own} | overrides, f"[{role}]")

@@ -1,6 +1,6 @@
 """The commented rig file that `pimae rig init` writes."""
 
-from pimae.core.tables import unknown
+from pimae.core.tables import require_known
 from pimae.rig_file import FORMAT_VERSION
 
 _DRIVERS = {
@@ -61,8 +61,7 @@ _DRIVERS["detector"]["keysight-53230a"] = _DRIVERS["detector"]["keysight-53220a"
 def rig_template(scanner: str, detector: str) -> str:
     scanner, detector = scanner.lower(), detector.lower()
     for role, name in (("scanner", scanner), ("detector", detector)):
-        if name not in _DRIVERS[role]:
-            raise unknown(role, name, _DRIVERS[role])
+        require_known(role, name, _DRIVERS[role])
     return f"""\
 # Fill in every line that has a question mark, and remove its leading #.
 # Rehearse with `pimae rig check --emulate`, then try the bench with `pimae rig check`.

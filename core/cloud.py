@@ -8,6 +8,8 @@ import numpy as np
 
 MAX_POINTS = 50_000_000
 MAX_PARTS = 256
+BACKGROUND = -1
+"""The `part` of a point that is not the object's."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,8 +60,7 @@ def build(factory: Callable[..., T], table: Mapping[str, Any], where: str, *give
     parameters = keys_of(factory)
     table = dict(table)
     for key, value in table.items():
-        if key not in parameters:
-            raise unknown(f"key in {where}:", key, parameters)
+        require_known(f"key in {where}:", key, parameters)
         table[key] = _as_meant(value, parameters[key].annotation)
         if expected := _mismatch(table[key], parameters[key].annotation):
             raise InputError(f"{key} in {where} is {value!r}, but must be {expected}")

@@ -55,11 +55,11 @@ def _names(array: np.ndarray) -> tuple[str, ...]:
 
 def _from_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> CloudSet:
     specimens = []
+    found = [each for each in arrays if re.fullmatch(f"(({SPLIT_WORDS})_)?labels?", each)]
     for key in (key for key in arrays if key.endswith("points")):
         points, prefix = arrays[key], key.removesuffix("points")
         if points.ndim != 3 or points.shape[2] < 3:
             raise InputError(f"{key} in {path} should be (clouds, points, 3), not {points.shape}")
-        found = [each for each in arrays if re.fullmatch(f"(({SPLIT_WORDS})_)?labels?", each)]
         if found and f"{prefix}labels" not in arrays:
             raise InputError(f"{path} has {found[0]}, but {key} needs {prefix}labels")
         labels = arrays.get(f"{prefix}labels", np.zeros(len(points))).ravel()

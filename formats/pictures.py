@@ -122,9 +122,12 @@ def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
 
 def read_pages(path: Path) -> list[np.ndarray]:
     """As `read_picture`, for each picture in the file."""
-    with reading(path, "a picture"), Image.open(path) as file:
-        pages = getattr(file, "n_frames", 1) if path.suffix.lower() in TIFF_SUFFIXES else 1
-    return [read_picture(path)] if pages == 1 else list(read_counts(path))
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        with reading(path, "a picture"), Image.open(path) as file:
+            stacked = getattr(file, "n_frames", 1) > 1
+        if stacked:
+            return list(read_counts(path))
+    return [read_picture(path)]
 
 
 def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
@@ -146,7 +149,7 @@ def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
             raise InputError(f"{path} needs the header row,column, or must hold only 0 and 1")
         picture = table.matrix()
     else:
-        picture, *more = [read_picture(path)] if path.suffix.lower() == ".npy" else read_pages(path)
+        picture, *more = read_pages(path)
         if more:
             raise InputError(f"the mask {path} has {len(more) + 1} pages; it must have one")
     if shape and picture.shape != shape:

@@ -93,10 +93,12 @@ def info(path: Path, as_json: bool) -> None:
     Example:
       pimae info run.zarr --json
     """
-    from pimae import point_clouds, summaries
+    from pimae import summaries
     from pimae.core.store import Run
 
     if path.is_file():
+        from pimae import point_clouds
+
         facts = point_clouds.cloud_summary(point_clouds.load_cloud(path))
         text = f"{path}: {facts['points']:,} points"
         if facts["points"]:

@@ -73,8 +73,7 @@ def classify(
     if figure:
         require_free(figure)
     answer = answers.classify(source, **given)
-    facts = reports.class_facts(answer)
-    click.echo(json.dumps(facts) if as_json else reports.class_lines(answer))
+    click.echo(json.dumps(reports.class_facts(answer)) if as_json else reports.class_lines(answer))
     if not no_figure:
         reports.save_classes(answer, figure or _named_after(source, "class.png"))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from pimae.core.cloud import Cloud
+from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.tables import unknown
@@ -23,7 +23,6 @@ from pimae.reconstruction.weights import shipped
 from pimae.sim.solids import OBJECTS
 
 log = logging.getLogger("pimae")
-BACKGROUND = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +134,7 @@ def _category_number(category: str | int | None, categories: tuple[str, ...]) ->
     numbers |= {name.lower(): n for n, name in enumerate(categories)}
     if (word := str(category or 0).lower()) not in numbers:
         raise unknown("category", word, categories)
-    return 0 if category is None else numbers[word]
+    return numbers[word]
 
 
 def embed(

@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pimae import figures
-from pimae.core.cloud import Cloud
+from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import free_name, new_path
 from pimae.formats.cloud_writing import write_cloud
-from pimae.points.answers import BACKGROUND, Classification, Filling, Segmentation
+from pimae.points.answers import Classification, Filling, Segmentation
 
 log = logging.getLogger("pimae")
 _RIVALS = {
@@ -49,9 +49,9 @@ def save_classes(answer: Classification, picture: Path) -> None:
 
 def class_lines(answer: Classification) -> str:
     likeliest = [
-        (answer.classes[n], answer.probabilities[n]) for n in answer.logits.argsort()[::-1]
+        (answer.classes[n], answer.probabilities[n]) for n in answer.logits.argsort()[:-4:-1]
     ]
-    return "\n".join(f"{'class ' * name.isdecimal()}{name}: {p:.1%}" for name, p in likeliest[:3])
+    return "\n".join(f"{'class ' * name.isdecimal()}{name}: {p:.1%}" for name, p in likeliest)
 
 
 def class_facts(answer: Classification) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from pimae.core.calibration import Calibration
 from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import new_path
-from pimae.core.frame import Frame, Grid
+from pimae.core.frame import Frame
 from pimae.core.visits import Visits
 from pimae.reconstruction.classical import ClassicalReconstructor
-from pimae.reconstruction.depth.points import back_project, directions
+from pimae.reconstruction.depth.points import back_project, directions, even_tangents
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.reconstruction.points.foreground import foreground
 from pimae.reconstruction.points.grouping import farthest_from_anywhere
@@ -81,8 +81,7 @@ def scanned_solid(
         Scene(seen.reflectivity, seen.range_m),
         int(rng.integers(2**31)),
     )
-    grid = Grid(shape, view.tangent_per_px * max(shape) / 2)
-    tangents = grid.positions(np.indices(shape).reshape(2, -1).T).reshape(*shape, 2)
+    tangents = even_tangents(shape, view.tangent_per_px)
     xyz = back_project(pipeline([frame])[0], frame.mask, tangents, view.tangent_per_px).xyz
     cut = foreground(xyz)
     xyz = xyz[cut & ~cut.all()]  # nothing, where the scan missed the object
@@ -98,7 +97,7 @@ def _specimens(pattern: str | None, shape: tuple[int, int] | None, seed: int) ->
         tries = (scanned_solid(name, rng, pipeline, pattern, shape) for _ in range(_MOST_FAILURES))
         if (cloud := next((each for each in tries if len(each) >= FEWEST_POINTS), None)) is None:
             raise InputError(f"such scans give too few points on a {name}; choose a larger --size")
-        yield cloud.pick(farthest_from_anywhere(cloud.xyz, min(len(cloud), _MOST_POINTS_KEPT)))
+        yield cloud.pick(farthest_from_anywhere(cloud.xyz, _MOST_POINTS_KEPT))
 
 
 def save_set(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pimae.core.cloud import Cloud
-from pimae.core.frame import Reconstruction
+from pimae.core.frame import Grid, Reconstruction
 
 _STEEPEST_SLOPE = 6.0  # range over sideways step: a surface about 80 degrees from facing us
 
@@ -29,6 +29,12 @@ def flying(depth_m: np.ndarray, std_m: np.ndarray, tangent_per_px: float) -> np.
             np.minimum(abs(before), abs(after)) > allowed_m * np.hypot(down, across)
         )
     return found
+
+
+def even_tangents(shape: tuple[int, int], tangent_per_px: float) -> np.ndarray:
+    """(height, width, 2): where a flawless scanner's beams land on a wall 1 m away."""
+    grid = Grid(shape, tangent_per_px * max(shape) / 2)
+    return grid.positions(np.indices(shape).reshape(2, -1).T).reshape(*shape, 2)
 
 
 def directions(tangents: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from pimae.core.errors import InputError
 from pimae.reconstruction.points.architecture import PointArchitecture, Vocabulary
 from pimae.reconstruction.points.models import MODELS, PointModel
 from pimae.reconstruction.points.pth import load_pth
-from pimae.reconstruction.weights import fitting, load_tensors
+from pimae.reconstruction.weights import PTH_SUFFIXES, fitting, load_tensors
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _shapenetpart() -> Vocabulary:
 def load_trained(path: Path, *kinds: str) -> Trained:
     """From pimae's own file or the authors' .pth, if it is of one of `kinds`."""
     kinds = kinds or tuple(MODELS)
-    if path.suffix.lower() in (".pth", ".pt"):
+    if path.suffix.lower() in PTH_SUFFIXES:
         if (model := load_pth(path)).kind not in kinds:
             raise InputError(
                 f"{path} holds {model.kind} weights, but {kinds[0]} weights are needed"

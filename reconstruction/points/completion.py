@@ -40,7 +40,7 @@ def _predicted(model: PointModel, xyz: np.ndarray, measured: np.ndarray) -> np.n
         return torch.from_numpy(points)[None].to(model.device)
 
     def centres(points: np.ndarray, count: int) -> torch.Tensor:
-        return batch(points[farthest_from_anywhere(points, min(count, len(points)))])
+        return batch(points[farthest_from_anywhere(points, count)])
 
     # Repeated to the density of the whole tile, so that a patch is as wide as in training.
     dense = np.resize(known, (max(size.points, len(known)), 3))

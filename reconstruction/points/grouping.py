@@ -39,8 +39,8 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
 
 
 def farthest_from_anywhere(xyz: np.ndarray, count: int) -> np.ndarray:
-    """Indices into one cloud (points, 3), by way of a tree, which chooses the first itself."""
-    bits = np.log2(len(xyz))
+    """Up to `count` indices into one cloud (points, 3), by a tree, which chooses the first."""
+    count, bits = min(count, len(xyz)), np.log2(len(xyz))
     levels = int(np.clip(min(bits - 7, bits / 2 - 1), 1, 9))  # the fastest depth, by measurement
     return fpsample.bucket_fps_kdline_sampling(xyz, count, levels, start_idx=0).astype(np.int64)
 
@@ -52,10 +52,10 @@ def _farthest_from_the_first(xyz: np.ndarray, count: int) -> np.ndarray:
 
 
 def farthest_in_parallel(points: Tensor, count: int) -> Tensor:
-    batch = torch.arange(len(points), device=points.device)
-    picks, gaps = [0 * batch], torch.full_like(points[..., 0], torch.inf)
+    picks = [points.new_zeros(len(points), dtype=torch.long)]
+    gaps = torch.full_like(points[..., 0], torch.inf)
     for _ in range(count - 1):
-        gaps = gaps.minimum((points - points[batch, picks[-1], None]).square().sum(2))
+        gaps = gaps.minimum((points - gather(points, picks[-1][:, None])).square().sum(2))
         picks.append(gaps.argmax(1))
     return torch.stack(picks, 1)
 
@@ -108,5 +108,6 @@ def group(points: Tensor, size: PointArchitecture) -> Patches:
     picks = farthest_points(points, points.shape[1] // size.points_a_centre)
     if not points.is_cpu:
         return around(points, gather(points, picks), size)
+    # numpy has less overhead a call than `gather`, which shows on one small cloud.
     centres = [xyz.take(own, 0) for xyz, own in zip(points.numpy(), picks.numpy(), strict=True)]
     return around(points, torch.from_numpy(np.array(centres)), size)

@@ -22,7 +22,7 @@ class Sample:
         self.placement = Placement.of(seen, normalize and trained.normalize)
         unit = self.placement.to_unit(seen[at_most(len(seen))])
         if trained.training:  # as `points train` prepared its clouds
-            order = farthest_from_anywhere(unit, min(size.points, len(unit)))
+            order = farthest_from_anywhere(unit, size.points)
             unit = unit[np.resize(order, size.points)]
         elif len(unit) > size.points:
             unit = unit[farthest_points(torch.from_numpy(unit)[None], size.points)[0]]

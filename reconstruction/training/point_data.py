@@ -109,7 +109,7 @@ def make_pools(
         cloud = surface(specimen.read(), specimen.name)
         placement, cloud = Placement.of(cloud.xyz, normalize), cloud.pick(at_most(len(cloud)))
         unit = placement.to_unit(cloud.xyz)
-        order = np.resize(farthest_from_anywhere(unit, min(count, len(unit))), count)
+        order = np.resize(farthest_from_anywhere(unit, count), count)
         points[index] = unit[order]
         if need_parts:
             parts[index] = parts_in(cloud, specimen.name)[order]

@@ -11,14 +11,14 @@ from pimae.core.files import require_free
 from pimae.core.ranks import rank_and_count
 from pimae.reconstruction.training.loop import History, Task, fit
 from pimae.reconstruction.training.optimiser import Recipe
-from pimae.reconstruction.weights import save_tensors
+from pimae.reconstruction.weights import PTH_SUFFIXES, save_tensors
 
 
 def require_place(out: Path, resume: bool) -> Path:
     """The checkpoint's name, once it is clear that training may begin."""
     require_free(out)
     checkpoint = out.with_suffix(".checkpoint")
-    if out.suffix.lower() in (".checkpoint", ".pth", ".pt"):
+    if out.suffix.lower() in (".checkpoint", *PTH_SUFFIXES):
         raise InputError(f"{out} would be taken for another kind of file; end it in .safetensors")
     if checkpoint.exists() and not resume:
         raise InputError(f"{checkpoint} is an unfinished training; add --resume, or remove it")

@@ -16,6 +16,7 @@ from pimae.core.errors import InputError
 from pimae.core.files import replace_file
 
 FORMAT_VERSION = 1
+PTH_SUFFIXES = (".pth", ".pt")
 
 
 @dataclass(frozen=True)
