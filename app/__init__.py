@@ -8,19 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pimae.acquiring import acquire, resume
-    from pimae.calibrating import calibrate
+    from pimae.calibrating.guided import calibrate
     from pimae.core.calibration import Calibration
     from pimae.core.errors import DeviceError, InputError, PimaeError, SafetyError, StoreError
     from pimae.core.frame import Frame, Reconstruction, Timebase
     from pimae.core.store import Run
-    from pimae.exporting import export
-    from pimae.importing import import_scan
+    from pimae.files.exporting import export
+    from pimae.files.importing import import_scan
     from pimae.instrument.protocols import Detector, Scanner
     from pimae.points.answers import classify, embed, segment
     from pimae.points.training import train_points
-    from pimae.reconstructing import fill, reconstruct
-    from pimae.training import train
+    from pimae.reconstructing.runs import fill, reconstruct
+    from pimae.scan.acquiring import acquire, resume
+    from pimae.training.images import train
 
 __all__ = [
     "Calibration",
@@ -50,19 +50,19 @@ __all__ = [
 ]
 
 _MODULES = {
-    "acquiring": ("acquire", "resume"),
-    "calibrating": ("calibrate",),
+    "scan.acquiring": ("acquire", "resume"),
+    "calibrating.guided": ("calibrate",),
     "core.calibration": ("Calibration",),
     "core.errors": ("DeviceError", "InputError", "PimaeError", "SafetyError", "StoreError"),
     "core.frame": ("Frame", "Reconstruction", "Timebase"),
     "core.store": ("Run",),
-    "exporting": ("export",),
-    "importing": ("import_scan",),
+    "files.exporting": ("export",),
+    "files.importing": ("import_scan",),
     "instrument.protocols": ("Detector", "Scanner"),
     "points.answers": ("classify", "embed", "segment"),
     "points.training": ("train_points",),
-    "reconstructing": ("fill", "reconstruct"),
-    "training": ("train",),
+    "reconstructing.runs": ("fill", "reconstruct"),
+    "training.images": ("train",),
 }
 
 

@@ -14,14 +14,14 @@ from PIL import Image
 from skimage import data
 
 import pimae
-from pimae import figures
-from pimae.acquiring import scene_inputs
-from pimae.comparing import Comparison, verdicts
 from pimae.core.calibration import Calibration
 from pimae.reconstruction.metrics import psnr_db
-from pimae.recording import Recording
-from pimae.scan_settings import ScanSettings
-from pimae.summaries import bench_seconds
+from pimae.reports import figures
+from pimae.reports.summaries import bench_seconds
+from pimae.scan.acquiring import scene_inputs
+from pimae.scan.recording import Recording
+from pimae.scan.settings import ScanSettings
+from pimae.studies.comparison import Comparison, verdicts
 
 
 def planning_share(folder):

@@ -12,11 +12,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import pimae
-from pimae import figures
 from pimae.core.frame import Grid
-from pimae.exporting import run_cloud
+from pimae.files.exporting import run_cloud
 from pimae.instrument.motion import Aim
 from pimae.reconstruction.metrics import psnr_db
+from pimae.reports import figures
 from pimae.sim.mirror import Mirror
 from pimae.sim.physics import Physics
 

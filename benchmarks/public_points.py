@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from templates import Templates
 
-from pimae.point_clouds import load_cloud_set
+from pimae.points.clouds import load_cloud_set
 from pimae.reconstruction.training.point_scores import shape_iou
 
 MODELNET, CATTLE = (Path(sys.argv[1], name) for name in ("modelnet40.npz", "cattle_parts.npz"))

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import pimae
-from pimae.reconstructing import reconstruct_with
+from pimae.reconstructing.runs import reconstruct_with
 from pimae.reconstruction.classical import biharmonic
 from pimae.reconstruction.pipeline import Pipeline
 

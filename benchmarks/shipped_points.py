@@ -11,8 +11,8 @@ import numpy as np
 from templates import Templates
 
 import pimae
-from pimae.point_clouds import load_cloud_set
 from pimae.points.answers import complete
+from pimae.points.clouds import load_cloud_set
 from pimae.points.solids import save_set, true_parts
 from pimae.reconstruction.points.checkpoints import load_trained
 from pimae.reconstruction.training.point_scores import shape_iou

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pimae.acquiring import scene_inputs
-from pimae.benches import BenchPlan
+from pimae.bench.plan import BenchPlan
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Grid
 from pimae.instrument.protocols import Sweep
-from pimae.recording import Recording
-from pimae.rig_file import RigFile
-from pimae.scan_settings import ScanSettings
+from pimae.instrument.rig_file import RigFile
+from pimae.scan.acquiring import scene_inputs
+from pimae.scan.recording import Recording
+from pimae.scan.settings import ScanSettings
 from pimae.sim.scenes import built_in
 
 SCANNERS = {

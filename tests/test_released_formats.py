@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import pimae
+from pimae.instrument.rig_file import RigFile
 from pimae.reconstruction.points.checkpoints import load_trained
 from pimae.reconstruction.points.grouping import group
-from pimae.rig_file import RigFile
 
 SAMPLES = Path(__file__).with_name("samples")
 

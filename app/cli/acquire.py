@@ -63,7 +63,8 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
       pimae acquire --pattern random90
       pimae acquire --pattern adaptive90 --size 128 --rig rig.toml --out wall.zarr
     """
-    from pimae import acquiring, summaries
+    from pimae.reports import summaries
+    from pimae.scan import acquiring
 
     given = {
         name: value
@@ -112,6 +113,6 @@ def pattern(
     Example:
       pimae pattern bluenoise90 --size 64 --out pattern.png --out points.csv
     """
-    from pimae.patterns import save_pattern
+    from pimae.scan.patterns import save_pattern
 
     click.echo(save_pattern(name, size or (32, 32), patch_px, region, seed, out))

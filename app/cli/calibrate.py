@@ -74,9 +74,9 @@ def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
       pimae calibrate all --yes
       pimae calibrate geometry --rig rig.toml --grid-distance 0.5m
     """
-    from pimae import calibrating
-    from pimae.calibration_report import describe, save_target
+    from pimae.calibrating import guided
     from pimae.core.calibration import Calibration
+    from pimae.reports.calibration import describe, save_target
 
     if kind == "target":
         save_target(pdf := file or given["out"] or Path("target.pdf"))
@@ -84,10 +84,10 @@ def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
         return
     if file and kind != "show":
         raise click.UsageError("name the calibration file with --out")
-    path = calibrating.calibration_path(
+    path = guided.calibration_path(
         file or given["out"], given["rig"], given["emulate"], given["from_run"]
     )
     if kind != "show":
         simulated = given["emulate"] or not given["rig"]
-        calibrating.calibrate(kind, prompt=None if yes or simulated else _prompt, **given)
+        guided.calibrate(kind, prompt=None if yes or simulated else _prompt, **given)
     click.echo(describe(Calibration.load(path), path))

@@ -52,7 +52,8 @@ def import_(**given: Any) -> None:
       pimae import scan.npz --out scan.zarr
       pimae import tags.mat --tick 8ps --out tags.zarr
     """
-    from pimae import importing, summaries
+    from pimae.files import importing
+    from pimae.reports import summaries
 
     click.echo(summaries.headline(importing.import_scan(**given)))
 
@@ -78,7 +79,7 @@ def export(**given: Any) -> None:
       pimae export run.zarr result.npz
       pimae export run.zarr errors.tif --layer intensity_std
     """
-    from pimae import exporting
+    from pimae.files import exporting
 
     click.echo(f"saved {exporting.export(**given)}")
 
@@ -93,13 +94,13 @@ def info(path: Path, as_json: bool) -> None:
     Example:
       pimae info run.zarr --json
     """
-    from pimae import summaries
     from pimae.core.store import Run
+    from pimae.reports import summaries
 
     if path.is_file():
-        from pimae import point_clouds
+        from pimae.points import clouds
 
-        facts = point_clouds.cloud_summary(point_clouds.load_cloud(path))
+        facts = clouds.cloud_summary(clouds.load_cloud(path))
         text = f"{path}: {facts['points']:,} points"
         if facts["points"]:
             low, high = (", ".join(f"{n:.10g}" for n in facts[end]) for end in ("min", "max"))

@@ -40,7 +40,7 @@ def reconstruct(**given: Any) -> None:
     Example:
       pimae reconstruct run.zarr --check
     """
-    from pimae.reconstruction_report import reconstruct_and_report
+    from pimae.reconstructing.batch import reconstruct_and_report
 
     for line in reconstruct_and_report(**given):
         click.echo(line)
@@ -55,7 +55,8 @@ def demo(ctx: click.Context) -> None:
     Example:
       pimae demo
     """
-    from pimae import acquiring, summaries
+    from pimae.reports import summaries
+    from pimae.scan import acquiring
 
     run = acquiring.acquire(
         free_name(Path("demo.zarr")), pattern="random90", scene="A", size=64, seed=1
@@ -87,7 +88,7 @@ def watch(
     Example:
       pimae watch run.zarr
     """
-    from pimae import watching
+    from pimae.reconstructing import watching
     from pimae.reconstruction.pipeline import Pipeline
 
     watching.watch(run, Pipeline(method, weights, device=device, thorough=False), interval_s, close)

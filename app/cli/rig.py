@@ -76,7 +76,7 @@ def init(scanner: str, detector: str, out: Path) -> None:
     Example:
       pimae rig init --scanner optotune-mre2 --detector srs-sr400
     """
-    from pimae.rig_template import rig_template
+    from pimae.instrument.rig_template import rig_template
 
     text = rig_template(scanner, detector)
     with new_path(out) as scratch:
@@ -96,7 +96,7 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
     Example:
       pimae rig check --rig rig.toml --emulate
     """
-    from pimae.monitoring import counting_at
+    from pimae.scan.monitoring import counting_at
 
     with counting_at(path, emulate, (0, 0), dwell_s, wire_log, realtime=False) as (opened, read_hz):
         for role, identity in opened.devices.items():
@@ -138,7 +138,7 @@ def monitor(
     from contextlib import suppress
     from itertools import count
 
-    from pimae.monitoring import counting_at
+    from pimae.scan.monitoring import counting_at
 
     best_hz = 1.0
     with (

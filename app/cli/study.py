@@ -36,9 +36,9 @@ def train(**given: Any) -> None:
     Example:
       pimae train my-scans/*.zarr --from shipped --out mine.safetensors
     """
-    from pimae import training
+    from pimae.training import images
 
-    if summary := training.train(**given):
+    if summary := images.train(**given):
         click.echo(summary)
 
 
@@ -79,7 +79,7 @@ def compare(**given: Any) -> None:
       pimae compare --scene clutter --size 128
       pimae compare --replay full.zarr
     """
-    from pimae.comparison_report import compare_and_report
+    from pimae.studies.comparison_report import compare_and_report
 
     click.echo(compare_and_report(**given))
 
@@ -123,6 +123,6 @@ def paper(mnist: Path, scans: Path | None, steps: int, out: Path, device: str) -
     Example:
       pimae experiment paper --mnist mnist.npz --steps 1000
     """
-    from pimae.paper_study import run_study
+    from pimae.studies.paper import run_study
 
     click.echo(run_study(mnist, scans, steps, out, device))

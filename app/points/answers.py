@@ -11,8 +11,8 @@ from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.tables import unknown
-from pimae.exporting import beam_tangents
-from pimae.point_clouds import CloudSource, as_run, load_cloud
+from pimae.files.exporting import beam_tangents
+from pimae.points.clouds import CloudSource, as_run, load_cloud
 from pimae.reconstruction.depth.points import directions
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.checkpoints import Trained, load_trained

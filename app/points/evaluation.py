@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from pimae.core.cloud import CloudSet, Specimen
 from pimae.core.errors import InputError
-from pimae.point_clouds import load_cloud_set
+from pimae.points.clouds import load_cloud_set
 from pimae.points.training import choose_preset, choose_start, new_model
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.architecture import Vocabulary

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from pimae import figures
 from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import free_name, new_path
 from pimae.formats.cloud_writing import write_cloud
 from pimae.points.answers import Classification, Filling, Segmentation
+from pimae.reports import figures
 
 log = logging.getLogger("pimae")
 _RIVALS = {

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from tqdm import tqdm
 
-from pimae.benches import BenchPlan
+from pimae.bench.plan import BenchPlan
 from pimae.core.calibration import Calibration
 from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError

@@ -11,7 +11,7 @@ from pimae.core.cloud import CloudSet
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.tables import require_between, require_known, whole
-from pimae.point_clouds import load_cloud_set
+from pimae.points.clouds import load_cloud_set
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.architecture import SIZES, PointArchitecture, Vocabulary
 from pimae.reconstruction.points.checkpoints import Trained, load_trained
@@ -22,7 +22,7 @@ from pimae.reconstruction.training.point_presets import POINT_PRESETS, PointPres
 from pimae.reconstruction.training.point_tasks import Objective, point_task
 from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.weights import shipped
-from pimae.training import Outcome, report
+from pimae.training.images import Outcome, report
 
 _KINDS = {"pretrain": "pretrained", "classify": "classifier", "segment": "segmenter"}
 _ERRORS = {"pretrain": "Chamfer L2", "classify": "error rate", "segment": "1 - mIoU"}

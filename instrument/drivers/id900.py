@@ -10,8 +10,8 @@ import numpy as np
 from pimae.core.errors import DeviceError
 from pimae.core.frame import Timebase
 from pimae.core.tables import require_between
-from pimae.instrument.link import Dialect, Link, ReplyError
-from pimae.instrument.ports import ZmqPort
+from pimae.instrument.links.link import Dialect, Link, ReplyError
+from pimae.instrument.links.ports import ZmqPort
 
 _MOST_BINS = 16_384
 _ADVICE = {

@@ -6,7 +6,7 @@ from typing import Literal
 from pimae.core.errors import DeviceError
 from pimae.core.tables import require_between
 from pimae.instrument.drivers.scpi import NUMBER, ScpiLink
-from pimae.instrument.link import ReplyError
+from pimae.instrument.links.link import ReplyError
 
 
 @dataclass

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from pimae.core.errors import DeviceError
 from pimae.core.tables import require_between
-from pimae.instrument.link import Dialect, Link
-from pimae.instrument.ports import SerialPort
+from pimae.instrument.links.link import Dialect, Link
+from pimae.instrument.links.ports import SerialPort
 from pimae.instrument.protocols import ScannerTraits
 
 log = logging.getLogger("pimae")

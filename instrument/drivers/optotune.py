@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pimae.core.errors import DeviceError
-from pimae.instrument.link import Dialect, Link
-from pimae.instrument.ports import SerialPort
+from pimae.instrument.links.link import Dialect, Link
+from pimae.instrument.links.ports import SerialPort
 from pimae.instrument.protocols import ScannerTraits
 
 _REFUSALS = {

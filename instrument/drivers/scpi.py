@@ -1,8 +1,8 @@
 """What the two Keysight instruments share."""
 
 from pimae.core.errors import DeviceError
-from pimae.instrument.link import Dialect, Link
-from pimae.instrument.ports import VisaPort
+from pimae.instrument.links.link import Dialect, Link
+from pimae.instrument.links.ports import VisaPort
 
 NUMBER = r"[-+]?\d+\.\d+E[-+]\d+"
 _IDENTITY = r"[^,]*,\s*{model}\w*,[^,]*,[^,]*"

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pimae.core.errors import DeviceError
 from pimae.core.tables import require_between
-from pimae.instrument.link import Dialect, Link, ReplyError
-from pimae.instrument.ports import VisaPort
+from pimae.instrument.links.link import Dialect, Link, ReplyError
+from pimae.instrument.links.ports import VisaPort
 
 _CLOCK_HZ = 1e7
 _PRESET = r"\d(?:\.\d*)?E\+?\d+"

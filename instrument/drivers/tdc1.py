@@ -9,8 +9,8 @@ import numpy as np
 from pimae.core.errors import DeviceError, InputError
 from pimae.core.frame import Timebase
 from pimae.core.tables import require_between
-from pimae.instrument.link import Dialect, Link, ReplyError, wire_log
-from pimae.instrument.ports import SerialPort
+from pimae.instrument.links.link import Dialect, Link, ReplyError, wire_log
+from pimae.instrument.links.ports import SerialPort
 
 TICK_PS = 2000
 _WRAP_TICKS = 1 << 27

@@ -1,0 +1,1 @@
+"""Calibrating a bench with its operator's help."""

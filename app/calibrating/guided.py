@@ -1,0 +1,223 @@
+"""`calibrate`: measure into a run, fit that run, and merge the result into one file."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from pimae.bench.plan import BenchPlan, wire_logging
+from pimae.calibrating.saving import fit_and_save, protect_real
+from pimae.calibrating.simulated_operator import SimulatedOperator
+from pimae.calibrating.steps import Guide, Measurement, Setup
+from pimae.calibration import dot_grid
+from pimae.calibration.fitting import NothingToMeasure
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError
+from pimae.core.files import File, free_name, require_free
+from pimae.core.frame import Grid
+from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
+from pimae.core.tables import require_between, require_known
+from pimae.instrument.motion import Aim
+from pimae.instrument.protocols import TimingDetector
+from pimae.instrument.rig import Rig
+from pimae.instrument.rig_file import RigFile
+from pimae.sim.scenes import WALL_M, built_in
+
+log = logging.getLogger("pimae")
+KINDS = ("dark", "deadtime", "lag", "geometry", "timing")
+_DENSITIES = (0, 0.3, 0.6, 1, 1.5, 2)
+_SIMULATED_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class _Props:
+    """What the operator brings to the bench."""
+
+    grid_distance_m: float
+    dot_pitch_m: float
+    wall_distance_m: float
+    densities: Sequence[float]
+
+
+def calibration_path(
+    out: File | None, rig: File | None, emulate: bool, from_run: File | None = None
+) -> Path:
+    """A rehearsal never defaults to the real rig's file."""
+    if out or emulate or (from_run and Run(from_run).header.source == "emulators"):
+        return Path(out or "calibration-emulated.json")
+    return Path((rig and RigFile.load(Path(rig)).calibration) or "calibration.json")
+
+
+def calibrate(
+    kind: str,
+    out: File | None = None,
+    *,
+    rig: File | None = None,
+    emulate: bool = False,
+    simulator: Mapping[str, Any] | None = None,
+    prompt: Callable[[str], object] | None = None,
+    grid_distance_m: float | None = None,
+    dot_pitch_m: float = dot_grid.PITCH_M,
+    wall_distance_m: float | None = None,
+    densities: Sequence[float] | None = None,
+    from_run: File | None = None,
+    seed: int = 0,
+    wire_log: File | None = None,
+) -> Calibration:
+    """Run one kind of calibration, or `all`, and return the merged result.
+
+    `prompt` is called with each instruction for the operator, and returns once it is done.
+    """
+    require_known("calibration", kind, (*KINDS, "all"))
+    if (path := calibration_path(out, rig, emulate, from_run)).exists():
+        calibration = Calibration.load(path)
+    else:
+        require_free(path)
+        calibration = Calibration()
+    if from_run:
+        run = Run(from_run)
+        if run.header.settings.get("calibrates") != kind:
+            raise InputError(f"{from_run} is not a measurement made by `pimae calibrate {kind}`")
+        return fit_and_save(run, calibration, path)
+    plan = BenchPlan(RigFile.load(Path(rig)) if rig else None, emulate, simulator)
+    protect_real(calibration, plan.source, path)
+    grid = plan.aim((64, 64), Calibration()).grid
+    props = _Props(
+        grid_distance_m
+        or dot_pitch_m * (2 * dot_grid.REACH + 1.2) / (plan.view(grid).tangent_per_px * 64),
+        dot_pitch_m,
+        wall_distance_m or WALL_M,
+        _DENSITIES if densities is None else np.asarray(densities, float).tolist(),
+    )
+    for density in props.densities:
+        require_between("an optical density", density, 0, 8)
+    if len(set(props.densities)) < 4:
+        raise InputError("--densities needs at least four different values")
+    kinds = _possible_kinds(kind, plan)
+    for needs, option, given in (
+        ("geometry", "--grid-distance", grid_distance_m),
+        ("timing", "--wall-distance", wall_distance_m),
+    ):
+        if needs in kinds and not plan.simulated and not given:
+            raise InputError(
+                f"calibrating {needs} needs the target's distance from the mirror, "
+                f"as in {option} 0.5m"
+            )
+    with (
+        wire_logging(Path(wire_log) if wire_log else None),
+        _bench(plan, grid, props, seed, prompt) as (opened, arrange),
+    ):
+        calibration.warn_of_other_devices(opened.devices)
+        for each in kinds:
+            guide = Guide(
+                opened, Aim(grid, plan.settle_s, plan.full_scale_deg, calibration), arrange
+            )
+            run = _measure(
+                guide,
+                each,
+                _steps(guide, each, props),
+                plan,
+                free_name(path.with_name(f"{path.stem}-{each}.zarr")),
+            )
+            try:
+                calibration = fit_and_save(run, calibration, path)
+            except NothingToMeasure as error:
+                if kind != "all":
+                    raise
+                log.warning("%s", error)
+    return calibration
+
+
+def _possible_kinds(kind: str, plan: BenchPlan) -> Sequence[str]:
+    rig_file = plan.rig_file
+    if kind != "all":
+        return [kind]
+    if rig_file and not (
+        isinstance(device := rig_file.device("detector"), TimingDetector)
+        and getattr(device, "laser_period_ns", True)
+    ):
+        log.info("timing is left out, as this detector is not set up to time photons")
+        return KINDS[:-1]
+    return KINDS
+
+
+@contextmanager
+def _bench(
+    plan: BenchPlan, grid: Grid, props: _Props, seed: int, prompt: Callable[[str], object] | None
+) -> Iterator[tuple[Rig, Callable[[Setup], None]]]:
+    wide = Grid((170, 170), grid.half_span * _SIMULATED_MARGIN)
+    view = plan.view(wide)
+    with (
+        plan.assembled(
+            wide,
+            lambda: built_in("wall", view, np.random.default_rng(0)),
+            seed,
+            response=plan.response(),
+        ) as assembly,
+        assembly.rig.opened() as rig,
+    ):
+        hands = assembly.bench and SimulatedOperator(
+            assembly.bench,
+            view,
+            rig.limits.rate_hz,
+            props.grid_distance_m,
+            props.dot_pitch_m,
+            props.wall_distance_m,
+        )
+
+        def arrange(setup: Setup) -> None:
+            if hands:
+                hands(setup)
+            if prompt:
+                with rig.interrupts.abortable(by_signal=1):
+                    prompt(setup.instruction)
+            elif not hands:
+                log.info("%s", setup.instruction)
+
+        yield rig, arrange
+
+
+def _steps(guide: Guide, kind: str, props: _Props) -> Measurement:
+    steps: dict[str, Callable[[], Measurement]] = {
+        "dark": guide.dark,
+        "deadtime": lambda: guide.deadtime(props.densities),
+        "lag": guide.lag,
+        "geometry": lambda: guide.geometry(props.grid_distance_m, props.dot_pitch_m),
+        "timing": lambda: guide.timing(props.wall_distance_m, props.densities),
+    }
+    return steps[kind]()
+
+
+def _measure(guide: Guide, kind: str, measurement: Measurement, plan: BenchPlan, path: Path) -> Run:
+    rig = guide.rig
+    commands = np.concatenate([sweep.commands for _, sweep in measurement.frames])
+    rig.limits.check(commands)
+    conditions: dict[str, Any] = {}
+    if kind == "geometry":
+        conditions = {"half_span": guide.aim.grid.half_span, "scanner": plan.aiming_keys()}
+    elif kind == "timing":
+        conditions = {"period_ps": rig.timebase().period_ps}
+    header = RunHeader(
+        measurement.shape,
+        len(measurement.frames),
+        plan.source,
+        {"calibrates": kind, "conditions_of_use": conditions, **measurement.facts},
+        rig.devices,
+        timebase=rig.timebase() if measurement.timing else None,
+    )
+    create_run(path, header, inputs=measurement.inputs)
+    bar = tqdm(desc=kind, total=len(commands), unit="gate", delay=1, leave=False, disable=None)
+    with RunWriter.recording(path) as writer, Recorder(writer) as recorder, bar:
+        for setup, sweep in measurement.frames:
+            if setup:
+                guide.arrange(setup)
+            for visits in rig.measure(sweep, measurement.timing):
+                visits.rows["round"] = 1
+                recorder.add(visits)
+                bar.update(len(visits))
+    return Run(path)

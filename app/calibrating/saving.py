@@ -1,0 +1,77 @@
+"""From a stored calibration measurement to its values in the calibration file."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from pimae.calibration import detector, geometry, lag, timing
+from pimae.calibration.fitting import Fit, PoorFit
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError
+from pimae.core.files import free_name
+from pimae.core.store import Run
+from pimae.instrument.motion import RAMP_STEP_S
+from pimae.reports.calibration import save_fit_figure
+
+log = logging.getLogger("pimae")
+
+
+def fit_run(run: Run, known: Calibration) -> Fit:
+    """The pure fit of a stored measurement."""
+    facts = run.header.settings
+    if not run.complete:
+        raise InputError(f"{run.path} was interrupted; measure it again")
+    match facts["calibrates"]:
+        case "dark":
+            return detector.fit_dark(run.visits)
+        case "deadtime":
+            fit = detector.fit_dead_time(run.visits, facts["densities"])
+            gaps_s = run.inputs().get("gaps_s", np.empty(0))
+            return Fit(
+                fit.values | detector.fit_afterpulsing(gaps_s, fit.values["dead_time_s"]), fit.plot
+            )
+        case "lag":
+            return lag.fit_lag(run.visits, facts["conditions"], RAMP_STEP_S)
+        case "geometry":
+            return geometry.fit_geometry(run.visits, facts["distance_m"], facts["pitch_m"])
+        case _:
+            frames = [run.frame(index) for index in range(run.header.frames)]
+            return timing.fit_timing(frames, facts["distance_m"], known.dead_time_s or 0)
+
+
+def protect_real(known: Calibration, source: str, path: Path, replaced: Iterable[str] = ()) -> None:
+    """A dry run's values never go among a real bench's, nor in place of typed ones."""
+    real = any(
+        record.get("source", "" if "simulator" in str(record.get("devices")) else "rig") == "rig"
+        for record in known.measured.values()
+    )
+    if source != "rig" and (real or any(getattr(known, name) is not None for name in replaced)):
+        raise InputError(
+            f"{path} describes a real bench, and this is a dry run; give --rig, or another --out"
+        )
+
+
+def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
+    kind = run.header.settings["calibrates"]
+    try:
+        fit = fit_run(run, calibration)
+    except PoorFit as error:
+        raise type(error)(
+            f"{kind} was not calibrated: {error}. The measurement is in {run.path}"
+        ) from error
+    if kind == "deadtime" and "afterpulse_probability" not in fit.values:
+        log.warning("afterpulsing was not measured: that needs time stamps, in dim light")
+    record = {"date": run.header.created, "devices": run.header.devices, "run": run.path.name}
+    record |= {"source": run.header.source, **run.header.settings.get("conditions_of_use", {})}
+    if path.exists():  # it may have changed during a long measurement
+        calibration = Calibration.load(path)
+    protect_real(
+        calibration, run.header.source, path, () if kind in calibration.measured else fit.values
+    )
+    calibration = calibration.merged(kind, fit.values, record)
+    calibration.save(path)
+    save_fit_figure(fit.plot, kind, figure := free_name(run.path.with_suffix(".png")))
+    log.info("%s is calibrated; see %s", kind, figure)
+    return calibration

@@ -1,0 +1,1 @@
+"""Importing other programs' files as runs, and exporting runs."""

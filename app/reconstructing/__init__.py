@@ -1,0 +1,1 @@
+"""Reconstructing runs and arrays."""

@@ -1,0 +1,60 @@
+"""`pimae reconstruct`: several runs in turn, with a few lines and a figure for each."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError, PimaeError
+from pimae.core.files import free_name, require_free
+from pimae.core.ranks import rank_and_count
+from pimae.core.store import Run, copy_run
+from pimae.reconstructing.runs import reconstruct_with
+from pimae.reconstruction.pipeline import Pipeline
+from pimae.reports import figures, summaries
+
+
+def reconstruct_and_report(
+    runs: Sequence[Path],
+    method: str,
+    weights: Path | None,
+    depth_weights: Path | None,
+    calibration: Path | None,
+    check: bool,
+    device: str,
+    out: Path | None,
+    figure: Path | None,
+    no_figure: bool,
+    frame: int,
+) -> Iterator[str]:
+    for option, path in (("--figure", figure), ("--out", out)):
+        if path and len(runs) > 1:
+            raise InputError(f"{option} names one file, but several runs are given")
+        if path:
+            require_free(path)
+    for path in runs:
+        Run(path).require_frame(frame)
+    other = Calibration.load(calibration) if calibration else None
+    pipeline = Pipeline(method, weights, depth_weights, device)
+    rank, ranks = rank_and_count()
+    failures = []
+    for source in runs[rank::ranks]:
+        try:
+            path = copy_run(source, out) if out else source
+            name = reconstruct_with(pipeline, path, other, check)
+            yield from _lines(run := Run(path), name, frame)
+            if not no_figure:
+                beside = (path if path.name else path.resolve()).with_suffix(".png")
+                picture = figure or free_name(beside)
+                figures.save(figures.run_figure(run, name, frame), picture)
+                yield f"  figure: {picture}"
+        except PimaeError as error:  # one bad run must not cost the others
+            failures.append(str(error))
+    if failures:
+        raise PimaeError("\n".join(failures))
+
+
+def _lines(run: Run, name: str, frame: int) -> Iterator[str]:
+    scores = summaries.scores(run.reconstruction(frame, name), run.truth())
+    yield "; ".join([f"{run.path}: stored {name}", *scores.values()])
+    if "check" in (details := run.reconstructions()[name]):
+        yield summaries.describe_check(details["check"], details["method"])

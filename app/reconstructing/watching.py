@@ -1,0 +1,59 @@
+"""A live window on a run that another process is writing."""
+
+import time
+from pathlib import Path
+
+from matplotlib import pyplot
+
+from pimae.core.calibration import Calibration
+from pimae.core.errors import PimaeError
+from pimae.core.store import Run
+from pimae.reconstruction.pipeline import Pipeline
+from pimae.reports.figures import PANEL_IN, draw_intensity, show, span
+
+
+def watch(path: Path, pipeline: Pipeline, interval_s: float, until_complete: bool) -> None:
+    """It only reads, so it can neither slow nor harm the scan. It waits for a run to appear."""
+    if path.exists():
+        Run(path)  # a folder that is no run gets no window
+    figure = pyplot.figure(
+        f"pimae watch {path}", (PANEL_IN * 4.5, PANEL_IN * 1.15), layout="constrained"
+    )
+    if figure.canvas.required_interactive_framework is None:
+        pyplot.close(figure)
+        raise PimaeError(
+            "no window can be opened: `pimae watch` needs a screen, and Tk or Qt for matplotlib"
+        )
+    figure.suptitle(f"Waiting for {path}", parse_math=False)
+    pyplot.show(block=False)
+    drawn = None
+    while pyplot.fignum_exists(figure.number):
+        start_s = time.monotonic()
+        run = Run(path) if path.exists() else None
+        if run and run.visit_count and (run.visit_count, run.complete) != drawn:
+            drawn = run.visit_count, run.complete
+            _draw(figure, run, pipeline)
+        if until_complete and run and run.complete:
+            break
+        figure.canvas.draw_idle()
+        # At least half of the time idle, so that the scan keeps its share of the computer.
+        figure.canvas.start_event_loop(max(interval_s, time.monotonic() - start_s))
+    pyplot.close(figure)
+
+
+def _draw(figure: pyplot.Figure, run: Run, pipeline: Pipeline) -> None:
+    index = int(run.visits["frame"][-1])
+    frame = run.frame(index)
+    result = pipeline([frame], Calibration.from_json(run.header.calibration))[0]
+    figure.clear()
+    part = figure
+    if result.depth_m is not None:
+        part, side = figure.subfigures(1, 2, squeeze=False, width_ratios=[4, 1])[0]
+        show(side.subplots(), result.depth_m, "Depth", "m", "turbo", **span(result.depth_m))
+    draw_intensity(part, frame, result, pipeline.method, {})
+    state = "complete" if run.complete else "unfinished"
+    figure.suptitle(
+        f"{run.path}: frame {index + 1} of {run.header.frames}, "
+        f"{run.visit_count:,} pixels, {state}",
+        parse_math=False,
+    )

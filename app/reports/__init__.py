@@ -1,0 +1,1 @@
+"""Runs, calibrations and trainings in words and pictures. Reports import no job."""

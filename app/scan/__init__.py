@@ -1,0 +1,1 @@
+"""Scanning: from a user's settings to a run."""

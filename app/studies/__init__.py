@@ -1,0 +1,1 @@
+"""Comparisons that run several jobs, and so stand above them."""

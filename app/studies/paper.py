@@ -1,0 +1,183 @@
+"""The PI-MAE paper's study, rerun: what does telling the encoder the scan pattern gain?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from pimae.core.errors import InputError
+from pimae.core.files import free_name
+from pimae.core.frame import Frame, Grid, Reconstructor
+from pimae.formats.reading import reading
+from pimae.instrument.clocks import VirtualClock
+from pimae.reconstruction.classical import ClassicalReconstructor
+from pimae.reconstruction.image.inference import NetworkReconstructor
+from pimae.reconstruction.metrics import psnr_db, silhouette_iou
+from pimae.reports import figures
+from pimae.scanpatterns.pattern import ScanPattern
+from pimae.sim.bench import Bench
+from pimae.sim.physics import Physics
+from pimae.sim.random_scenes import cluttered
+from pimae.sim.scenes import View, built_in
+from pimae.training.data import read_items
+from pimae.training.images import train
+
+_PERCENTS = (75, 90)
+_CONDITIONS = [(masking, percent) for masking in ("physical", "noise") for percent in _PERCENTS]
+
+
+@dataclass(frozen=True, eq=False)
+class _Case:
+    frame: Frame
+    truth: np.ndarray
+
+    @property
+    def percent(self) -> int:
+        return min(_PERCENTS, key=lambda percent: abs(percent - 100 * (1 - self.frame.mask.mean())))
+
+
+def _simulated_cases() -> Iterator[_Case]:
+    grid, rng = Grid((32, 32)), np.random.default_rng(0)
+    for seed, letter in enumerate("ABCDEGHKMNORSUWZ"):
+        bench = Bench(
+            built_in(letter, View(grid.shape, 0.01), rng), grid, Physics(), seed, VirtualClock()
+        )
+        for percent in _PERCENTS:
+            mask = ScanPattern.named(f"random{percent}", grid.shape).mask(rng)
+            targets = grid.positions(np.argwhere(mask)) @ np.array([1, 1j])
+            counts = np.zeros(grid.shape)
+            counts[mask] = bench.expose(targets, np.ones(len(targets)), 0.01, timing=False).counts
+            yield _Case(Frame(counts, mask), bench.truth(0.01)["intensity"])
+
+
+def _real_cases(path: Path) -> list[_Case]:
+    with reading(path, "scans with counts, mask and truth"), np.load(path) as file:
+        cases = [
+            _Case(Frame(counts, mask), truth)
+            for counts, mask, truth in zip(file["counts"], file["mask"], file["truth"], strict=True)
+        ]
+    if {case.percent for case in cases} != set(_PERCENTS):
+        raise InputError(f"{path} needs scans at both 75% and 90% masking")
+    return cases
+
+
+def _picture(case: _Case, masking: str, rng: np.random.Generator) -> np.ndarray:
+    """What the reconstructor is handed: zeros or uniform noise where the beam never went."""
+    noise = rng.uniform(0, case.frame.counts.max(), case.truth.shape) * (masking == "noise")
+    return np.where(case.frame.mask, case.frame.counts, noise)
+
+
+def _reconstructed(method: Reconstructor, told: bool, case: _Case, masking: str) -> np.ndarray:
+    """A plain MAE takes the picture as complete, and hides patches of its own choosing."""
+    rng = np.random.default_rng(int(case.frame.counts.sum()))
+    picture = _picture(case, masking, rng)
+    mask = (
+        case.frame.mask
+        if told
+        else ScanPattern.named(f"random{case.percent}", picture.shape).mask(rng)
+    )
+    return method([Frame(picture, mask)])[0].intensity
+
+
+def _clutter_psnr_db(method: Reconstructor) -> float:
+    rng, scores = np.random.default_rng(1), []
+    for percent in 12 * _PERCENTS:
+        rate = cluttered(rng, 64)
+        rate *= 50 / rate.mean()
+        frame = Frame(
+            rng.poisson(rate), ScanPattern.named(f"random{percent}", rate.shape).mask(rng)
+        )
+        scores.append(psnr_db(method([frame])[0].intensity, rate))
+    return float(np.mean(scores))
+
+
+def _trained(
+    folder: Path, name: str, data: list[Path], preset: str, steps: int, device: str
+) -> NetworkReconstructor:
+    path = folder / f"{name}-{steps}.safetensors"
+    if not path.exists():
+        train(
+            data,
+            path,
+            preset=preset,
+            steps=steps,
+            device=device,
+            resume=path.with_suffix(".checkpoint").exists(),
+        )
+    return NetworkReconstructor(path, device)
+
+
+def run_study(mnist: Path, scans: Path | None, steps: int, folder: Path, device: str) -> str:
+    cases = _real_cases(scans) if scans else list(_simulated_cases())
+    read_items([mnist], None)  # to refuse a bad file before the folder is made
+    shipped = NetworkReconstructor(device=device)
+    folder.mkdir(exist_ok=True)
+    digits = _trained(folder, "mnist", [mnist], "default", steps, device)
+    methods: dict[str, tuple[Reconstructor, bool]] = {
+        "PI-MAE, shipped": (shipped, True),
+        "PI-MAE, MNIST alone": (digits, True),
+        "plain MAE, shipped": (shipped, False),
+        "plain MAE, MNIST alone": (digits, False),
+        "biharmonic": (ClassicalReconstructor("biharmonic"), True),
+        f"PI-MAE, {steps} steps": (
+            _trained(folder, "generated", [], "default", steps, device),
+            True,
+        ),
+        f"convolutions alone, {steps} steps": (
+            _trained(folder, "convolutions", [], "convolutions", steps, device),
+            True,
+        ),
+    }
+    lines = [
+        f"{'silhouette IoU':<32}"
+        + "".join(f"{f'{masking} {percent}%':>14}" for masking, percent in _CONDITIONS)
+        + "  clutter PSNR"
+    ]
+    for name, (method, told) in methods.items():
+        ious = [
+            np.mean(
+                [
+                    silhouette_iou(_reconstructed(method, told, case, masking), case.truth)
+                    for case in cases
+                    if case.percent == percent
+                ]
+            )
+            for masking, percent in _CONDITIONS
+        ]
+        lines.append(
+            f"{name:<32}"
+            + "".join(f"{iou:14.3f}" for iou in ious)
+            + (f"{_clutter_psnr_db(method):11.2f} dB" if told else "")
+        )
+    figures.save(
+        _figure(cases, dict(list(methods.items())[:5])), picture := free_name(folder / "figure.png")
+    )
+    return "\n".join([*lines, f"figure: {picture}"])
+
+
+def _figure(cases: list[_Case], methods: dict[str, tuple[Reconstructor, bool]]) -> Figure:
+    figure = Figure((2 * (len(methods) + 3), 2.1 * len(_CONDITIONS)), layout="constrained")
+    for row, (panels, (masking, percent)) in enumerate(
+        zip(figure.subplots(len(_CONDITIONS), len(methods) + 3), _CONDITIONS, strict=True)
+    ):
+        matching = [case for case in cases if case.percent == percent]
+        case = matching[row % len(matching)]
+        pictures = {
+            "scan pattern": case.frame.mask,
+            "picture given": _picture(
+                case, masking, np.random.default_rng(int(case.frame.counts.sum()))
+            ),
+            **{
+                name: _reconstructed(method, told, case, masking)
+                for name, (method, told) in methods.items()
+            },
+            "truth": case.truth,
+        }
+        for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
+            figures.show(
+                axes, np.sqrt(picture.astype(float)), "" if row else title, colours="gray", vmin=0
+            )
+        panels[0].set_ylabel(f"{masking} masking, {percent}%")
+    return figure

@@ -1,0 +1,139 @@
+"""`pimae train`: choosing the model, the data and the recipe."""
+
+import logging
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from pimae.core.errors import InputError
+from pimae.core.files import File, free_name
+from pimae.core.frame import Frame
+from pimae.core.ranks import rank_and_count
+from pimae.core.tables import require_between, require_known
+from pimae.reconstruction.devices import choose_device
+from pimae.reconstruction.image.depth import DepthModel
+from pimae.reconstruction.image.inference import load_model
+from pimae.reconstruction.image.intensity import IntensityModel
+from pimae.reconstruction.training.depth_task import DepthLoss, depth_batch
+from pimae.reconstruction.training.examples import generated_batch
+from pimae.reconstruction.training.intensity_loss import IntensityLoss
+from pimae.reconstruction.training.loop import History, Task
+from pimae.reconstruction.training.presets import FINE_TUNING, PRESETS
+from pimae.reconstruction.training.runs import require_place, train_to_file
+from pimae.reconstruction.training.user_data import split
+from pimae.reports import figures
+from pimae.training.data import read_items
+
+log = logging.getLogger("pimae")
+_KINDS: dict[str, tuple[Any, Any, Callable[[np.random.Generator, int, float], Any]]] = {
+    "intensity": (IntensityModel, IntensityLoss, generated_batch),
+    "depth": (DepthModel, DepthLoss, depth_batch),
+}
+_VALIDATION_BATCHES = 4
+_VALIDATION_STREAM = 2**31  # beyond any step
+
+
+@dataclass(frozen=True)
+class Outcome:
+    weights: Path
+    curves: Path
+    history: History
+    measure: str
+
+    def __str__(self) -> str:
+        steps, values, kept = self.history.steps, self.history.validation_loss, self.history.kept
+        when = "the end" if kept < 0 else f"step {steps[kept]}, which is kept"
+        return (
+            f"saved {self.weights} and {self.curves}; validation {self.measure} {values[0]:.4f} "
+            f"at step {steps[0]}, {values[kept]:.4f} at {when}"
+        )
+
+
+def train(
+    data: File | Sequence[File] = (),
+    out: File = "weights.safetensors",
+    *,
+    preset: str = "default",
+    start: File | None = None,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    validation_share: float = 0.1,
+    variable: str | None = None,
+    device: str = "auto",
+    resume: bool = False,
+) -> Outcome | None:
+    """Train PI-MAE, as `pimae train` does."""
+    require_place(out := Path(out), resume)
+    require_known("preset", preset, PRESETS)
+    require_between("the validation share", validation_share, 1e-9, 0.5)
+    chosen = PRESETS[preset]
+    if start and preset not in ("default", "depth"):
+        log.warning("the weights of --from have their own size and recipe, so --preset is unused")
+    model_class, loss_class, draw = _KINDS[chosen.kind]
+    recipe = (FINE_TUNING if start else chosen.recipe).changed(
+        seed=seed, steps=steps, batch_size=batch_size, learning_rate=learning_rate
+    )
+    seed = recipe.seed
+    draw_validation, description = draw, {"data": "generated", "start": "random"}
+    if data:
+        if chosen.kind == "depth":
+            raise InputError("the depth model trains on generated scenes only; give no DATA")
+        sources = [data] if isinstance(data, str | os.PathLike) else data
+        items = read_items([Path(source) for source in sources], variable)
+        draw, draw_validation = (part.batch for part in split(items, validation_share, seed))
+        description["data"] = (
+            f"{len(items)} items, CRC {_checksum(items):08x}, {validation_share:g} held back"
+        )
+    torch.manual_seed(seed)
+    model = model_class(chosen.size)
+    if start:
+        model, description["start"] = load_model(
+            model_class, None if start == "shipped" else Path(start)
+        )
+    validation = [
+        draw_validation(
+            np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32), 0
+        )
+        for number in range(_VALIDATION_BATCHES)
+    ]
+    header = {"kind": chosen.kind, "architecture": asdict(model.size)}
+    task = Task(loss_class(model.train()), draw, validation, description)
+    where = choose_device(device)
+    history = train_to_file(model, header, task, recipe, out, device=where, resume=resume)
+    return report(history, out)
+
+
+def report(history: History, out: Path, measure: str = "loss") -> Outcome | None:
+    """Draws the curves beside the weights, in the one process that saves them."""
+    if rank_and_count()[0]:
+        return None
+    if history.validation_loss[history.kept] > history.validation_loss[0] + 1:
+        log.warning("training made the weights far worse; lower its rate")
+    figures.save(_curves(history, measure), curves := free_name(out.with_suffix(".png")))
+    return Outcome(out, curves, history, measure)
+
+
+def _checksum(items: Sequence[np.ndarray | Frame]) -> int:
+    total = 0
+    for item in items:
+        total = zlib.crc32((item.counts if isinstance(item, Frame) else item).tobytes(), total)
+    return total
+
+
+def _curves(history: History, measure: str) -> Figure:
+    figure = Figure((8, 3.5), layout="constrained")
+    training, validation = figure.subplots(1, 2)
+    training.plot(history.steps, history.training_loss)
+    training.set(xlabel="step", title="training loss")
+    validation.plot(history.steps, history.validation_loss, "o-", markevery=[history.kept])
+    validation.set(xlabel="step", title=f"validation {measure}")
+    return figure

@@ -1,0 +1,1 @@
+"""Ports, and the exchange of commands and replies over them."""

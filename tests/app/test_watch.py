@@ -1,0 +1,49 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import pimae
+
+PIMAE = [sys.executable, "-m", "pimae"]
+SPY = """
+from pimae import cli
+from pimae.reconstructing import watching
+
+def spy(figure, run, pipeline, draw=watching._draw):
+    draw(figure, run, pipeline)
+    figure.canvas.draw()
+    print(run.visit_count, flush=True)
+
+watching._draw = spy
+cli.main("watch run.zarr --close --method nearest --interval 100ms".split())
+"""
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run for a virtual screen")
+def test_the_window_follows_a_growing_run():
+    pytest.importorskip("tkinter")
+    with subprocess.Popen([*PIMAE, "acquire", "--realtime", "--dwell", "120ms"]):
+        done = subprocess.run(
+            ["xvfb-run", "-a", sys.executable, "-c", SPY],
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+    seen = [int(line) for line in done.stdout.split()]
+    assert done.returncode == 0, done.stderr
+    assert seen == sorted(seen)
+    assert seen[0] < seen[-1] == pimae.Run("run.zarr").visit_count == 100
+
+
+def test_without_a_screen_it_says_so():
+    done = subprocess.run(
+        [*PIMAE, "watch", "run.zarr", "--method", "nearest"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"MPLBACKEND": "agg"},
+    )
+    assert done.returncode == 1
+    assert "needs a screen" in done.stderr
