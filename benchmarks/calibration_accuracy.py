@@ -12,10 +12,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import pimae
-from pimae.core.frame import Grid
-from pimae.files.exporting import run_cloud
-from pimae.instrument.motion import Aim
+from pimae.core.geometry import Aim, Grid
 from pimae.reconstruction.metrics import psnr_db
+from pimae.reconstruction.run_points import run_cloud
 from pimae.reports import figures
 from pimae.sim.mirror import Mirror
 from pimae.sim.physics import Physics

@@ -1,4 +1,4 @@
-"""Frames, their reconstructions, and the grid that both lie on. Row 0 is the top."""
+"""Frames and their reconstructions. Row 0 is the top."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -37,38 +37,6 @@ def check_size(shape: Sequence[int], frames: int = 1) -> None:
             f"{frames:,} frames of {height}x{width} are too many for one run: the limits are "
             f"{MAX_FRAMES:,} frames and {MAX_RUN_PIXELS:,} pixels"
         )
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Square pixels, centred on the scanner's axis. Positions are ideal scanner commands."""
-
-    shape: tuple[int, int]
-    half_span: float = 0.5
-    """From the centre to the edge of the longer side."""
-
-    def __post_init__(self) -> None:
-        check_size(self.shape)
-
-    @property
-    def pitch(self) -> float:
-        return 2 * self.half_span / max(self.shape)
-
-    def positions(self, pixels: np.ndarray) -> np.ndarray:
-        """(n, 2) rows and columns -> (n, 2) x to the right and y upwards."""
-        centred = pixels - (np.array(self.shape) - 1) / 2
-        return centred[:, ::-1] * np.array([self.pitch, -self.pitch])
-
-    def border(self) -> np.ndarray:
-        """The pixels on the frame's edge, which need the largest commands."""
-        down, across = np.arange(self.shape[0]), np.arange(self.shape[1])
-        sides: list[tuple[Any, Any]] = [
-            (down, 0),
-            (down, across[-1]),
-            (0, across),
-            (down[-1], across),
-        ]
-        return np.concatenate([np.stack(np.broadcast_arrays(*side), 1) for side in sides])
 
 
 @dataclass(frozen=True)

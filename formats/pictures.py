@@ -11,7 +11,8 @@ import tifffile
 from PIL import Image, ImageOps
 
 from pimae.core.errors import InputError, import_extra
-from pimae.core.frame import Grid, check_size
+from pimae.core.frame import check_size
+from pimae.core.geometry import Grid
 from pimae.formats.reading import reading
 from pimae.formats.text_tables import read_table
 

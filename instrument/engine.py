@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pimae.core.geometry import Aim
 from pimae.core.store import Recorder, Run, RunWriter
 from pimae.core.visits import Planner, Visits
-from pimae.instrument.motion import Aim
 from pimae.instrument.rig import Rig
 
 log = logging.getLogger("pimae")

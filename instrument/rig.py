@@ -12,11 +12,12 @@ import numpy as np
 
 from pimae.core.errors import DeviceError, InputError, SafetyError
 from pimae.core.frame import Timebase
+from pimae.core.geometry import Aim
 from pimae.core.units import format_seconds
 from pimae.core.visits import PHOTON, Visits, blank_rows
 from pimae.instrument.clocks import Clock, RealClock
 from pimae.instrument.interrupts import Interrupts
-from pimae.instrument.motion import RAMP_STEP_S, Aim, Limits
+from pimae.instrument.motion import RAMP_STEP_S, Limits
 from pimae.instrument.protocols import (
     Detector,
     ListRunner,

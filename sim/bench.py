@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimae.core.frame import Grid, Timebase
+from pimae.core.frame import Timebase
+from pimae.core.geometry import Grid
 from pimae.core.visits import sparse_histograms
 from pimae.instrument.clocks import VirtualClock
 from pimae.instrument.protocols import Readings, ScannerTraits, Sweep

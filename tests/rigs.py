@@ -8,7 +8,7 @@ import numpy as np
 
 from pimae.bench.plan import BenchPlan
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Grid
+from pimae.core.geometry import Grid
 from pimae.instrument.protocols import Sweep
 from pimae.instrument.rig_file import RigFile
 from pimae.scan.acquiring import scene_inputs

@@ -13,11 +13,11 @@ import numpy as np
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import File
-from pimae.core.frame import Grid
+from pimae.core.geometry import Aim, Grid
 from pimae.core.tables import build
 from pimae.formats.reading import reading
 from pimae.instrument.clocks import RealClock, VirtualClock
-from pimae.instrument.motion import Aim, Limits
+from pimae.instrument.motion import Limits
 from pimae.instrument.protocols import ScannerTraits
 from pimae.instrument.rig import Rig
 from pimae.instrument.rig_file import RigFile

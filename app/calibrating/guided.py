@@ -19,10 +19,9 @@ from pimae.calibration.fitting import NothingToMeasure
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import File, free_name, require_free
-from pimae.core.frame import Grid
+from pimae.core.geometry import Aim, Grid
 from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
 from pimae.core.tables import require_between, require_known
-from pimae.instrument.motion import Aim
 from pimae.instrument.protocols import TimingDetector
 from pimae.instrument.rig import Rig
 from pimae.instrument.rig_file import RigFile

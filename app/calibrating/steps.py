@@ -9,9 +9,8 @@ import numpy as np
 
 from pimae.calibration.lag import find_edge
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Grid
+from pimae.core.geometry import Aim, Grid
 from pimae.core.visits import Visits
-from pimae.instrument.motion import Aim
 from pimae.instrument.protocols import Sweep, TimeTagger
 from pimae.instrument.rig import Rig
 from pimae.scanpatterns.routes import route

@@ -10,6 +10,7 @@ import numpy as np
 from pimae.core.errors import InputError
 from pimae.core.files import File, require_free
 from pimae.core.frame import Frame, as_shape
+from pimae.core.geometry import tangent_per_px
 from pimae.core.store import Run, RunHeader, create_run
 from pimae.core.tables import require_between
 from pimae.core.visits import Visits
@@ -78,12 +79,6 @@ def import_scan(
     )
     create_run(out, header, all_visits=visits)
     return Run(out)
-
-
-def tangent_per_px(field_deg: float, shape: tuple[int, int]) -> float:
-    """For a field of view across the frame's longer side."""
-    require_between("the field of view in degrees", field_deg, 1e-6, 170)
-    return 2 * math.tan(math.radians(field_deg / 2)) / max(shape)
 
 
 def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[Frame]:

@@ -11,7 +11,6 @@ from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.tables import unknown
-from pimae.files.exporting import beam_tangents
 from pimae.points.clouds import CloudSource, as_run, load_cloud
 from pimae.reconstruction.depth.points import directions
 from pimae.reconstruction.devices import choose_device
@@ -19,6 +18,7 @@ from pimae.reconstruction.points.checkpoints import Trained, load_trained
 from pimae.reconstruction.points.completion import chamfer_distance, completed
 from pimae.reconstruction.points.foreground import foreground
 from pimae.reconstruction.points.inference import Sample
+from pimae.reconstruction.run_points import beam_tangents
 from pimae.reconstruction.weights import shipped
 from pimae.sim.solids import OBJECTS
 

@@ -11,10 +11,10 @@ from pimae.core.cloud import BACKGROUND, Cloud, CloudSet, finite_cloud
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.store import Run
-from pimae.files.exporting import run_cloud
 from pimae.formats.cloud_sets import read_cloud_set
 from pimae.formats.clouds import read_cloud
 from pimae.reconstruction.points.foreground import foreground
+from pimae.reconstruction.run_points import run_cloud
 
 log = logging.getLogger("pimae")
 CloudSource = File | np.ndarray

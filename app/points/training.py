@@ -22,7 +22,7 @@ from pimae.reconstruction.training.point_presets import POINT_PRESETS, PointPres
 from pimae.reconstruction.training.point_tasks import Objective, point_task
 from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.weights import shipped
-from pimae.training.images import Outcome, report
+from pimae.reports.training import Outcome, report
 
 _KINDS = {"pretrain": "pretrained", "classify": "classifier", "segment": "segmenter"}
 _ERRORS = {"pretrain": "Chamfer L2", "classify": "error rate", "segment": "1 - mIoU"}

@@ -11,6 +11,8 @@ from pimae.core.store import Run, copy_run
 from pimae.reconstructing.runs import reconstruct_with
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.reports import figures, summaries
+from pimae.reports.check import describe_check
+from pimae.reports.run_figure import run_figure
 
 
 def reconstruct_and_report(
@@ -45,7 +47,7 @@ def reconstruct_and_report(
             if not no_figure:
                 beside = (path if path.name else path.resolve()).with_suffix(".png")
                 picture = figure or free_name(beside)
-                figures.save(figures.run_figure(run, name, frame), picture)
+                figures.save(run_figure(run, name, frame), picture)
                 yield f"  figure: {picture}"
         except PimaeError as error:  # one bad run must not cost the others
             failures.append(str(error))
@@ -57,4 +59,4 @@ def _lines(run: Run, name: str, frame: int) -> Iterator[str]:
     scores = summaries.scores(run.reconstruction(frame, name), run.truth())
     yield "; ".join([f"{run.path}: stored {name}", *scores.values()])
     if "check" in (details := run.reconstructions()[name]):
-        yield summaries.describe_check(details["check"], details["method"])
+        yield describe_check(details["check"], details["method"])

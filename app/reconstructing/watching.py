@@ -9,7 +9,8 @@ from pimae.core.calibration import Calibration
 from pimae.core.errors import PimaeError
 from pimae.core.store import Run
 from pimae.reconstruction.pipeline import Pipeline
-from pimae.reports.figures import PANEL_IN, draw_intensity, show, span
+from pimae.reports.figures import PANEL_IN, show, span
+from pimae.reports.run_figure import draw_intensity
 
 
 def watch(path: Path, pipeline: Pipeline, interval_s: float, until_complete: bool) -> None:

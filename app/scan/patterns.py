@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pimae.core.files import free_name, new_path, require_free
-from pimae.core.frame import Grid
+from pimae.core.geometry import Grid
 from pimae.core.visits import Visits
 from pimae.reports import figures
 from pimae.scanpatterns.pattern import Region, ScanPattern

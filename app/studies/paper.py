@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from pimae.core.errors import InputError
 from pimae.core.files import free_name
-from pimae.core.frame import Frame, Grid, Reconstructor
+from pimae.core.frame import Frame, Reconstructor
+from pimae.core.geometry import Grid
 from pimae.formats.reading import reading
 from pimae.instrument.clocks import VirtualClock
 from pimae.reconstruction.classical import ClassicalReconstructor

@@ -4,18 +4,16 @@ import logging
 import os
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 
 from pimae.core.errors import InputError
-from pimae.core.files import File, free_name
+from pimae.core.files import File
 from pimae.core.frame import Frame
-from pimae.core.ranks import rank_and_count
 from pimae.core.tables import require_between, require_known
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.depth import DepthModel
@@ -24,11 +22,11 @@ from pimae.reconstruction.image.intensity import IntensityModel
 from pimae.reconstruction.training.depth_task import DepthLoss, depth_batch
 from pimae.reconstruction.training.examples import generated_batch
 from pimae.reconstruction.training.intensity_loss import IntensityLoss
-from pimae.reconstruction.training.loop import History, Task
+from pimae.reconstruction.training.loop import Task
 from pimae.reconstruction.training.presets import FINE_TUNING, PRESETS
 from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.training.user_data import split
-from pimae.reports import figures
+from pimae.reports.training import Outcome, report
 from pimae.training.data import read_items
 
 log = logging.getLogger("pimae")
@@ -38,22 +36,6 @@ _KINDS: dict[str, tuple[Any, Any, Callable[[np.random.Generator, int, float], An
 }
 _VALIDATION_BATCHES = 4
 _VALIDATION_STREAM = 2**31  # beyond any step
-
-
-@dataclass(frozen=True)
-class Outcome:
-    weights: Path
-    curves: Path
-    history: History
-    measure: str
-
-    def __str__(self) -> str:
-        steps, values, kept = self.history.steps, self.history.validation_loss, self.history.kept
-        when = "the end" if kept < 0 else f"step {steps[kept]}, which is kept"
-        return (
-            f"saved {self.weights} and {self.curves}; validation {self.measure} {values[0]:.4f} "
-            f"at step {steps[0]}, {values[kept]:.4f} at {when}"
-        )
 
 
 def train(
@@ -112,28 +94,8 @@ def train(
     return report(history, out)
 
 
-def report(history: History, out: Path, measure: str = "loss") -> Outcome | None:
-    """Draws the curves beside the weights, in the one process that saves them."""
-    if rank_and_count()[0]:
-        return None
-    if history.validation_loss[history.kept] > history.validation_loss[0] + 1:
-        log.warning("training made the weights far worse; lower its rate")
-    figures.save(_curves(history, measure), curves := free_name(out.with_suffix(".png")))
-    return Outcome(out, curves, history, measure)
-
-
 def _checksum(items: Sequence[np.ndarray | Frame]) -> int:
     total = 0
     for item in items:
         total = zlib.crc32((item.counts if isinstance(item, Frame) else item).tobytes(), total)
     return total
-
-
-def _curves(history: History, measure: str) -> Figure:
-    figure = Figure((8, 3.5), layout="constrained")
-    training, validation = figure.subplots(1, 2)
-    training.plot(history.steps, history.training_loss)
-    training.set(xlabel="step", title="training loss")
-    validation.plot(history.steps, history.validation_loss, "o-", markevery=[history.kept])
-    validation.set(xlabel="step", title=f"validation {measure}")
-    return figure

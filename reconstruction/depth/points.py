@@ -3,7 +3,8 @@
 import numpy as np
 
 from pimae.core.cloud import Cloud
-from pimae.core.frame import Grid, Reconstruction
+from pimae.core.frame import Reconstruction
+from pimae.core.geometry import Grid
 
 _STEEPEST_SLOPE = 6.0  # range over sideways step: a surface about 80 degrees from facing us
 

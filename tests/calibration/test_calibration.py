@@ -9,8 +9,7 @@ import pimae
 from pimae.calibrating.simulated_operator import SimulatedOperator
 from pimae.calibration.fitting import PoorFit
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Grid
-from pimae.instrument.motion import Aim
+from pimae.core.geometry import Aim, Grid
 from pimae.reconstruction.metrics import psnr_db
 from pimae.sim.mirror import Mirror
 from pimae.sim.physics import Physics
