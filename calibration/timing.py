@@ -28,7 +28,7 @@ def _histograms(frames: Sequence[Frame], dead_time_s: float) -> tuple[np.ndarray
             raise PoorFit("the detector is saturated: it fires on most laser pulses; dim the light")
         bins = round(period_ps / tick_ps)
         rows.append(
-            np.bincount(photons.tick % bins, coates(photons, frame.dwell_s, dead_time_s), bins)
+            np.bincount(photons.tick % bins, coates(photons, frame.exposure_s, dead_time_s), bins)
         )
     assert period_ps
     return np.array(rows), tick_ps, period_ps

@@ -62,15 +62,32 @@ class Photons:
     def where(self, keep: np.ndarray) -> "Photons":
         return Photons(self.pixel[keep], self.tick[keep], self.count[keep], self.timebase)
 
+    def summed(self) -> "Photons":
+        """With one row for each pixel and tick, in that order."""
+        ordered = self.where(np.lexsort((self.tick, self.pixel)))
+        differs = np.diff(ordered.pixel, prepend=-1) | np.diff(ordered.tick, prepend=-1)
+        first = np.flatnonzero(differs)
+        count = np.add.reduceat(ordered.count, first)
+        return Photons(ordered.pixel[first], ordered.tick[first], count, self.timebase)
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One sparse picture. Counts under a False in `mask` mean nothing, and are kept as zero."""
+    """One sparse picture. Its counts and photons are sums over each pixel's visits.
+
+    Counts under a False in `mask` mean nothing, and are kept as zero.
+    """
 
     counts: np.ndarray
     mask: np.ndarray
     dwell_s: float | None = None
+    """The nominal dwell, in which a reconstruction's intensity is counted."""
     photons: Photons | None = None
+    exposure_s: np.ndarray | None = None
+    """Each pixel's whole counting time, zero where unscanned; one dwell unless given.
+
+    None where no time is known.
+    """
 
     def __post_init__(self) -> None:
         counts, mask = np.asarray(self.counts), np.asarray(self.mask)
@@ -82,6 +99,14 @@ class Frame:
         if counts.dtype.kind not in "biuf":
             raise InputError(f"counts must be numbers, not {counts.dtype}")
         mask = mask.astype(bool, copy=False)
+        if self.exposure_s is not None:
+            exposure_s = _checked_exposure(self.exposure_s, mask)
+            mask = exposure_s > 0
+            object.__setattr__(self, "exposure_s", exposure_s)
+            if not self.dwell_s and mask.any():
+                object.__setattr__(self, "dwell_s", float(np.median(exposure_s[mask])))
+        elif self.dwell_s:
+            object.__setattr__(self, "exposure_s", mask * float(self.dwell_s))
         counts = np.where(mask, counts, 0)
         if not (counts.min() >= 0 and float(counts.max()) <= MAX_COUNTS):
             row, column = np.argwhere(~((counts >= 0) & (counts.astype(float) <= MAX_COUNTS)))[0]
@@ -92,13 +117,38 @@ class Frame:
         object.__setattr__(self, "counts", counts)
         object.__setattr__(self, "mask", mask)
 
+    @property
+    def dwells(self) -> np.ndarray:
+        """Each pixel's exposure in nominal dwells. Where no time is known, all count as one."""
+        if self.exposure_s is None or not self.dwell_s:
+            return self.mask.astype(float)
+        return self.exposure_s / self.dwell_s
+
+    @property
+    def counts_per_dwell(self) -> np.ndarray:
+        return np.divide(self.counts, self.dwells, out=np.zeros(self.mask.shape), where=self.mask)
+
+
+def _checked_exposure(given: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    given = np.asarray(given)
+    if given.shape != mask.shape or given.dtype.kind not in "iuf":
+        raise InputError(f"exposure_s must be seconds in the shape of the counts, {mask.shape}")
+    exposure_s = np.where(mask, given, 0).astype(float, copy=False)
+    if not (usable := np.isfinite(exposure_s) & (exposure_s >= 0)).all():
+        row, column = np.argwhere(~usable)[0]
+        raise InputError(
+            f"the exposure at row {row}, column {column} is {exposure_s[row, column]}; "
+            "it must be a time in seconds, or 0 for an unscanned pixel"
+        )
+    return exposure_s
+
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
     """A filled-in frame. The depth layers exist only where photons were timed."""
 
     intensity: np.ndarray
-    """Expected counts a dwell."""
+    """Expected counts in one nominal dwell."""
     intensity_std: np.ndarray
     depth_m: np.ndarray | None = None
     """Range from time zero; NaN for no surface."""

@@ -5,20 +5,21 @@ import numpy as np
 from pimae.core.frame import Photons
 
 
-def coates(photons: Photons, dwell_s: float | None, dead_time_s: float = 0.0) -> np.ndarray:
+def coates(photons: Photons, exposure_s: np.ndarray | None, dead_time_s: float = 0.0) -> np.ndarray:
     """What each histogram row would have counted without pile-up (Coates, 1968).
 
-    Rows must be sorted by pixel and tick. Without a known period and dwell nothing changes.
+    Rows must be sorted by pixel and tick, and `exposure_s` is the frame's. Without a known
+    period and exposure nothing changes.
     """
     counts, period_ps = photons.count.astype(float), photons.timebase.period_ps
-    if not period_ps or not dwell_s or not len(counts):
+    if not period_ps or exposure_s is None or not len(counts):
         return counts
     _, first, owner = np.unique(photons.pixel, return_index=True, return_inverse=True)
     earlier = np.cumsum(counts) - counts
     earlier -= earlier[first][owner]
     totals = np.bincount(owner, counts)[owner]
     # Each click also blinds the detector for the whole pulses that its dead time spans.
-    pulses = dwell_s * 1e12 / period_ps
+    pulses = exposure_s.ravel()[photons.pixel] * 1e12 / period_ps
     armed = pulses - totals * np.floor(dead_time_s * 1e12 / period_ps)
     # More clicks than pulses: this detector fires several times a pulse, and Coates does not hold.
     holds = armed >= totals

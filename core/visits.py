@@ -75,16 +75,24 @@ class Visits:
         rows = self.rows[:length]
         return Visits(rows, self.photons[: rows["photon_rows"].sum()])
 
-    def to_frame(self, shape: tuple[int, int], timebase: Timebase | None = None) -> Frame:
+    def to_frame(
+        self, shape: tuple[int, int], timebase: Timebase | None = None, dwell_s: float | None = None
+    ) -> Frame:
+        """Sums each pixel's visits. The nominal `dwell_s` is by default the median exposure."""
         flat = self.rows["row"].astype(np.int64) * shape[1] + self.rows["column"]
         counts, mask = np.zeros(shape, np.int64), np.zeros(shape, bool)
-        counts.ravel()[flat], mask.ravel()[flat] = self.rows["counts"], True
-        dwell_s = float(self.rows["dwell_s"][0]) if len(self) else np.nan
+        np.add.at(counts.ravel(), flat, self.rows["counts"])
+        mask.ravel()[flat] = True
+        exposure_s = None
+        if len(self) and not np.isnan(self.rows["dwell_s"]).any():
+            exposure_s = np.bincount(flat, self.rows["dwell_s"], mask.size).reshape(shape)
         photons = None
         if timebase:
             pixel = flat.repeat(self.rows["photon_rows"])
             photons = Photons(pixel, self.photons["tick"], self.photons["count"], timebase)
-        return Frame(counts, mask, None if np.isnan(dwell_s) else dwell_s, photons)
+            if np.count_nonzero(mask) < len(self):
+                photons = photons.summed()
+        return Frame(counts, mask, dwell_s, photons, exposure_s)
 
     @staticmethod
     def from_frame(frame: Frame, index: int) -> "Visits":
@@ -95,7 +103,8 @@ class Visits:
         rows = blank_rows(len(counts))
         rows["frame"], rows["round"], rows["counts"], rows["photon_rows"] = index, 0, counts, 0
         rows["row"], rows["column"] = frame.mask.nonzero()
-        rows["dwell_s"] = frame.dwell_s or np.nan
+        if frame.exposure_s is not None:
+            rows["dwell_s"] = frame.exposure_s[frame.mask]
         if frame.photons is None:
             return Visits(rows)
         order = np.argsort(frame.photons.pixel, kind="stable")

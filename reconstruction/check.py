@@ -1,6 +1,7 @@
 """Trust without truth: hold scanned pixels back, and see who predicts them best."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,11 +27,12 @@ def hold_out(
         if not held.any() or not (frame.mask & ~held).any():
             continue
         for name, method in methods.items():
-            result = method([Frame(frame.counts, frame.mask & ~held, frame.dwell_s)])[0]
-            miss = result.intensity[held] - frame.counts[held]
+            result = method([replace(frame, mask=frame.mask & ~held, photons=None)])[0]
+            miss = result.intensity[held] - frame.counts_per_dwell[held]
             misses[name].append(miss)
+            noise = result.intensity[held] / frame.dwells[held]
             inside[name].append(
-                np.abs(miss) <= 1.645 * np.sqrt(result.intensity_std**2 + result.intensity)[held]
+                np.abs(miss) <= 1.645 * np.sqrt(result.intensity_std[held] ** 2 + noise)
             )
         if (tested := tested + int(held.sum())) >= _ENOUGH_PIXELS:
             break

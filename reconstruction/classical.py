@@ -33,27 +33,28 @@ def biharmonic(counts: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _convolved(
-    counts: np.ndarray, mask: np.ndarray, sigma_px: float, far: np.ndarray | float
+    counts: np.ndarray, dwells: np.ndarray, sigma_px: float, far: np.ndarray | float
 ) -> np.ndarray:
     total, weight = (
         ndimage.gaussian_filter(plane.astype(float), sigma_px, truncate=6)
-        for plane in (counts * mask, mask)
+        for plane in (counts * dwells, dwells)
     )
     return (total + 1e-9 * far) / (weight + 1e-9)
 
 
-def smooth(counts: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Normalised convolution, at the width that best predicts scanned pixels held back."""
+def smooth(counts: np.ndarray, dwells: np.ndarray) -> np.ndarray:
+    """Convolution weighted by exposure, at the width that best predicts pixels held back."""
+    mask = dwells > 0
     held = held_back(mask, 0, 5)
     sigma_px = _SMOOTHING_WIDTHS_PX[2]
     if held.any() and (kept := mask & ~held).any():
         far = nearest(counts, kept)
         misses = [
-            ((_convolved(counts, kept, s, far) - counts)[held] ** 2).mean()
+            ((_convolved(counts, dwells * kept, s, far) - counts)[held] ** 2 * dwells[held]).sum()
             for s in _SMOOTHING_WIDTHS_PX
         ]
         sigma_px = _SMOOTHING_WIDTHS_PX[int(np.argmin(misses))]
-    return _convolved(counts, mask, sigma_px, nearest(counts, mask))
+    return _convolved(counts, dwells, sigma_px, nearest(counts, mask))
 
 
 def held_back(mask: np.ndarray, fold: int, folds: int) -> np.ndarray:
@@ -86,10 +87,11 @@ def spread_with_distance(
 
 
 FILLS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-    "nearest": nearest,
-    "biharmonic": biharmonic,
+    "nearest": lambda counts, dwells: nearest(counts, dwells > 0),
+    "biharmonic": lambda counts, dwells: biharmonic(counts, dwells > 0),
     "smooth": smooth,
 }
+"""Each takes the counts in one dwell, and each pixel's exposure in dwells."""
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,11 @@ class ClassicalReconstructor:
         return {"method": self.method}
 
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
-        return [self._fill(frame.counts.astype(float), frame.mask) for frame in frames]
+        return [self._fill(frame) for frame in frames]
 
-    def _fill(self, counts: np.ndarray, mask: np.ndarray) -> Reconstruction:
-        intensity = FILLS[self.method](counts, mask)
-        variance = np.maximum(intensity, 1) + spread_with_distance(counts, mask, counts)
+    def _fill(self, frame: Frame) -> Reconstruction:
+        counts, mask, dwells = frame.counts_per_dwell, frame.mask, frame.dwells
+        intensity, nearest_dwells = FILLS[self.method](counts, dwells), nearest(dwells, mask)
+        noise = np.maximum(intensity * nearest_dwells, 1) / nearest_dwells**2
+        variance = noise + spread_with_distance(counts, mask, counts / nearest_dwells)
         return Reconstruction(intensity.astype(np.float32), np.sqrt(variance).astype(np.float32))

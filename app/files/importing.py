@@ -74,7 +74,9 @@ def import_scan(
         tangent_per_px=None if field_deg is None else tangent_per_px(field_deg, found),
     )
     visits = (
-        Visits.from_frame(replace(frame, dwell_s=dwell_s) if dwell_s else frame, index)
+        Visits.from_frame(
+            replace(frame, dwell_s=dwell_s, exposure_s=None) if dwell_s else frame, index
+        )
         for index, frame in enumerate(frames)
     )
     create_run(out, header, all_visits=visits)

@@ -84,7 +84,7 @@ def reconstruct_with(
         used = calibration or Calibration.from_json(run.header.calibration)
         if run.header.timebase:
             used.warn_of_other_period(run.header.timebase.period_ps)
-        if (used.dead_time_s or used.dark_rate_hz) and np.isnan(run.visits["dwell_s"][0]):
+        if (used.dead_time_s or used.dark_rate_hz) and run.dwell_s is None:
             log.warning(
                 "%s has no dwell time, so dead time and dark counts are not corrected; "
                 "import it with --dwell",

@@ -7,7 +7,8 @@ from typing import Any
 
 from pimae.core.frame import Timebase, check_size
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 had one visit a pixel and one dwell a run, and so no `dwell_s` in its header."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class RunHeader:
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     pimae_version: str = field(default_factory=lambda: version("pimae"))
     format_version: int = FORMAT_VERSION
+    dwell_s: float | None = None
+    """The nominal dwell. `Run.dwell_s` finds one for a run that has none here."""
 
     def __post_init__(self) -> None:
         check_size(self.shape, self.frames)

@@ -59,6 +59,14 @@ class Run:
         return self._table("visits", VISIT, 0, self.visit_count)
 
     @cached_property
+    def dwell_s(self) -> float | None:
+        """The nominal dwell, in which intensities are counted. None if no time is known."""
+        if self.header.dwell_s or not self.visit_count:
+            return self.header.dwell_s
+        typical_s = float(np.median(self.visits["dwell_s"]))
+        return None if np.isnan(typical_s) else typical_s
+
+    @cached_property
     def _frame_starts(self) -> np.ndarray:
         return np.searchsorted(self.visits["frame"], np.arange(self.header.frames + 1))
 
@@ -78,8 +86,9 @@ class Run:
         return Visits(rows, self._table("photons", PHOTON, *self._photon_starts[index : index + 2]))
 
     def frame(self, index: int = 0) -> Frame:
-        """Counts, mask and photon timing of one frame."""
-        return self.frame_visits(index).to_frame(self.header.shape, self.header.timebase)
+        """Counts, exposure and photon timing of one frame."""
+        header = self.header
+        return self.frame_visits(index).to_frame(header.shape, header.timebase, self.dwell_s)
 
     def frame_blocks(self) -> Iterator[range]:
         """All frame indices, in blocks that are efficient to handle at once."""

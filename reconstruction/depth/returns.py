@@ -32,7 +32,7 @@ class Returns:
     """Background expected within the pulse."""
     signal: np.ndarray
     background: np.ndarray
-    """Over the whole period."""
+    """Over the whole period, in one nominal dwell."""
     pulse_sigma_ps: float
 
 
@@ -77,7 +77,7 @@ def find_returns(frame: Frame, calibration: Calibration) -> Returns:
     response = choose_response(photons, frame.mask.shape[1], calibration)
     time_ps, start_ps, span_ps = _time_axis(photons, response.sigma_ps)
     scanned = np.flatnonzero(frame.mask)
-    weights = coates(photons, frame.dwell_s, calibration.dead_time_s or 0)
+    weights = coates(photons, frame.exposure_s, calibration.dead_time_s or 0)
     histograms = Histograms(np.searchsorted(scanned, photons.pixel), time_ps, weights, len(scanned))
     search = Search(response, photons.timebase.tick_ps, span_ps, KDTree(np.argwhere(frame.mask)))
     background_per_ps = search.background_per_ps(histograms)
@@ -95,7 +95,8 @@ def find_returns(frame: Frame, calibration: Calibration) -> Returns:
         )
     counted, signal = search.strength(histograms, first_ps, background_per_ps)
 
-    walk_ps = (calibration.range_walk_ps_per_mhz or 0) * signal / (frame.dwell_s or np.inf) / 1e6
+    exposure_s = np.inf if frame.exposure_s is None else frame.exposure_s[frame.mask]
+    walk_ps = (calibration.range_walk_ps_per_mhz or 0) * signal / exposure_s / 1e6
     shift_ps = start_ps - (calibration.time_zero_ps or 0) - walk_ps
 
     def picture(values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
@@ -113,7 +114,7 @@ def find_returns(frame: Frame, calibration: Calibration) -> Returns:
         photons=picture(counted),
         stray_photons=picture(background_per_ps * 2 * search.half_window_ps),
         signal=picture(signal),
-        background=picture(background_per_ps * span_ps),
+        background=picture(background_per_ps * span_ps / frame.dwells[frame.mask]),
         pulse_sigma_ps=response.sigma_ps,
     )
 

@@ -11,11 +11,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from pimae.core.frame import Frame, Reconstruction
-from pimae.reconstruction.depth.fill import DepthFill
-from pimae.reconstruction.depth.returns import Returns
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.autoencoder import Architecture
-from pimae.reconstruction.image.depth import DepthInputs, DepthModel, depth_inputs
+from pimae.reconstruction.image.depth import DepthModel
 from pimae.reconstruction.image.intensity import IntensityModel, light_level
 from pimae.reconstruction.tiles import tiles
 from pimae.reconstruction.weights import fitting, load_tensors, shipped
@@ -24,7 +22,6 @@ Model = TypeVar("Model", IntensityModel, DepthModel)
 _BATCH_PIXELS = 2**17
 _MOST_PIXELS_FOR_MIRRORING = 2**16
 _MIRRORINGS: tuple[tuple[int, ...], ...] = ((), (-1,), (-2,), (-2, -1))
-_NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 
 
 def load_model(kind: type[Model], path: Path | None) -> tuple[Model, str]:
@@ -42,7 +39,7 @@ def _mirrorings(shape: tuple[int, ...], thorough: bool) -> tuple[tuple[int, ...]
     return _MIRRORINGS if thorough and shape[0] * shape[1] <= _MOST_PIXELS_FOR_MIRRORING else ((),)
 
 
-def _tiled(
+def tiled(
     network: Callable[[Tensor], Tensor], planes: Tensor, outputs: int, thorough: bool
 ) -> Tensor:
     """Apply `network` to planes (frames, channels, height, width), in tiles and batches.
@@ -79,45 +76,16 @@ class NetworkReconstructor:
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
         counts, mask = (
             torch.from_numpy(np.stack(plane, dtype=np.float32))[:, None]
-            for plane in ([frame.counts for frame in frames], [frame.mask for frame in frames])
+            for plane in (
+                [frame.counts_per_dwell for frame in frames],
+                [frame.mask for frame in frames],
+            )
         )
         level = light_level(counts, mask)
         amplitude, std = (
-            _tiled(self._network, torch.cat([counts, mask, level], 1), 2, self.thorough)
+            tiled(self._network, torch.cat([counts, mask, level], 1), 2, self.thorough)
             .mean(0)
             .unbind(1)
         )
         pairs = zip((amplitude**2 * level[:, 0]).numpy(), (std * level[:, 0]).numpy(), strict=True)
         return [Reconstruction(*pair) for pair in pairs]
-
-
-class NetworkDepthFiller:
-    def __init__(
-        self, weights: Path | None = None, device: str = "auto", thorough: bool = True
-    ) -> None:
-        self.device, self.thorough = choose_device(device), thorough
-        self.model, self.sha256 = load_model(DepthModel, weights)
-        self.model.to(self.device)
-
-    def _network(self, planes: Tensor) -> Tensor:
-        inputs = depth_inputs(*planes.numpy().swapaxes(0, 1))
-        estimate = self.model(DepthInputs(*(plane.to(self.device) for plane in inputs)))
-        surface = torch.where(inputs.photons.any().to(self.device), estimate.surface_logit, -100)
-        return torch.cat([estimate.depth, estimate.log_std.exp(), surface], 1)
-
-    @torch.inference_mode()
-    def __call__(self, returns: Returns) -> DepthFill:
-        found = returns.photons > 0
-        origin_ps = float(np.median(returns.time_ps[found]))  # keeps float32 precise at long range
-        depth = np.where(found, (returns.time_ps - origin_ps) / returns.pulse_sigma_ps, 0)
-        planes = np.stack(
-            [depth, returns.photons, returns.mask, returns.stray_photons], dtype=np.float32
-        )
-        answers = _tiled(self._network, torch.from_numpy(planes)[None], 3, self.thorough)[
-            :, 0
-        ].numpy()
-        # The median, as a mean of answers that disagree about an edge would blur it.
-        depth, std, surface = np.median(answers, 0).astype(float)
-        absent = surface < _NO_SURFACE_LOGIT
-        time_ps = np.where(absent, np.nan, origin_ps + depth * returns.pulse_sigma_ps)
-        return DepthFill(time_ps, np.where(absent, np.nan, std * returns.pulse_sigma_ps))

@@ -84,7 +84,7 @@ def test_coates_undoes_pile_up_exactly():
     flux, pulses = np.array([0.1, 0.5, 0.2, 0.3]), 1e6
     first_clicks = pulses * np.exp(flux - np.cumsum(flux)) * (1 - np.exp(-flux))
     photons = Photons(np.zeros(4, int), np.arange(4), first_clicks, Timebase(1, 1e6))
-    assert coates(photons, dwell_s=1.0) == pytest.approx(pulses * flux)
+    assert coates(photons, exposure_s=np.ones(1)) == pytest.approx(pulses * flux)
 
 
 def test_pile_up_does_not_pull_a_bright_wall_nearer():

@@ -1,0 +1,47 @@
+"""Running the trained depth model on frames of any size."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pimae.reconstruction.depth.fill import DepthFill
+from pimae.reconstruction.depth.returns import Returns
+from pimae.reconstruction.devices import choose_device
+from pimae.reconstruction.image.depth import DepthInputs, DepthModel, depth_inputs
+from pimae.reconstruction.image.inference import load_model, tiled
+
+_NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
+
+
+class NetworkDepthFiller:
+    def __init__(
+        self, weights: Path | None = None, device: str = "auto", thorough: bool = True
+    ) -> None:
+        self.device, self.thorough = choose_device(device), thorough
+        self.model, self.sha256 = load_model(DepthModel, weights)
+        self.model.to(self.device)
+
+    def _network(self, planes: Tensor) -> Tensor:
+        inputs = depth_inputs(*planes.numpy().swapaxes(0, 1))
+        estimate = self.model(DepthInputs(*(plane.to(self.device) for plane in inputs)))
+        surface = torch.where(inputs.photons.any().to(self.device), estimate.surface_logit, -100)
+        return torch.cat([estimate.depth, estimate.log_std.exp(), surface], 1)
+
+    @torch.inference_mode()
+    def __call__(self, returns: Returns) -> DepthFill:
+        found = returns.photons > 0
+        origin_ps = float(np.median(returns.time_ps[found]))  # keeps float32 precise at long range
+        depth = np.where(found, (returns.time_ps - origin_ps) / returns.pulse_sigma_ps, 0)
+        planes = np.stack(
+            [depth, returns.photons, returns.mask, returns.stray_photons], dtype=np.float32
+        )
+        answers = tiled(self._network, torch.from_numpy(planes)[None], 3, self.thorough)[
+            :, 0
+        ].numpy()
+        # The median, as a mean of answers that disagree about an edge would blur it.
+        depth, std, surface = np.median(answers, 0).astype(float)
+        absent = surface < _NO_SURFACE_LOGIT
+        time_ps = np.where(absent, np.nan, origin_ps + depth * returns.pulse_sigma_ps)
+        return DepthFill(time_ps, np.where(absent, np.nan, std * returns.pulse_sigma_ps))
