@@ -1,7 +1,10 @@
 """Writing point clouds, with every field that they have."""
 
+import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +16,23 @@ _PLY_TYPES = {
     **{"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"},
     **{"f4": "float", "f8": "double"},
 }
+_LONGEST_PLY_COMMENT = 900  # the PLY library of Open3D and CloudCompare stops at 1,024
+_LONGEST_LAS_RECORD = 2**16 - 1
 
 
-def write_cloud(path: Path, cloud: Cloud) -> None:
+def write_cloud(path: Path, cloud: Cloud, notes: Mapping[str, Any] | None = None) -> None:
+    """`notes` are stored as JSON, which is one line of ASCII whatever they hold."""
+    text = json.dumps(notes) if notes else ""
     if path.suffix.lower() not in WRITTEN_SUFFIXES:
         raise InputError(
             f"points are written as {', '.join(WRITTEN_SUFFIXES)}, not as {path.suffix!r}"
         )
     if path.suffix.lower() == ".ply":
-        _write_ply(path, cloud)
+        _write_ply(path, cloud, text)
     elif cloud.las_source:
         _copy_las(path, cloud.las_source, cloud)
     else:
-        _write_las(path, cloud)
+        _write_las(path, cloud, text)
 
 
 def _storable(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -38,11 +45,23 @@ def _storable(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return stored
 
 
-def _write_ply(path: Path, cloud: Cloud) -> None:
+def _ply_comments(text: str) -> list[str]:
+    """Some readers act on these words wherever they stand, so JSON spells them another way."""
+    text = re.sub("(?i)end_header|texturefile", lambda word: _escaped_last(word[0]), text)
+    starts = range(0, len(text), _LONGEST_PLY_COMMENT)
+    return [f"comment {text[start : start + _LONGEST_PLY_COMMENT]}" for start in starts]
+
+
+def _escaped_last(word: str) -> str:
+    return f"{word[:-1]}\\u{ord(word[-1]):04x}"
+
+
+def _write_ply(path: Path, cloud: Cloud, text: str) -> None:
     columns = _storable({**dict(zip("xyz", cloud.xyz.T, strict=True)), **cloud.fields})
     header = [
         "ply",
         "format binary_little_endian 1.0",
+        *_ply_comments(text),
         f"element vertex {len(cloud)}",
         *(f"property {_PLY_TYPES[each.dtype.str[1:]]} {name}" for name, each in columns.items()),
     ]
@@ -66,9 +85,10 @@ def _copy_las(path: Path, source: Path, cloud: Cloud) -> None:
     points.write(path)
 
 
-def _write_las(path: Path, cloud: Cloud) -> None:
+def _write_las(path: Path, cloud: Cloud, text: str) -> None:
     laspy = import_extra("laspy", f"writing a {path.suffix} file")
     header = laspy.LasHeader(version="1.4", point_format=6)
+    header.global_encoding.wkt = True  # required with this point format, even without a projection
     if len(cloud):
         header.offsets = np.floor(cloud.xyz.min(0))
         # The finest power of ten at which the cloud still fits LAS's 32-bit integers.
@@ -91,6 +111,12 @@ def _write_las(path: Path, cloud: Cloud) -> None:
         [laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()]
     )
     points = laspy.LasData(header)
+    if text:
+        record = laspy.VLR("LASF_Spec", 3, "Text area description", text.encode() + b"\0")
+        if len(text) < _LONGEST_LAS_RECORD:
+            points.vlrs.append(record)
+        else:
+            points.evlrs = laspy.vlrs.vlrlist.VLRList([record])
     points.x, points.y, points.z = cloud.xyz.T
     for name, values in extra.items():
         points.points.array[name] = values

@@ -175,16 +175,3 @@ def _listed(path: Path, pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarra
     mask = np.zeros(shape, bool)
     mask[tuple(pixels.astype(int))] = True
     return mask
-
-
-def write_png(path: Path, picture: np.ndarray, from_zero: bool) -> None:
-    """Eight bits, stretched up to the largest value. NaN is black."""
-    finite = picture[np.isfinite(picture)].astype(float)
-    low, high = (0.0 if from_zero else finite.min(), finite.max()) if finite.size else (0, 1)
-    grey = np.nan_to_num((picture - low) / max(high - low, 1e-30)).clip(0, 1)
-    Image.fromarray(np.round(grey * 255).astype(np.uint8)).save(path, "PNG")
-
-
-def write_tiff(path: Path, pictures: np.ndarray) -> None:
-    """The values themselves, as a float stack (frames, height, width) that Fiji opens."""
-    tifffile.imwrite(path, pictures.astype(np.float32), imagej=True, metadata={"axes": "TYX"})

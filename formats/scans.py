@@ -74,18 +74,23 @@ class _ArrayFile:
 
     def _spelled(self, name: str) -> str | None:
         alike = (key for key in self.held if key.lower() == name.lower())
-        key = name if name in self.held else next(alike, None)
-        if key and self.held[key].kind == "other":
-            raise self.unclear(f"{name} is not an array of numbers")
-        return key
+        return name if name in self.held else next(alike, None)
 
-    def named(self, name: str) -> Variable | None:
+    def _key(self, name: str) -> str | None:
         """In HDF5, the one nearest to the scan: on it, beside it, or in a group above."""
         main = PurePosixPath(self.main_name)
         keys = [self._spelled(str(group / name)) for group in (main, *main.parents)]
         if name == "tick_ps" and len(anywhere := [k for k in self.held if _bare(k) == name]) == 1:
             keys += anywhere
-        return next((self.held[key] for key in keys if key), None)
+        return next(filter(None, keys), None)
+
+    def _numbers(self, key: str) -> Variable:
+        if self.held[key].kind == "other":
+            raise self.unclear(f"{key} is not an array of numbers")
+        return self.held[key]
+
+    def named(self, name: str) -> Variable | None:
+        return self._numbers(key) if (key := self._key(name)) else None
 
     def _main_name(self) -> str:
         if self.wishes.variable:
@@ -98,7 +103,7 @@ class _ArrayFile:
             name: v
             for name, v in self.held.items()
             if v.kind != "other"
-            and _bare(name) != "mask"
+            and _bare(name) not in ("mask", "exposure_s", "dwell_s")
             and len(v.shape) in (2, 3)
             and min(v.shape[:2]) > 1
         }
@@ -131,16 +136,48 @@ class _ArrayFile:
             raise self.unclear(f"the length of a tick is not known; give it as in --tick 8ps{hint}")
         return Timebase(tick_ps, self.optional("period_ps"))
 
-    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
-        check_size(shape[-2:], math.prod(shape[:-2]))
-        if not (stored := self.named("mask")):
-            return np.ones(shape, bool)
-        if stored.shape not in (shape, shape[-2:]):
-            raise self.unclear(f"the mask's shape {stored.shape} is not the scan's {shape}")
+    def _for_each_pixel(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+        if not (stored := self.named(name)):
+            return None
+        if stored.shape not in (shape, shape[-2:]) and math.prod(stored.shape) != 1:
+            raise self.unclear(f"the {name}'s shape {stored.shape} is not the scan's {shape}")
         return np.broadcast_to(stored.load(), shape)
 
+    def exposure_s(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """Zero where unscanned. A `dwell_s` for each pixel means the same."""
+        exposure_s = self._for_each_pixel("exposure_s", shape)
+        if exposure_s is None and self._dwell_is_a_map(shape):
+            exposure_s = self._for_each_pixel("dwell_s", shape)
+        return None if exposure_s is None else np.where(np.isnan(exposure_s), 0, exposure_s)
+
+    def _dwell_is_a_map(self, shape: tuple[int, ...]) -> bool:
+        stored = self.held.get(self._key("dwell_s") or "")
+        return stored is not None and stored.shape in (shape, shape[-2:])
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        check_size(shape[-2:], math.prod(shape[:-2]))
+        self.scan_shape = shape
+        mask = self._for_each_pixel("mask", shape)
+        mask = np.ones(shape, bool) if mask is None else mask
+        exposure_s = self.exposure_s(shape)
+        return mask if exposure_s is None else mask * (exposure_s != 0)
+
+    def exposed(self, frames: list[Frame]) -> list[Frame]:
+        """All with one nominal dwell: the file's, or else the median exposure."""
+        shape = self.scan_shape
+        dwell_s = None if self._dwell_is_a_map(shape) else self.optional("dwell_s")
+        if (exposure_s := self.exposure_s(shape)) is None:
+            return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames
+        exposure_s = exposure_s.reshape(-1, *shape[-2:])
+        used_s = exposure_s[np.array([frame.mask for frame in frames])]
+        dwell_s = dwell_s or (float(np.median(used_s)) if used_s.size else None)
+        return [
+            replace(frame, dwell_s=dwell_s, exposure_s=own_s)
+            for frame, own_s in zip(frames, exposure_s, strict=True)
+        ]
+
     def frames(self) -> list[Frame]:
-        main = self.held[self.main_name]
+        main = self._numbers(self.main_name)
         if len(main.shape) not in ((2,) if main.kind == "cell" else (2, 3)):
             raise self.unclear(
                 f"a scan is (H,W) or (N,H,W), or a cube (H,W,bins), not {main.shape}"
@@ -227,5 +264,4 @@ class _ArrayFile:
 def read_scan(path: Path, wishes: Wishes) -> list[Frame]:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
         file = _ArrayFile(path, held, wishes)
-        frames, dwell_s = file.frames(), file.optional("dwell_s")
-    return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames
+        return file.exposed(file.frames())

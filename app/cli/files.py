@@ -41,7 +41,7 @@ from pimae.cli import options
     "--dwell",
     "dwell_s",
     type=options.SECONDS,
-    help="Counting time a pixel, for dead time and pile-up.",
+    help="Counting time a pixel, for dead time and pile-up. A file's own exposure_s is kept.",
 )
 @options.field
 def import_(**given: Any) -> None:
@@ -62,7 +62,7 @@ def import_(**given: Any) -> None:
 @click.argument("run", type=options.PATH)
 @click.argument("file", type=options.PATH)
 @click.option(
-    "--layer", help="What a PNG or TIFF shows.  [default: depth_m, else intensity, else counts]"
+    "--layer", help="What a picture shows.  [default: depth_m, else intensity, else counts]"
 )
 @click.option(
     "--frame",
@@ -72,7 +72,7 @@ def import_(**given: Any) -> None:
 @click.option("--reconstruction", help="A name from `pimae info`.  [default: the latest]")
 @options.field
 def export(**given: Any) -> None:
-    """Write a run as .npz, .tif, .png, .csv (the visits), or .ply, .las or .laz (points).
+    """Write a run as .npz, .tif, .png, .gif, .csv (the visits), or .ply, .las or .laz (points).
 
     \b
     Example:

@@ -2,17 +2,22 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.files import File, new_path
+from pimae.core.frame import Frame
 from pimae.core.store import Run
 from pimae.core.tables import unknown, whole
-from pimae.formats import cloud_writing, pictures
-from pimae.reconstruction.run_points import run_cloud
+from pimae.formats import cloud_writing, picture_writing
+from pimae.formats.npz_context import Context
+from pimae.reconstruction.depth.points import even_tangents
+from pimae.reconstruction.run_points import beam_tangents, run_cloud
 
 log = logging.getLogger("pimae")
+_PICTURE_SUFFIXES = (".png", ".gif", ".tif", ".tiff")
 
 
 def export(
@@ -31,80 +36,121 @@ def export(
         run.require_frame(frame := whole("the frame", frame, 0))
     if reconstruction and suffix == ".csv":
         log.warning("a CSV holds the visits alone, so --reconstruction is unused")
-    if layer and suffix not in (".png", ".tif", ".tiff"):
-        raise InputError("--layer chooses what a PNG or TIFF shows; other formats hold everything")
+    if layer and suffix not in _PICTURE_SUFFIXES:
+        raise InputError(
+            "--layer chooses what a PNG, GIF or TIFF shows; other formats hold everything"
+        )
+    every = frame is None and suffix != ".png"
+    frames = range(run.header.frames) if every else range(frame or 0, (frame or 0) + 1)
     with new_path(file) as scratch:
         if suffix == ".npz":
-            with scratch.open("wb") as opened:
-                np.savez(opened, **_arrays(run, reconstruction, frame), **_photons(run, frame))  # type: ignore[arg-type]
-        elif suffix in (".png", ".tif", ".tiff"):
-            _picture(
-                run, scratch, layer, (frame or 0) if suffix == ".png" else frame, reconstruction
-            )
+            _npz(run, scratch, frames, reconstruction, field_deg)
+        elif suffix in _PICTURE_SUFFIXES:
+            _pictures(run, scratch, layer, frames, reconstruction)
         elif suffix == ".csv":
             visits = run.visits if frame is None else run.frame_visits(frame).rows
             np.savetxt(
                 scratch, visits, "%s", ",", header=",".join(visits.dtype.names or ()), comments=""
             )
         elif suffix in cloud_writing.WRITTEN_SUFFIXES:
-            cloud_writing.write_cloud(
-                scratch, run_cloud(run, frame or 0, reconstruction, field_deg)
-            )
+            cloud = run_cloud(run, frames[0], reconstruction, field_deg)
+            cloud_writing.write_cloud(scratch, cloud, _notes(run))
         else:
             raise InputError(
-                f"cannot export to {file}: end it in .npz, .tif, .png, .csv, .ply, .las or .laz"
+                f"cannot export to {file}: end it in .npz, .tif, .png, .gif, .csv, .ply, .las "
+                "or .laz"
             )
     return file
 
 
-def _arrays(run: Run, name: str | None, frame: int | None) -> dict[str, np.ndarray]:
-    chosen = slice(0, run.header.frames) if frame is None else slice(frame, frame + 1)
-    shape = (chosen.stop - chosen.start, *run.header.shape)
-    counts, mask = np.zeros(shape, np.int64), np.zeros(shape, bool)
-    rows = run.visits[(run.visits["frame"] >= chosen.start) & (run.visits["frame"] < chosen.stop)]
-    where = rows["frame"] - chosen.start, rows["row"], rows["column"]
-    counts[where], mask[where] = rows["counts"], True
+def _notes(run: Run) -> dict[str, Any]:
+    return {key: value for key in ("note", "tags") if (value := run.header.settings.get(key))}
+
+
+def _measured(run: Run, frames: range, with_times: bool = False) -> dict[str, np.ndarray]:
+    shape = (len(frames), *run.header.shape)
+    arrays = {"counts": np.zeros(shape, np.int64), "mask": np.zeros(shape, bool)}
+    if run.dwell_s:
+        arrays["exposure_s"] = np.zeros(shape)
+    times = []
+    for place, frame in enumerate(map(run.frame, frames)):
+        for name, stack in arrays.items():
+            stack[place] = getattr(frame, name)
+        if with_times and frame.photons:
+            times.append(_times(frame))
+    return arrays | ({"times": np.concatenate(times)} if times else {})
+
+
+def _times(frame: Frame) -> np.ndarray:
+    """In the form that `import` reads."""
+    photons = frame.photons
+    assert photons is not None
+    order = np.lexsort((photons.tick, photons.pixel))
+    smallest = np.promote_types(np.min_scalar_type(photons.tick.max(initial=0)), np.int32)
+    return photons.tick[order].astype(smallest).repeat(photons.count[order])
+
+
+def _reconstructed(run: Run, frames: range, name: str | None) -> dict[str, np.ndarray]:
     if name or run.latest_reconstruction():
-        return {"counts": counts, "mask": mask, **run.layers(name, chosen)}
+        return run.layers(name, slice(frames.start, frames.stop))
     if run.reconstructions():
         log.warning(
             "%s has grown since it was reconstructed, so only its counts are exported", run.path
         )
-    return {"counts": counts, "mask": mask}
+    return {}
 
 
-def _photons(run: Run, frame: int | None) -> dict[str, np.ndarray]:
-    """In the form that `import` reads."""
-    if run.header.timebase is None:
-        return {}
-    times = []
-    for index in range(run.header.frames) if frame is None else [frame]:
-        photons = run.frame(index).photons
-        assert photons is not None
-        order = np.lexsort((photons.tick, photons.pixel))
-        smallest = np.promote_types(np.min_scalar_type(photons.tick.max(initial=0)), np.int32)
-        times.append(photons.tick[order].astype(smallest).repeat(photons.count[order]))
-    timebase, dwell_s = run.header.timebase, run.visits["dwell_s"].max(initial=0)
-    known = {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps or 0, "dwell_s": dwell_s}
-    return {"times": np.concatenate(times)} | {k: np.array(v) for k, v in known.items() if v > 0}
+def _npz(run: Run, path: Path, frames: range, name: str | None, field_deg: float | None) -> None:
+    arrays = _measured(run, frames, with_times=True) | _reconstructed(run, frames, name)
+    numbers = {"dwell_s": run.dwell_s}
+    if timebase := run.header.timebase:
+        numbers |= {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps}
+    arrays |= {key: np.array(value) for key, value in numbers.items() if value}
+    with path.open("wb") as file:
+        np.savez(file, **arrays, **_context(run, name, field_deg).to_arrays())  # type: ignore[arg-type]
 
 
-def _picture(run: Run, path: Path, layer: str | None, frame: int | None, name: str | None) -> None:
-    arrays = _arrays(run, name, frame)
-    layer = layer or next(
-        choice for choice in ("depth_m", "intensity", "counts") if choice in arrays
+def _context(run: Run, name: str | None, field_deg: float | None) -> Context:
+    """With the calibration that made the exported layers, which need not be the scan's."""
+    header, name = run.header, name or run.latest_reconstruction()
+    calibration = run.reconstructions()[name]["calibration"] if name else header.calibration
+    beams, step = beam_tangents(run, name, field_deg)
+    even = np.allclose(beams, even_tangents(header.shape, step), rtol=0, atol=1e-4 * step)
+    known = (
+        field_deg or header.tangent_per_px or (name and "tangent_x_terms" in (calibration or {}))
     )
+    return Context(
+        _notes(run),
+        calibration,
+        header.timebase.pulse_sigma_ps if header.timebase else None,
+        step if known else None,
+        None if even else beams,
+    )
+
+
+def _pictures(run: Run, path: Path, layer: str | None, frames: range, name: str | None) -> None:
+    arrays = _reconstructed(run, frames, name)
+    what = "layer" if arrays else "layer of a run that is not reconstructed:"
+    layer = layer or next((each for each in ("depth_m", "intensity") if each in arrays), "counts")
     if layer not in arrays:
-        raise unknown(
-            "layer" if len(arrays) > 2 else "layer of a run that is not reconstructed:",
-            layer,
-            arrays,
-        )
+        arrays |= _measured(run, frames)
+    if layer == "exposure_s" and layer not in arrays:
+        raise InputError(f"the exposure of {run.path} is not known; import it with --dwell")
+    if layer not in arrays:
+        raise unknown(what, layer, arrays)
     log.info("the picture shows %s", layer)
+    stack, from_zero, notes = arrays[layer], not layer.endswith("depth_m"), _notes(run)
     if path.suffix.lower() == ".png":
-        pictures.write_png(path, arrays[layer][0], from_zero=not layer.endswith("depth_m"))
+        picture_writing.write_png(path, stack[0], from_zero, notes)
+    elif path.suffix.lower() == ".gif":
+        picture_writing.write_gif(path, stack, from_zero, notes, _frame_time_s(run))
     else:
-        pictures.write_tiff(
-            path,
-            np.where(arrays["mask"], arrays[layer], np.nan) if layer == "counts" else arrays[layer],
-        )
+        stack = np.where(arrays["mask"], stack, np.nan) if layer == "counts" else stack
+        picture_writing.write_tiff(path, stack, notes, _frame_time_s(run))
+
+
+def _frame_time_s(run: Run) -> float | None:
+    """The typical time from the start of one frame to that of the next."""
+    starts_s = run.visits["time_s"][np.diff(run.visits["frame"], prepend=-1) > 0]
+    typical_s = float(np.median(np.diff(starts_s))) if len(starts_s) > 1 else 0
+    return typical_s if typical_s > 0 else None

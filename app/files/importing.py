@@ -15,9 +15,11 @@ from pimae.core.store import Run, RunHeader, create_run
 from pimae.core.tables import require_between
 from pimae.core.visits import Visits
 from pimae.formats import arrays, paper_csv, pictures
+from pimae.formats.npz_context import read_context
 from pimae.formats.ptu import read_ptu
 from pimae.formats.scans import Wishes, read_scan
 
+log = logging.getLogger("pimae")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
@@ -54,9 +56,10 @@ def import_scan(
     if not any(frame.mask.any() for frame in frames):
         raise InputError(f"the mask in {source} has no scanned pixel; True means scanned")
 
+    context = read_context(source, found)
     timebase = frames[0].photons.timebase if frames[0].photons else None
     if timebase:
-        sigma_ps = pulse_fwhm_ps and pulse_fwhm_ps / math.sqrt(8 * math.log(2))
+        sigma_ps = (pulse_fwhm_ps or 0) / math.sqrt(8 * math.log(2)) or context.pulse_sigma_ps
         timebase = replace(
             timebase, period_ps=period_ps or timebase.period_ps, pulse_sigma_ps=sigma_ps
         )
@@ -65,22 +68,44 @@ def import_scan(
             f"{source} holds counts but no photon times, so --tick, "
             "--period and --pulse do not apply"
         )
+    frames, dwell_s = _exposed(source, frames, dwell_s)
     header = RunHeader(
         found,
         len(frames),
         "import",
-        {"imported_from": source.name},
+        {"imported_from": source.name, **context.notes},
+        calibration=context.calibration,
         timebase=timebase,
-        tangent_per_px=None if field_deg is None else tangent_per_px(field_deg, found),
+        tangent_per_px=(
+            context.tangent_per_px if field_deg is None else tangent_per_px(field_deg, found)
+        ),
+        dwell_s=dwell_s,
     )
-    visits = (
-        Visits.from_frame(
-            replace(frame, dwell_s=dwell_s, exposure_s=None) if dwell_s else frame, index
-        )
-        for index, frame in enumerate(frames)
+    beams = context.beam_tangents if field_deg is None else None
+    create_run(
+        out,
+        header,
+        inputs=None if beams is None else {"beam_tangents": beams},
+        all_visits=(Visits.from_frame(frame, index) for index, frame in enumerate(frames)),
     )
-    create_run(out, header, all_visits=visits)
     return Run(out)
+
+
+def _exposed(
+    source: Path, frames: list[Frame], dwell_s: float | None
+) -> tuple[list[Frame], float | None]:
+    """The frames and their nominal dwell. The user's replaces a dwell, but no map of exposures."""
+    stated_s = next(frame.dwell_s for frame in frames if frame.mask.any())
+    if not dwell_s:
+        return frames, stated_s
+    if all(np.allclose(frame.dwells[frame.mask], 1) for frame in frames):
+        return [replace(frame, dwell_s=dwell_s, exposure_s=None) for frame in frames], dwell_s
+    log.warning(
+        "%s states each pixel's exposure, which is kept; --dwell only sets the time in which "
+        "intensities are counted",
+        source,
+    )
+    return frames, dwell_s
 
 
 def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[Frame]:
@@ -93,9 +118,7 @@ def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[F
         return read_scan(source, wishes)
     if suffix == ".ptu":
         if wishes.tick_ps:
-            logging.getLogger("pimae").warning(
-                "%s states its own tick, so --tick is unused", source
-            )
+            log.warning("%s states its own tick, so --tick is unused", source)
         return [read_ptu(source)]
     if suffix in _TABLE_SUFFIXES:
         return [paper_csv.read_raster(source, shape)]

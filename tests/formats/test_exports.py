@@ -1,0 +1,126 @@
+import csv
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import laspy
+import numpy as np
+import plyfile
+import pytest
+import tifffile
+from PIL import Image, ImageSequence
+
+import pimae
+from pimae.core.cloud import Cloud
+from pimae.core.store import RunHeader, create_run
+from pimae.core.visits import Visits
+from pimae.formats.cloud_writing import write_cloud
+from pimae.formats.clouds import read_cloud
+
+NOTES = {
+    "note": '=1+1\nend_header\nimages=9 "5 µm" TextureFile a.png',
+    "tags": {"sample\n": "@A1,é", "element vertex 3": ""},
+}
+RNG = np.random.default_rng(0)
+EXPOSURE_S = RNG.choice([0, 1e-3, 4e-3, 4e-3], (2, 6, 7))
+COUNTS = RNG.poisson(1e4 * EXPOSURE_S)
+
+
+def imported(given_s=None, **arrays):
+    np.savez("scan.npz", **arrays)
+    return pimae.import_scan("scan.npz", "run.zarr", dwell_s=given_s)
+
+
+@pytest.mark.parametrize(
+    ("stored", "given_s", "nominal_s"),
+    [
+        ({"exposure_s": EXPOSURE_S, "dwell_s": 2e-3}, None, 2e-3),
+        ({"exposure_s": EXPOSURE_S, "dwell_s": 2e-3}, 5e-3, 5e-3),
+        ({"exposure_s": np.where(EXPOSURE_S, EXPOSURE_S, np.nan)}, None, 4e-3),
+        ({"dwell_s": EXPOSURE_S}, None, 4e-3),
+    ],
+)
+def test_exposure_goes_in_and_out(stored, given_s, nominal_s):
+    run = imported(given_s, counts=COUNTS, **stored)
+    assert run.header.dwell_s == nominal_s
+    out = np.load(pimae.export(run, "out.npz"))
+    assert out["dwell_s"] == nominal_s
+    assert np.array_equal(out["exposure_s"], EXPOSURE_S)
+    assert np.array_equal(out["mask"], EXPOSURE_S > 0)
+    assert np.allclose(tifffile.imread(pimae.export(run, "e.tif", layer="exposure_s")), EXPOSURE_S)
+
+
+def test_the_users_dwell_replaces_an_even_one():
+    run = imported(0.5, counts=COUNTS, dwell_s=1e-3, exposure_s=np.full(COUNTS.shape, 1e-3))
+    assert (run.frame(1).exposure_s == 0.5).all()
+
+
+def test_a_cube_drops_the_photons_of_unexposed_pixels():
+    frame = imported(cube=np.ones((6, 7, 9)), tick_ps=8, exposure_s=EXPOSURE_S[0]).frame()
+    assert frame.photons.count.sum() == frame.counts.sum() == 9 * np.count_nonzero(EXPOSURE_S[0])
+
+
+def test_export_sums_a_pixels_visits():
+    once = Visits.from_frame(pimae.Frame(COUNTS[0], EXPOSURE_S[0] > 0, 1e-3), 0)
+    create_run(Path("r.zarr"), RunHeader((6, 7), 1, "import", dwell_s=1e-3), all_visits=[once] * 3)
+    out = np.load(pimae.export("r.zarr", "out.npz"))
+    assert np.array_equal(out["counts"][0], 3 * COUNTS[0])
+    assert np.allclose(out["exposure_s"][0], 3e-3 * (EXPOSURE_S[0] > 0))
+
+
+@pytest.mark.parametrize("calibrated_later", [False, True])
+def test_an_export_reconstructs_to_the_same_points(calibrated_later):
+    calibration = pimae.Calibration(time_zero_ps=4000, dead_time_s=2e-8, dark_rate_hz=300)
+    run = pimae.acquire(
+        size=8, timing=True, scene="wall", calibration=None if calibrated_later else calibration
+    )
+    run = pimae.reconstruct(run, method="nearest", calibration=calibration)
+    again = pimae.import_scan(pimae.export(run, "scan.npz"), "again.zarr")
+    again = pimae.reconstruct(again, method="nearest")
+    assert again.header.timebase == run.header.timebase
+    for name, layer in run.layers().items():
+        assert np.allclose(again.layers()[name], layer, equal_nan=True), name
+    first, second = (read_cloud(pimae.export(r, f"{r.path.stem}.ply")).xyz for r in (run, again))
+    assert len(first) > 8
+    assert np.allclose(first, second)
+
+
+def test_notes_stay_text_in_every_format():
+    scan = pimae.acquire(size=8, timing=True, scene="wall")
+    header = replace(scan.header, settings=NOTES)
+    create_run(Path("noted.zarr"), header, all_visits=[scan.frame_visits(0)])
+    run = pimae.reconstruct("noted.zarr", method="nearest")
+    out = {
+        end: pimae.export(run, f"a.{end}")
+        for end in ["npz", "tif", "png", "gif", "csv", "ply", "las"]
+    }
+
+    settings = pimae.import_scan(out["npz"], "again.zarr").header.settings
+    assert settings == {"imported_from": "a.npz", **NOTES}
+    with tifffile.TiffFile(out["tif"]) as file:
+        assert json.loads(file.imagej_metadata["Info"]) == NOTES
+        assert file.asarray().shape == (8, 8)
+    with Image.open(out["png"]) as png, Image.open(out["gif"]) as gif:
+        assert {"note": png.text["Description"], "tags": json.loads(png.text["Tags"])} == NOTES
+        assert json.loads(gif.info["comment"]) == NOTES
+    assert json.loads("".join(plyfile.PlyData.read(out["ply"]).comments)) == NOTES
+    las = laspy.read(out["las"])
+    assert json.loads(las.vlrs.get_by_id("LASF_Spec", [3])[0].record_data[:-1]) == NOTES
+    assert las.header.global_encoding.wkt
+    assert len(read_cloud(out["ply"])) == len(las.points) > 0
+    assert len(list(csv.DictReader(out["csv"].read_text().splitlines()))) == run.visit_count
+
+
+@pytest.mark.parametrize("name", ["long.ply", "long.laz"])
+def test_a_long_note_leaves_a_cloud_readable(name):
+    write_cloud(Path(name), Cloud(np.eye(3)), {"note": "é" * 20_000})
+    assert np.allclose(read_cloud(Path(name)).xyz, np.eye(3))
+
+
+def test_a_movie_is_a_gif_on_one_scale():
+    counts = np.arange(1, 4)[:, None, None] * np.full((4, 5), 85)
+    run = imported(counts=counts, mask=np.arange(20).reshape(4, 5) > 0)
+    with Image.open(pimae.export(run, "movie.gif")) as gif:
+        shown = np.array([np.array(each.convert("L")) for each in ImageSequence.Iterator(gif)])
+    counts[:, 0, 0] = 0
+    assert np.array_equal(shown, counts)
