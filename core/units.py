@@ -20,10 +20,12 @@ _SECONDS = {
     "h": 3600,
 }
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3}
+_RANGE_METRES = _METRES | {unit: s * 1e12 * METRES_PER_PS for unit, s in _SECONDS.items()}
+_NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 
 
 def _parse(text: str, units: dict[str, float], example: str) -> float:
-    match = re.fullmatch(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\w+)", text.strip().lower())
+    match = re.fullmatch(rf"{_NUMBER}\s*(\w+)", text.strip().lower())
     if not match or match[2] not in units:
         raise InputError(f"cannot read {text!r}: give a number and its unit, such as {example}")
     value = float(f"{float(match[1]) * units[match[2]]:.12g}")
@@ -38,6 +40,22 @@ def parse_seconds(text: str) -> float:
 
 def parse_metres(text: str) -> float:
     return _parse(text, _METRES, "1.5m or 20mm")
+
+
+def parse_range_m(text: str) -> tuple[float, float]:
+    """`NEAR:FAR`, as lengths or as times of the round trip. One unit at the end serves both."""
+    unit = "|".join(_RANGE_METRES)
+    match = re.fullmatch(rf"{_NUMBER}\s*({unit})?\s*:\s*{_NUMBER}\s*({unit})", text.strip().lower())
+    if not match:
+        raise InputError(
+            f"cannot read the range {text!r}: give its two ends with their units, "
+            "such as 7m:7.9m or 47ns:53ns"
+        )
+    near_m = float(match[1]) * _RANGE_METRES[match[2] or match[4]]
+    far_m = float(match[3]) * _RANGE_METRES[match[4]]
+    if not math.isfinite(near_m + far_m):
+        raise InputError(f"{text!r} must be finite")
+    return float(f"{near_m:.15g}"), float(f"{far_m:.15g}")
 
 
 def parse_size(text: str) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from pimae.core.frame import Frame, Reconstruction
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.classical import nearest
 from pimae.reconstruction.depth.fill import DepthFill, fill_nearest
+from pimae.reconstruction.depth.gates import Gate
 from pimae.reconstruction.depth.returns import Returns, find_returns
 
 
@@ -37,8 +38,17 @@ class DepthStage:
         return self._depth[1]
 
     def __call__(
-        self, result: Reconstruction, frame: Frame, calibration: Calibration
+        self,
+        result: Reconstruction,
+        frame: Frame,
+        calibration: Calibration,
+        gate: Gate | None = None,
     ) -> Reconstruction:
+        assert frame.photons is not None
+        if gate:
+            frame = replace(
+                frame, photons=frame.photons.where(gate.holds(frame.photons, calibration))
+            )
         assert frame.photons is not None
         returns, nowhere = find_returns(frame, calibration), np.full(frame.mask.shape, np.nan)
         fill = self._depth[0](returns) if returns.photons.any() else DepthFill(nowhere, nowhere)
