@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pimae import events
     from pimae.calibrating.guided import calibrate
     from pimae.core.calibration import Calibration
     from pimae.core.errors import DeviceError, InputError, PimaeError, SafetyError, StoreError
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from pimae.points.answers import classify, embed, segment
     from pimae.points.training import train_points
     from pimae.reconstructing.runs import fill, reconstruct
-    from pimae.scan.acquiring import acquire, resume
+    from pimae.scan.acquiring import acquire, resume, start
+    from pimae.scan.handle import Scan
     from pimae.training.images import train
 
 __all__ = [
@@ -32,6 +34,7 @@ __all__ = [
     "Reconstruction",
     "Run",
     "SafetyError",
+    "Scan",
     "Scanner",
     "StoreError",
     "Timebase",
@@ -39,18 +42,21 @@ __all__ = [
     "calibrate",
     "classify",
     "embed",
+    "events",
     "export",
     "fill",
     "import_scan",
     "reconstruct",
     "resume",
     "segment",
+    "start",
     "train",
     "train_points",
 ]
 
 _MODULES = {
-    "scan.acquiring": ("acquire", "resume"),
+    "scan.acquiring": ("acquire", "resume", "start"),
+    "scan.handle": ("Scan",),
     "calibrating.guided": ("calibrate",),
     "core.calibration": ("Calibration",),
     "core.errors": ("DeviceError", "InputError", "PimaeError", "SafetyError", "StoreError"),
@@ -67,6 +73,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "events":
+        return import_module("pimae.events")
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"pimae.{module}"), name)

@@ -14,11 +14,9 @@ from PIL import Image
 from skimage import data
 
 import pimae
-from pimae.core.calibration import Calibration
 from pimae.reconstruction.metrics import psnr_db
 from pimae.reports import figures
 from pimae.reports.summaries import bench_seconds
-from pimae.scan.acquiring import scene_inputs
 from pimae.scan.recording import Recording
 from pimae.scan.settings import ScanSettings
 from pimae.studies.comparison import Comparison, verdicts
@@ -26,7 +24,7 @@ from pimae.studies.comparison import Comparison, verdicts
 
 def planning_share(folder):
     settings = ScanSettings("adaptive90", (256, 256), scene="clutter")
-    recording = Recording(settings, scene_inputs(settings, Calibration()), Calibration())
+    recording = Recording(settings)
     recording.start(path := folder / "planning.zarr")
     scan_s = bench_seconds(pimae.Run(path))
     print(

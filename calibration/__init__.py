@@ -1,1 +1,1 @@
-"""Fits that turn measurements into a calibration."""
+"""One module for each kind of calibration: what to measure, and the fit."""

@@ -75,3 +75,8 @@ def with_std(name: str, unit: str, value: float, std: float) -> dict[str, float]
 
 def by_frame(visits: np.ndarray) -> list[np.ndarray]:
     return np.split(visits, np.flatnonzero(np.diff(visits["frame"])) + 1)
+
+
+def mean_gate_s(visits: np.ndarray) -> float:
+    """A calibration asks for one gate throughout, which a bench's clock may round."""
+    return float(visits["dwell_s"].mean())

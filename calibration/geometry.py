@@ -7,10 +7,45 @@ from scipy import ndimage
 
 from pimae.calibration import dot_grid
 from pimae.calibration.fitting import Fit, Plot, PoorFit, with_std
-from pimae.core.calibration import GEOMETRY_POWERS, geometry_basis
+from pimae.calibration.measuring import Guide, Measurement, Setup
+from pimae.core.calibration import GEOMETRY_POWERS, Calibration, geometry_basis
+from pimae.core.geometry import Aim, Grid
+from pimae.core.plan import Round
+from pimae.core.store import Run
+from pimae.scanpatterns.routes import route
 
+_SHAPE = (128, 128)
 _FEWEST_DOTS = 30
 _WORST_RMS_PITCHES = 0.04
+
+
+def measure(guide: Guide) -> Measurement:
+    aim, props = guide.engine.aim, guide.props
+    guide.arrange(
+        Setup(
+            f"Stand the printed dot grid square to the beam, {props.grid_distance_m:.3g} m from "
+            "the mirror, with its middle dot at the centre of the field.",
+            "dots",
+        )
+    )
+    # Raw commands: an earlier geometry must not shape the measurement of a new one.
+    lag_only = Calibration(
+        mirror_lag_s=aim.calibration.mirror_lag_s, mirror_delay_s=aim.calibration.mirror_delay_s
+    )
+    raw = Aim(Grid(_SHAPE, aim.grid.half_span * 0.98), aim.settle_s, None, lag_only)
+    commands = raw.commands(pixels := route(np.ones(_SHAPE, bool)))
+    waits_s = raw.waits_s(guide.engine.rig.steering.jumps(commands))
+    return Measurement(
+        _SHAPE,
+        [(None, Round(1, pixels, guide.gate_s(0.005), len(pixels), commands, waits_s))],
+        {"distance_m": props.grid_distance_m, "pitch_m": props.dot_pitch_m},
+        conditions_of_use={"half_span": aim.grid.half_span, "scanner": guide.aiming_keys},
+    )
+
+
+def fit(run: Run, known: Calibration) -> Fit:
+    facts = run.header.settings
+    return fit_geometry(run.visits, facts["distance_m"], facts["pitch_m"])
 
 
 def _find_dots(visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,11 +10,55 @@ from pimae.calibration.fitting import (
     Plot,
     PoorFit,
     by_frame,
+    mean_gate_s,
     solve,
     with_std,
 )
+from pimae.calibration.measuring import SETTLED_S, Guide, Measurement, Setup
+from pimae.core.calibration import Calibration
+from pimae.core.plan import Round
+from pimae.core.store import Run
+from pimae.instrument.motion import RAMP_STEP_S
 
+_POINTS = 96
+_WAITS_S = (SETTLED_S, 0, 2e-4, 5e-4, 1e-3, 2e-3, 3.5e-3, 6e-3, 0.01, 0.017, 0.03)
 _MOMENTS = (np.arange(200) + 0.5) / 200
+
+
+def measure(guide: Guide) -> Measurement:
+    guide.arrange(
+        Setup(
+            "With the laser on and no filter, "
+            "aim the centre of the field at an upright edge between white and black.",
+            "edge",
+        )
+    )
+    engine, reach = guide.engine, guide.engine.aim.grid.half_span
+    along = np.linspace(-0.3, 0.3, _POINTS) * reach
+    line = Round(
+        1,
+        np.zeros((_POINTS, 2), int),
+        guide.gate_s(0.01),
+        commands=np.c_[along, 0 * along],
+        waits_s=np.full(_POINTS, SETTLED_S / 5),
+    )
+    edge = find_edge(along, engine.look(line).rows["counts"])
+    along, gate_s = edge + np.linspace(-0.06, 0.06, _POINTS) * reach, guide.gate_s(0.001)
+    # Rows 0 and 2 are the places jumped from, rows 1 and 3 those jumped to.
+    pixels = np.c_[np.tile(np.arange(4), _POINTS), np.arange(_POINTS).repeat(4)]
+    frames, conditions = [], []
+    for step in np.array([0.1, 0.25, 0.7]) * (reach - np.abs(along).max()):
+        for wait_s in _WAITS_S:
+            x = (along[:, None] + [-step, 0, step, 0]).ravel()
+            waits_s = np.tile([SETTLED_S / 2, wait_s], 2 * _POINTS)
+            frames.append((None, Round(1, pixels, gate_s, len(x), np.c_[x, 0 * x], waits_s)))
+            ramp_steps = int(engine.rig.limits.ramp_steps(np.array([step]))[0])
+            conditions.append({"step": float(step), "wait_s": wait_s, "ramp_steps": ramp_steps})
+    return Measurement((4, _POINTS), frames, {"conditions": conditions})
+
+
+def fit(run: Run, known: Calibration) -> Fit:
+    return fit_lag(run.visits, run.header.settings["conditions"], RAMP_STEP_S)
 
 
 def find_edge(position: np.ndarray, counts: np.ndarray) -> float:
@@ -40,7 +84,7 @@ def fit_lag(
     A lagging beam falls short both times, in opposite directions. The difference in the two
     rows' mean counts measures by how much, wherever the edge is. Frame 0 is fully settled.
     """
-    frames, gate_s = by_frame(visits), float(visits["dwell_s"][0])
+    frames, gate_s = by_frame(visits), mean_gate_s(visits)
     lines = np.array(
         [[frame["counts"][frame["row"] == row] for row in (1, 3)] for frame in frames], float
     )

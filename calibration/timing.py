@@ -1,17 +1,47 @@
 """Time zero, the instrument response and range walk, from a flat target at a known distance."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage, stats
 
 from pimae.calibration.fitting import Fit, Plot, PoorFit, solve, with_std
+from pimae.calibration.measuring import Guide, Measurement, Setup, filter_instruction
+from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.core.pileup import coates
+from pimae.core.store import Run
 from pimae.core.units import METRES_PER_PS
 
 _MOST_CLICKS_A_PULSE = 0.5
 _FEWEST_PHOTONS = 500
+
+
+def measure(guide: Guide) -> Measurement:
+    period_ps = guide.engine.rig.gating.timebase().period_ps
+    known, distance_m = guide.engine.aim.calibration, guide.props.wall_distance_m
+    centre = known.commands(np.zeros((1, 2)))[0] if known.tangent_x_terms else (0, 0)
+    card = (
+        "With the laser on, stand a flat white target square to the beam, "
+        f"exactly {distance_m:g} m from the mirror. "
+    )
+    densities = sorted(guide.props.densities)
+    frames = [
+        (
+            Setup(card * (index == 0) + filter_instruction(density), transmission=10**-density),
+            guide.staying(40, 0.1, centre),
+        )
+        for index, density in enumerate(densities)
+        if density <= densities[0] + math.log10(12)
+    ]
+    facts, conditions = {"distance_m": distance_m}, {"period_ps": period_ps}
+    return Measurement((1, 40), frames, facts, timing=True, conditions_of_use=conditions)
+
+
+def fit(run: Run, known: Calibration) -> Fit:
+    frames = [run.frame(index) for index in range(run.header.frames)]
+    return fit_timing(frames, run.header.settings["distance_m"], known.dead_time_s or 0)
 
 
 def _histograms(frames: Sequence[Frame], dead_time_s: float) -> tuple[np.ndarray, float, float]:

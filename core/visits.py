@@ -1,8 +1,7 @@
-"""The table of visits, which is all the raw data of a run, and the planners that add to it."""
+"""The table of visits, which is all the raw data of a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
@@ -29,7 +28,7 @@ PHOTON = np.dtype([("tick", "i8"), ("count", "i8")])
 def blank_rows(length: int, dtype: np.dtype = VISIT) -> np.ndarray:
     """Rows of NaN and -1, which no measurement can be mistaken for."""
     blank = tuple(np.nan if dtype[name].kind == "f" else -1 for name in dtype.names or ())
-    return np.array([blank], dtype).repeat(length)
+    return np.tile(np.array([blank], dtype).view(np.uint8), length).view(dtype)
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -64,6 +63,7 @@ class Visits:
 
     @staticmethod
     def join(parts: Sequence["Visits"]) -> "Visits":
+        parts = [part for part in parts if len(part)] or [Visits()]
         if len(parts) == 1:
             return parts[0]
         # As raw bytes: numpy compares structured types field by field for each part otherwise.
@@ -74,6 +74,14 @@ class Visits:
     def head(self, length: int) -> "Visits":
         rows = self.rows[:length]
         return Visits(rows, self.photons[: rows["photon_rows"].sum()])
+
+    def before_round(self, number: int) -> "Visits":
+        return self.head(int(np.searchsorted(self.rows["round"], number)))
+
+    def mask(self, shape: tuple[int, int]) -> np.ndarray:
+        mask = np.zeros(shape, bool)
+        mask[self.rows["row"], self.rows["column"]] = True
+        return mask
 
     def to_frame(
         self, shape: tuple[int, int], timebase: Timebase | None = None, dwell_s: float | None = None
@@ -113,18 +121,3 @@ class Visits:
         per_pixel = np.bincount(frame.photons.pixel, minlength=frame.mask.size)
         rows["photon_rows"] = per_pixel[frame.mask.ravel()]
         return Visits(rows, photons)
-
-
-@dataclass(frozen=True, eq=False)
-class Round:
-    number: int
-    pixels: np.ndarray
-    """(n, 2) rows and columns, in the order to visit them."""
-
-
-class Planner(Protocol):
-    def next_round(self, frame_index: int, so_far: Visits) -> Round | None:
-        """Pixels not yet visited, or None when the frame is done.
-
-        The answer depends on the arguments alone, so resuming is the same call.
-        """

@@ -3,6 +3,10 @@
 import time
 from typing import Protocol
 
+from pimae.instrument.stopping import Stop
+
+_POLL_NS = 50_000_000
+
 
 class Clock(Protocol):
     def now_ns(self) -> int: ...
@@ -42,3 +46,10 @@ class VirtualClock:
             wall_s = time.perf_counter()
             self._due_s = max(self._due_s, wall_s - 0.05) + duration_ns / 1e9
             time.sleep(max(0.0, self._due_s - wall_s))
+
+
+def pause(clock: Clock, duration_ns: int, stop: Stop) -> None:
+    """A wait that a stop ends early."""
+    for start_ns in range(0, duration_ns, _POLL_NS):
+        stop.check()
+        clock.sleep_ns(min(_POLL_NS, duration_ns - start_ns))

@@ -1,66 +1,158 @@
-"""The one acquisition loop: ask the planner, check, measure, store."""
+"""The one acquisition loop: ask the planner, measure, store, and tell the listeners."""
 
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from pimae.core.events import FrameDone, RoundPlanned, Started, VisitsMeasured, VisitsStored
 from pimae.core.geometry import Aim
+from pimae.core.plan import Budget, History, Planner, Round
+from pimae.core.publisher import Publisher
 from pimae.core.store import Recorder, Run, RunWriter
-from pimae.core.visits import Planner, Visits
+from pimae.core.visits import Visits
 from pimae.instrument.rig import Rig
+from pimae.instrument.stopping import POLL_S
+from pimae.instrument.sweeps import Sweep
 
 log = logging.getLogger("pimae")
+_NEWS_EVERY_S = 0.03
 
 
-@dataclass(frozen=True)
-class Scan:
+@dataclass
+class Engine:
+    """Measures on an open rig. Scans, calibrations, the monitor and training sets all use it."""
+
     rig: Rig
     aim: Aim
-    planner: Planner
-    budget_s: float = math.inf
-    """Bench time for each frame."""
-    extended: Run | None = None
-    """An earlier run, whose visits each frame starts with."""
-    progress: Callable[[int], object] = lambda visits: None
+    timing: bool = False
+    events: Publisher = field(default_factory=Publisher)
+    planning_s: float = 0.0
+    """How long the mirror has stood still while a planner thought."""
 
-    def record(self, writer: RunWriter) -> None:
-        """Measure whatever the run still lacks. The rig is open, and the dwell set."""
-        run = writer.run
-        measured = run.visits[run.visits["round"] > 0]
-        # Times go on from the last visit, however long the run lay idle.
-        last_s = float(measured["time_s"][-1]) if len(measured) else 0.0
-        shift_s = last_s - self.rig.clock.now_ns() / 1e9
-        with Recorder(writer) as recorder:
-            for index in range(int(run.visits["frame"].max(initial=0)), run.header.frames):
-                self._record_frame(run, index, recorder.add, shift_s)
+    def measure(
+        self, planned: Round, frame_index: int = 0, deadline_s: float = math.inf
+    ) -> Iterator[Visits]:
+        commands, waits_s = planned.commands, planned.waits_s
+        if commands is None:
+            commands = self.aim.commands(planned.pixels)
+        if waits_s is None:
+            waits_s = self.aim.waits_s(self.rig.steering.jumps(commands))
+        dwell_s = np.broadcast_to(planned.dwell_s, len(commands))
+        for visits in self.rig.measure(
+            Sweep(frame_index, planned.pixels, commands, waits_s, dwell_s, self.timing, deadline_s)
+        ):
+            visits.rows["round"] = planned.number
+            yield visits
 
-    def _record_frame(
-        self, run: Run, index: int, store: Callable[[Visits], None], shift_s: float
+    def look(self, planned: Round) -> Visits:
+        """One round that is not stored."""
+        return Visits.join(list(self.measure(planned)))
+
+    def record(
+        self,
+        writer: RunWriter,
+        planner: Planner,
+        budget: Budget = Budget(),  # noqa: B008
+        begin_frame: Callable[[int], Visits | None] = lambda index: None,
     ) -> None:
-        so_far = run.frame_visits(index)
-        if self.extended and not len(so_far):
-            earlier = self.extended.frame_visits(index)
-            so_far = Visits(earlier.rows.copy(), earlier.photons)
-            so_far.rows["round"] = 0
-            store(so_far)
-        own = so_far.rows[so_far.rows["round"] > 0]
-        start_s = own["time_s"][0] - own["dwell_s"][0] if len(own) else math.nan
-        while planned := self.planner.next_round(index, so_far):
-            sweep, parts = self.rig.sweep(self.aim, index, planned.pixels), [so_far]
-            for visits in self.rig.measure(sweep, timing=run.header.timebase is not None):
-                rows = visits.rows
-                rows["round"] = planned.number
-                rows["time_s"] += shift_s
-                if math.isnan(start_s):
-                    start_s = rows["time_s"][0] - self.rig.dwell_s
-                spent = rows["time_s"][-1] - start_s > self.budget_s
-                if spent:
-                    visits = visits.head(int((rows["time_s"] - start_s <= self.budget_s).sum()))
-                store(visits)
-                parts.append(visits)
-                self.progress(len(visits))
-                if spent:
-                    log.info("frame %d used up its time budget", index)
-                    return
-            so_far = Visits.join(parts)
+        """Measure whatever the run still lacks.
+
+        `begin_frame` is called before each new frame, and may give visits for it to start with.
+        """
+        run = writer.run
+        history = _where_it_stopped(run)
+        # Times go on from the last visit, however long the run lay idle.
+        shift_s = history.end_s - self.rig.clock.now_ns() / 1e9
+        self.events.publish(Started(run.path, run.visit_count))
+        thinking = futures.ThreadPoolExecutor(1, "pimae-planner")
+        try:
+            with Recorder(writer, lambda total: self.events.publish(VisitsStored(total))) as store:
+                scan = _Scan(self, planner, budget, run, store, thinking, shift_s)
+                for index in range(history.frame_index, run.header.frames):
+                    if not len(history.visits) and (carried := begin_frame(index)):
+                        history = replace(history, visits=carried)
+                        scan.keep(carried, history, 0)
+                    history = History(index + 1, Visits(), scan.finish_frame(history).end_s)
+                    self.events.publish(FrameDone(index))
+        finally:
+            thinking.shutdown(wait=False)
+
+
+def _where_it_stopped(run: Run) -> History:
+    index = run.last_frame
+    earlier = run.frame_rows(index - 1) if index else Visits().rows
+    times_s = earlier["time_s"][earlier["round"] > 0]
+    return History(index, run.frame_visits(index), float(times_s.max(initial=0)))
+
+
+@dataclass
+class _Scan:
+    """The state of one call of `Engine.record`."""
+
+    engine: Engine
+    planner: Planner
+    budget: Budget
+    run: Run
+    store: Recorder
+    thinking: futures.Executor
+    shift_s: float
+    """From the rig's clock to the run's."""
+
+    def __post_init__(self) -> None:
+        self._total, self._told_s, self._done_share = self.run.visit_count, 0.0, 0.0
+        self._untold: list[Visits] = []
+
+    def finish_frame(self, history: History) -> History:
+        deadline_s = history.start_s + self.budget.frame_s - self.shift_s
+        while planned := self._next_round(history):
+            self.engine.events.publish(RoundPlanned(history.frame_index, planned))
+            parts, before = [history.visits], len(history.visits)
+            held = before
+            try:
+                for visits in self.engine.measure(planned, history.frame_index, deadline_s):
+                    visits.rows["time_s"] += self.shift_s
+                    parts.append(visits)
+                    held += len(visits)
+                    spent = (visits.rows["time_s"][-1] - history.start_s) / self.budget.frame_s
+                    self.keep(
+                        visits, history, max(spent, held / (planned.frame_visits or math.inf))
+                    )
+            finally:
+                self._tell()
+            history = replace(history, visits=Visits.join(parts))
+            if held - before < len(planned.pixels):
+                log.info("frame %d used up its time budget", history.frame_index)
+                break
+        return history
+
+    def _next_round(self, history: History) -> Round | None:
+        """On another thread, so that a stop need not wait for a slow planner."""
+        stop, start_s = self.engine.rig.stop, time.perf_counter()
+        answer = self.thinking.submit(
+            copy_context().run, self.planner.next_round, history, self.budget
+        )
+        while not futures.wait([answer], POLL_S).done:
+            stop.check()
+        self.engine.planning_s += time.perf_counter() - start_s
+        return answer.result()
+
+    def keep(self, visits: Visits, history: History, frame_share: float) -> None:
+        # Listeners get these very arrays.
+        visits.rows.flags.writeable = visits.photons.flags.writeable = False
+        self.store.add(visits)
+        self._untold.append(visits)
+        self._done_share = (history.frame_index + min(frame_share, 1)) / self.run.header.frames
+        if time.monotonic() - self._told_s > _NEWS_EVERY_S:
+            self._tell()
+
+    def _tell(self) -> None:
+        if self._untold:
+            news, self._untold = Visits.join(self._untold), []
+            self._total, self._told_s = self._total + len(news), time.monotonic()
+            self.engine.events.publish(VisitsMeasured(news, self._total, float(self._done_share)))

@@ -70,27 +70,3 @@ class TimingDetector(Protocol):
 class TimeTagger(Protocol):
     def timestamps_s(self) -> np.ndarray:
         """When each photon of one gate came, on one continuous clock."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    frame_index: int
-    pixels: np.ndarray
-    commands: np.ndarray
-    waits_s: np.ndarray
-    """From each command until its gate opens."""
-
-
-@dataclass(frozen=True, eq=False)
-class Readings:
-    counts: np.ndarray
-    photons: np.ndarray | None = None
-    """PHOTON rows; each visit owns the next `photon_rows` of them."""
-    photon_rows: np.ndarray | None = None
-
-
-@runtime_checkable
-class ListRunner(Protocol):
-    """A detector that steers the beam itself, and so can take many points at once."""
-
-    def run_list(self, sweep: Sweep, timing: bool) -> Readings: ...

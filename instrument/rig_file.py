@@ -12,6 +12,7 @@ from pimae.instrument.drivers import find_driver, missing_methods
 
 FORMAT_VERSION = 1
 _REACH = {"address", "baud", "backend", "timeout_s", "max_rate_hz"}
+_LIBRARY_KEYS = {"backend", "library"}
 _WITHOUT_EFFECT_ON_AIM = {
     "driver",
     "limit",
@@ -122,18 +123,17 @@ class RigFile:
         self.rules(role)
         return build(driver, {k: v for k, v in table.items() if k in own} | overrides, f"[{role}]")
 
-    def require_harmless(self, run: Path) -> None:
-        """A run may come from anyone, so it may neither bring code nor call just anything."""
-        for role in _RULES:
-            name = str(getattr(self, role).get("driver"))
-            file, suffix, _ = name.rpartition(".py:")
-            if suffix and Path(file).resolve().is_relative_to(run.resolve()):
-                raise InputError(f"{run} holds its own driver {name}, which pimae will not run")
-            if ":" in name and not suffix and missing_methods(find_driver(role, name), role):
-                raise InputError(
-                    f"{run} names {name}, which is no {role} class; if that is meant, give its "
-                    "rig file with --rig"
-                )
+    def named_code(self) -> list[str]:
+        """The files, modules and libraries that it would load, beyond installed drivers."""
+        tables = [getattr(self, role) for role in _RULES]
+        drivers = [name for table in tables if ":" in (name := str(table.get("driver")))]
+        libraries = [
+            str(value)
+            for table in tables
+            for key, value in table.items()
+            if key.lower() in _LIBRARY_KEYS and value not in ("@py", "@ivi")
+        ]
+        return drivers + libraries
 
     def scanner_changes(self) -> list[str]:
         """What the file that this was read from now says otherwise, if it can still be read."""

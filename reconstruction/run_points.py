@@ -19,6 +19,9 @@ def beam_tangents(
     run: Run, name: str | None = None, field_deg: float | None = None
 ) -> tuple[np.ndarray, float]:
     """On a wall 1 m away: where each pixel's beam lands (height, width, 2), and its width."""
+    imported = run.inputs() if run.header.source == "import" else {}
+    if field_deg is None and "beam_tangents" in imported:
+        return imported["beam_tangents"], run.header.tangent_per_px or 0
     shape = run.header.shape
     name = name or run.latest_reconstruction()
     applied = Calibration.from_json(run.reconstructions()[name]["calibration"] if name else None)

@@ -1,12 +1,14 @@
 """A scan pattern: its name taken apart, and the cells that it scans."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.frame import check_size
+from pimae.core.plan import Budget
 from pimae.core.tables import unknown
 from pimae.scanpatterns import masks
 from pimae.scanpatterns.spread import fill_voids
@@ -23,6 +25,8 @@ class ScanPattern:
     shape: tuple[int, int]
     patch_px: int
     region: Region
+    most_cells: int | None = None
+    """Fewer than the percentage says, where a time budget allows no more."""
 
     def __post_init__(self) -> None:
         check_size(self.shape)
@@ -80,7 +84,28 @@ class ScanPattern:
 
     @property
     def cell_count(self) -> int:
-        return masks.scanned_count(self.grid[0] * self.grid[1], self.masked_percent)
+        return self.most_cells or masks.scanned_count(math.prod(self.grid), self.masked_percent)
+
+    @property
+    def pixel_count(self) -> int:
+        """At most, as patches on the edges may be cut short."""
+        return min(self.cell_count * self.patch_px**2, math.prod(self.region[2:]))
+
+    def within(self, budget: Budget, dwell_s: float, free_pixels: int = 0) -> "ScanPattern":
+        """Thinned to fit, so that the time does not run out halfway down the frame."""
+        if budget.frame_s == math.inf:
+            return self
+        patch_pixels = self.patch_px**2
+        spacing_px = math.sqrt(math.prod(self.grid) * patch_pixels * dwell_s / budget.frame_s)
+        jump_px = max(1, spacing_px * (4 if self.kind == "adaptive" else 1))
+        visit_s = dwell_s + budget.move_s(np.array([jump_px]))[0]
+        affordable = int(budget.frame_s / visit_s / patch_pixels)
+        if affordable < 1:
+            raise InputError("the time budget is too short for even one patch")
+        if (affordable := affordable + free_pixels // patch_pixels) >= self.cell_count:
+            return self
+        kind = "coarse" if self.kind == "raster" else self.kind
+        return replace(self, kind=kind, most_cells=affordable)
 
     def to_mask(self, cells: np.ndarray) -> np.ndarray:
         mask = np.zeros(self.shape, bool)
@@ -97,7 +122,7 @@ class ScanPattern:
         """The pixels of a fixed pattern. Those scanned `already` count towards its percentage."""
         if self.kind == "adaptive":
             raise InputError("an adaptive pattern depends on the scene: acquire it to see it")
-        if self.masked_percent == 0:
+        if self.cell_count == math.prod(self.grid):
             return self.to_mask(np.ones(self.grid, bool))
         taken = np.zeros(self.grid, bool) if already is None else self.cell_sums(already) > 0
         missing = max(0, self.cell_count - int(taken.sum()))

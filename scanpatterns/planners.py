@@ -1,15 +1,13 @@
-"""Planners, which tell the acquisition loop where to look next.
-
-Visits of round 0 were carried over from an earlier run; a planner's own rounds count from 1.
-"""
+"""Planners, which tell the engine where to look next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pimae.core.frame import Frame, Timebase
-from pimae.core.visits import Round, Visits
+from pimae.core.plan import Budget, History, Round
+from pimae.core.visits import Visits
 from pimae.scanpatterns import masks
 from pimae.scanpatterns.pattern import ScanPattern
 from pimae.scanpatterns.routes import route
@@ -21,13 +19,8 @@ _ROUNDS = 22
 _SPREAD = 0.6  # of the mean distance between scanned cells
 
 
-def _carried(so_far: Visits) -> Visits:
-    return so_far.head(int((so_far.rows["round"] == 0).sum()))
-
-
-def _unvisited(number: int, pixels: np.ndarray, visited: np.ndarray) -> Round | None:
-    left = pixels[~visited[tuple(pixels.T)]]
-    return Round(number, left) if len(left) else None
+def _unvisited(pixels: np.ndarray, visited: np.ndarray) -> np.ndarray:
+    return pixels[~visited[tuple(pixels.T)]]
 
 
 @dataclass
@@ -36,22 +29,27 @@ class FixedPlanner:
 
     pattern: ScanPattern
     seed: int
+    dwell_s: float
     own_mask: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        self._planned: tuple[int, np.ndarray] | None = None
+        self._drawn: tuple[tuple[int, ScanPattern], np.ndarray] | None = None
 
-    def next_round(self, frame_index: int, so_far: Visits) -> Round | None:
-        shape = self.pattern.shape
-        if self._planned is None or self._planned[0] != frame_index:
-            rng = np.random.default_rng([self.seed, frame_index])
-            mask = self.pattern.mask(rng, _carried(so_far).to_frame(shape).mask)
-            if self.own_mask is not None:
-                mask &= self.own_mask
-            pixels = route(mask, self.pattern.patch_px)
-            # Odd frames run backwards, from where the frame before ended.
-            self._planned = frame_index, pixels[:: -1 if frame_index % 2 else 1]
-        return _unvisited(1, self._planned[1], so_far.to_frame(shape).mask)
+    def next_round(self, history: History, budget: Budget) -> Round | None:
+        shape, visits, index = self.pattern.shape, history.visits, history.frame_index
+        carried = visits.before_round(1)
+        pattern = self.pattern.within(budget, self.dwell_s, len(carried))
+        if self._drawn is None or self._drawn[0] != (index, pattern):
+            mask = pattern.mask(np.random.default_rng([self.seed, index]), carried.mask(shape))
+            self._drawn = (index, pattern), mask if self.own_mask is None else mask & self.own_mask
+        mask, visited = self._drawn[1], visits.mask(shape)
+        if not (mask & ~visited).any():
+            return None
+        # Odd frames run backwards, from where the frame before ended.
+        pixels = route(mask, pattern.patch_px)[:: -1 if index % 2 else 1]
+        if len(visits):
+            pixels = _unvisited(pixels, visited)
+        return Round(1, pixels, self.dwell_s, len(visits) + len(pixels))
 
 
 @dataclass(frozen=True)
@@ -69,22 +67,29 @@ class AdaptivePlanner:
 
     pattern: ScanPattern
     seed: int
+    dwell_s: float
     doubt: Callable[[Frame], Doubt]
     timebase: Timebase | None = None
 
-    def next_round(self, frame_index: int, so_far: Visits) -> Round | None:
-        visited = so_far.to_frame(self.pattern.shape).mask
-        number = int(so_far.rows["round"].max(initial=0))
-        if number:
-            before = so_far.head(int((so_far.rows["round"] < number).sum()))
+    def next_round(self, history: History, budget: Budget) -> Round | None:
+        carried = len(history.visits.before_round(1))
+        pattern = self.pattern.within(budget, self.dwell_s, carried)
+        number, pixels = replace(self, pattern=pattern)._next(history)
+        return Round(number, pixels, self.dwell_s, pattern.pixel_count) if len(pixels) else None
+
+    def _next(self, history: History) -> tuple[int, np.ndarray]:
+        shape, so_far, index = self.pattern.shape, history.visits, history.frame_index
+        visited = so_far.mask(shape)
+        if number := history.last_round:
+            before = so_far.before_round(number)
             planned = self._cells_in_round(before)
-            done = self._taken(visited) & ~self._taken(before.to_frame(self.pattern.shape).mask)
+            done = self._taken(visited) & ~self._taken(before.mask(shape))
             if done.sum() < planned or (self.pattern.to_mask(done) & ~visited).any():
                 # A round cut short is planned again from what was known when it began.
-                rest = _unvisited(number, self._plan(frame_index, number, before), visited)
-                if rest:
-                    return rest
-        return _unvisited(number + 1, self._plan(frame_index, number + 1, so_far), visited)
+                rest = _unvisited(self._plan(index, number, before), visited)
+                if len(rest):
+                    return number, rest
+        return number + 1, _unvisited(self._plan(index, number + 1, so_far), visited)
 
     def _taken(self, visited: np.ndarray) -> np.ndarray:
         return self.pattern.cell_sums(visited) > 0
@@ -95,14 +100,14 @@ class AdaptivePlanner:
 
     def _cells_in_round(self, before: Visits) -> int:
         total = self.pattern.cell_count
-        taken = int(self._taken(before.to_frame(self.pattern.shape).mask).sum())
+        taken = int(self._taken(before.mask(self.pattern.shape)).sum())
         if not taken:
             return int(self._start(np.random.default_rng(0)).sum())
         return min(max(0, total - taken), max(1, round(total * (1 - _START_SHARE) / _ROUNDS)))
 
     def _plan(self, frame_index: int, number: int, before: Visits) -> np.ndarray:
         rng = np.random.default_rng([self.seed, frame_index, number])
-        frame = before.to_frame(self.pattern.shape, self.timebase)
+        frame = before.to_frame(self.pattern.shape, self.timebase, self.dwell_s)
         taken, count = self._taken(frame.mask), self._cells_in_round(before)
         if not taken.any():
             cells = self._start(rng)

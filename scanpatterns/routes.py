@@ -16,9 +16,12 @@ def route(mask: np.ndarray, patch_px: int = 1) -> np.ndarray:
     It sweeps to and fro in bands. That takes linear time and, unlike always going to the
     nearest pixel, leaves no long jumps for the end.
     """
-    pixels = np.argwhere(mask)
-    if mask.all() or len(pixels) < 2:
-        return pixels[_sweep(pixels, 1)]
+    if mask.all():
+        rows, columns = np.mgrid[: mask.shape[0], : mask.shape[1]]
+        columns[1::2] = columns[0, ::-1]
+        return np.stack([rows.ravel(), columns.ravel()], 1)
+    if len(pixels := np.argwhere(mask)) < 2:
+        return pixels
     across = mask.shape[1]
     keys, patch_of = np.unique(pixels // patch_px @ np.array([across, 1]), return_inverse=True)
     patches = np.stack(np.divmod(keys, across), 1)

@@ -3,6 +3,8 @@
 import math
 
 import numpy as np
+from scipy.linalg import lapack
+from scipy.special import exprel
 
 from pimae.sim.physics import Physics
 
@@ -22,25 +24,40 @@ class Mirror:
             self._left_after(duration_s)
         )
 
+    def stay(self, gate_s: float, moments: np.ndarray) -> np.ndarray:
+        """The position at those shares of a gate, through which the target is kept."""
+        path = self.target + (self.position - self.target) * self._left_after(gate_s * moments)
+        self.wait(gate_s)
+        return path
+
     def follow(
-        self, targets: np.ndarray, waits_s: np.ndarray, gate_s: float, moments: np.ndarray
+        self,
+        targets: np.ndarray,
+        waits_s: np.ndarray,
+        gates_s: np.ndarray,
+        moments: np.ndarray,
+        travel_s: np.ndarray | float = 0.0,
     ) -> np.ndarray:
-        """Jump to each target, wait, and stay for a gate.
+        """Ramp to each target in `travel_s`, wait, and stay for a gate.
 
         Returns the position at `moments`, which are shares of the gate: (targets, moments).
         """
-        errors = []
-        for target, left in zip(
-            targets.tolist(), self._left_after(waits_s + gate_s).tolist(), strict=True
-        ):
-            errors.append(self.position - target)
-            self.position, self.target = target + errors[-1] * left, target
-        left = self._left_after(waits_s[:, None] + gate_s * moments)
-        return targets[:, None] + np.array(errors)[:, None] * left
+        ramps = np.broadcast_to(travel_s, len(targets)) / max(self.physics.mirror_lag_s, 1e-15)
+        staying = self._left_after(waits_s + gates_s)
+        # Each error, at the end of its ramp, is what is left of the one before and of the move.
+        added = -np.diff(targets, prepend=self.target) * exprel(-ramps)
+        added[0] += (self.position - self.target) * np.exp(-ramps[0])
+        kept = np.r_[staying[:-1] * np.exp(-ramps[1:]), 0]
+        errors = lapack.ztbtrs([np.ones(len(kept)), -kept], added, "L", diag="U")[0]
+        self.position, self.target = targets[-1] + errors[-1] * staying[-1], targets[-1]
+        left = self._left_after(waits_s[:, None] + gates_s[:, None] * moments)
+        return targets[:, None] + errors[:, None] * left
 
     def beam(self, position: np.ndarray) -> np.ndarray:
         """Where the beam lands, as the command that an ideal scanner would need."""
         flaws = self.physics
+        if flaws.points_true:
+            return position
         x = flaws.gain_x * position.real + flaws.offset_x
         y = flaws.gain_y * position.imag + flaws.offset_y
         if flaws.two_mirrors:

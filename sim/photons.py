@@ -61,7 +61,7 @@ class PhotonCounter:
             clicks, self.physics.afterpulse_probability
         )
 
-    def counts(self, rate_hz: np.ndarray, gate_s: float) -> np.ndarray:
+    def counts(self, rate_hz: np.ndarray, gate_s: np.ndarray | float) -> np.ndarray:
         """A free-running, non-paralysable detector."""
         flaws = self.physics
         slowing = 1 + rate_hz * flaws.dead_time_s * (1 + flaws.afterpulse_probability)
@@ -79,7 +79,11 @@ class PhotonCounter:
         return stamps[stamps < gate_s]
 
     def arrivals(
-        self, signal_hz: np.ndarray, range_m: np.ndarray, noise_hz: float, gate_s: float
+        self,
+        signal_hz: np.ndarray,
+        range_m: np.ndarray,
+        noise_hz: float,
+        gate_s: np.ndarray | float,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The visit and tick of every click, from each ray's light and range (visits, rays).
 

@@ -51,3 +51,8 @@ class Physics:
         require_between("tail_share", self.tail_share, 0, 1)
         require_between("full_scale_deg", self.full_scale_deg, 0.001, 80)
         require_between("tick_ps", self.tick_ps, 0.01, self.period_ps)
+
+    @property
+    def points_true(self) -> bool:
+        crooked = self.offset_x, self.offset_y, self.rotation_deg, self.skew_deg, self.two_mirrors
+        return self.gain_x == self.gain_y == 1 and not any(crooked)

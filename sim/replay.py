@@ -1,6 +1,7 @@
 """A detector that answers each visit with what a fully scanned run recorded there."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,22 +9,26 @@ from pimae.core.errors import InputError
 from pimae.core.frame import Timebase
 from pimae.core.store import Run
 from pimae.core.visits import Visits, ranges
-from pimae.instrument.protocols import Readings, Sweep
+from pimae.instrument.clocks import VirtualClock
+from pimae.instrument.sweeps import Course, Readings
+from pimae.sim.devices import PACED_PIECE_S
 
 
 class Replay:
-    """Stands in for the scanner too, which has nothing to move."""
+    """Stands in for the whole clocked bench, whose scanner has nothing to move."""
 
-    def __init__(self, source: Run) -> None:
-        self.source = source
-        pixels = source.header.frames * math.prod(source.header.shape)
-        if source.visit_count < pixels:
-            raise InputError(
-                f"{source.path} scanned {source.visit_count:,} of its {pixels:,} pixels; "
-                "only a full raster can be replayed"
-            )
+    def __init__(self, source: Run, clock: VirtualClock) -> None:
+        self.source, self.clock = source, clock
+        pixels = math.prod(source.header.shape)
+        for index in range(source.header.frames):
+            visits = Visits(source.frame_rows(index))
+            if (scanned := int(visits.mask(source.header.shape).sum())) < pixels:
+                raise InputError(
+                    f"{source.path} scanned {scanned:,} of the {pixels:,} pixels of frame {index}; "
+                    "only a full raster can be replayed"
+                )
         self._frame_index = -1
-        self._visits, self._visit_at, self._photon_starts = Visits(), np.empty(0), np.empty(0)
+        self._visits, self._photon_starts = Visits(), np.empty(0)
 
     def open(self) -> str:
         return f"replay of {self.source.path.name}"
@@ -32,8 +37,7 @@ class Replay:
         """Visits are looked up by pixel."""
 
     def set_dwell(self, dwell_s: float) -> float:
-        recorded_s = float(self.source.visits["dwell_s"][0])
-        return dwell_s if math.isnan(recorded_s) else recorded_s
+        return self.source.dwell_s or dwell_s
 
     def count(self) -> int:
         raise InputError("a replay answers only at its own pixels")
@@ -46,20 +50,25 @@ class Replay:
             raise InputError(f"{self.source.path} holds no photon timing to replay")
         return self.source.header.timebase
 
-    def run_list(self, sweep: Sweep, timing: bool) -> Readings:
-        if sweep.frame_index != self._frame_index:
-            self._frame_index = sweep.frame_index
-            self._visits = self.source.frame_visits(sweep.frame_index)
-            self._visit_at = np.empty(self.source.header.shape, np.int64)
-            self._visit_at[tuple(self._visits.pixels.T)] = np.arange(len(self._visits))
+    def piece_s(self, timing: bool) -> float:
+        return PACED_PIECE_S if self.clock.paced else math.inf
+
+    def play(self, course: Course) -> Readings:
+        """Each pixel answers with all that was recorded there, and takes that long."""
+        if course.frame_index != self._frame_index:
+            self._frame_index = course.frame_index
+            self._visits = Visits.from_frame(self.source.frame(course.frame_index), 0)
             self._photon_starts = np.r_[0, np.cumsum(self._visits.rows["photon_rows"])]
-        chosen = self._visit_at[tuple(sweep.pixels.T)]
+        chosen = np.ravel_multi_index(tuple(course.pixels.T), self.source.header.shape)
         rows = self._visits.rows[chosen]
-        if not timing:
-            return Readings(rows["counts"])
+        dwell_s = np.where(np.isnan(rows["dwell_s"]), course.dwell_s, rows["dwell_s"])
+        ends_ns = self.clock.now_ns() + np.cumsum(replace(course, dwell_s=dwell_s).durations_ns())
+        self.clock.sleep_ns(int(ends_ns[-1]) - self.clock.now_ns())
+        if not course.timing:
+            return Readings(rows["counts"], dwell_s, ends_ns / 1e9)
         lengths = rows["photon_rows"]
         photons = self._visits.photons[ranges(self._photon_starts[chosen], lengths)]
-        return Readings(rows["counts"], photons, lengths)
+        return Readings(rows["counts"], dwell_s, ends_ns / 1e9, photons, lengths)
 
     def close(self) -> None:
         """Nothing was opened."""

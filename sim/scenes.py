@@ -32,13 +32,20 @@ class Scene:
         near_m = np.percentile(ranges, 2) if ranges.size else 1.0
         return np.nan_to_num(self.reflectivity * (near_m / self.range_m) ** 2)
 
-    def look(self, down: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Brightness, with its fall-off, and range at places given as shares of the field."""
+    def places(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+        """Flat indices into the pictures, for places given as shares of the field."""
         row, column = (
-            np.clip(share * length, 0, length - 1).astype(np.intp)
+            np.clip(share * length, 0, length - 1).astype(np.int32)
             for share, length in zip((down, across), self.range_m.shape, strict=True)
         )
-        return self._brightness[row, column].astype(float), self.range_m[row, column].astype(float)
+        return row * self.range_m.shape[1] + column
+
+    def brightness_at(self, places: np.ndarray) -> np.ndarray:
+        """With the fall-off over range."""
+        return self._brightness.take(places).astype(float)
+
+    def range_at(self, places: np.ndarray) -> np.ndarray:
+        return self.range_m.take(places).astype(float)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ def in_empty_folder(tmp_path, monkeypatch):
     folder = tmp_path / "données 1"  # spaces and accents must work everywhere
     folder.mkdir()
     monkeypatch.chdir(folder)
+    for name in ("XDG_CONFIG_HOME", "APPDATA"):  # where pimae notes the drivers that were used
+        monkeypatch.setenv(name, str(tmp_path / "settings"))
 
 
 @pytest.fixture

@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pimae.bench.plan import BenchPlan
-from pimae.core.calibration import Calibration
 from pimae.core.geometry import Grid
-from pimae.instrument.protocols import Sweep
 from pimae.instrument.rig_file import RigFile
-from pimae.scan.acquiring import scene_inputs
+from pimae.instrument.sweeps import Sweep
 from pimae.scan.recording import Recording
 from pimae.scan.settings import ScanSettings
 from pimae.sim.scenes import built_in
@@ -66,12 +64,14 @@ def visit(rig, *commands, timing=False):
         np.zeros((len(commands), 2), int),
         np.array(commands, float),
         np.full(len(commands), 0.02),
+        np.full(len(commands), rig.gating.gate_s),
+        timing,
     )
-    return np.concatenate([visits.rows["counts"] for visits in rig.measure(sweep, timing)])
+    return np.concatenate([visits.rows["counts"] for visits in rig.measure(sweep)])
 
 
 def recording(rig, on_assembly, **settings):
     scan = ScanSettings(rig=rig, emulate=rig is not None, **settings)
-    prepared = Recording(scan, scene_inputs(scan, Calibration()), Calibration())
+    prepared = Recording(scan)
     prepared.on_assembly = on_assembly
     return prepared

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from pimae.bench.trust import remember_drivers
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.geometry import Aim, Grid
+from pimae.core.plan import Budget
 from pimae.core.tables import build
 from pimae.formats.reading import reading
 from pimae.instrument.clocks import RealClock, VirtualClock
@@ -21,13 +23,8 @@ from pimae.instrument.motion import Limits
 from pimae.instrument.protocols import ScannerTraits
 from pimae.instrument.rig import Rig
 from pimae.instrument.rig_file import RigFile
-from pimae.sim.bench import (
-    SETTLE_S,
-    Bench,
-    SimulatedDetector,
-    SimulatedListRunner,
-    SimulatedScanner,
-)
+from pimae.sim.bench import Bench
+from pimae.sim.devices import SETTLE_S, SimulatedClock, SimulatedDetector, SimulatedScanner
 from pimae.sim.emulators import EMULATORS
 from pimae.sim.emulators.servers import serving
 from pimae.sim.emulators.wire import Emulator
@@ -117,6 +114,13 @@ class BenchPlan:
         self.limits.check(aim.commands(border))
         return aim
 
+    def budget(self, aim: Aim, frame_s: float | None) -> Budget:
+        def move_s(jump_px: np.ndarray) -> np.ndarray:
+            jump = jump_px * aim.grid.pitch
+            return aim.waits_s(jump) + self.limits.travel_s(jump, stepped=bool(self.rig_file))
+
+        return Budget(frame_s or math.inf, move_s)
+
     def aiming_keys(self) -> dict[str, Any]:
         return self.rig_file.aiming_keys() if self.rig_file else {}
 
@@ -143,7 +147,8 @@ class BenchPlan:
         response: np.ndarray | None = None,
     ) -> Iterator[Assembly]:
         """The devices, not yet opened. `scene` is asked for only if the bench is simulated."""
-        rig_file = self.rig_file
+        if rig_file := self.rig_file:
+            remember_drivers(rig_file)
         if rig_file and not self.simulated:
             yield Assembly(
                 Rig(
@@ -157,9 +162,8 @@ class BenchPlan:
         clock = VirtualClock(paced=realtime)
         bench = Bench(scene(), grid, self.physics, seed, clock, response)
         if not rig_file:
-            yield Assembly(
-                Rig(SimulatedScanner(bench), SimulatedListRunner(bench), self.limits, clock), bench
-            )
+            pair = SimulatedScanner(bench), SimulatedDetector(bench)
+            yield Assembly(Rig(*pair, self.limits, clock, SimulatedClock(bench)), bench)
             return
         devices: dict[str, Any] = {
             "scanner": SimulatedScanner(bench),
@@ -184,15 +188,10 @@ class BenchPlan:
             )
 
 
-def chosen_calibration(given: Calibration | File | None, rig_file: RigFile | None) -> Calibration:
-    """The one asked for, else the one that the rig file names."""
-    return Calibration.of(given or (rig_file.calibration if rig_file else None) or Calibration())
-
-
 @contextmanager
-def wire_logging(path: Path | None) -> Iterator[None]:
+def wire_logging(path: File | None) -> Iterator[None]:
     """Append every command and reply to `path`."""
-    if path is None:
+    if not path:
         yield
         return
     logger = logging.getLogger("pimae.wire")

@@ -3,44 +3,37 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from pimae.bench.plan import BenchPlan, wire_logging
+from pimae.bench.progress import progress_bar
 from pimae.calibrating.saving import fit_and_save, protect_real
 from pimae.calibrating.simulated_operator import SimulatedOperator
-from pimae.calibrating.steps import Guide, Measurement, Setup
 from pimae.calibration import dot_grid
 from pimae.calibration.fitting import NothingToMeasure
+from pimae.calibration.kinds import KINDS
+from pimae.calibration.measuring import Guide, Props, Setup
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import File, free_name, require_free
 from pimae.core.geometry import Aim, Grid
-from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run
+from pimae.core.plan import Script
+from pimae.core.publisher import Publisher
+from pimae.core.store import Run, RunHeader, RunWriter, create_run
 from pimae.core.tables import require_between, require_known
+from pimae.instrument.engine import Engine
 from pimae.instrument.protocols import TimingDetector
 from pimae.instrument.rig import Rig
 from pimae.instrument.rig_file import RigFile
 from pimae.sim.scenes import WALL_M, built_in
 
 log = logging.getLogger("pimae")
-KINDS = ("dark", "deadtime", "lag", "geometry", "timing")
 _DENSITIES = (0, 0.3, 0.6, 1, 1.5, 2)
 _SIMULATED_MARGIN = 1.25
-
-
-@dataclass(frozen=True)
-class _Props:
-    """What the operator brings to the bench."""
-
-    grid_distance_m: float
-    dot_pitch_m: float
-    wall_distance_m: float
-    densities: Sequence[float]
 
 
 def calibration_path(
@@ -86,7 +79,7 @@ def calibrate(
     plan = BenchPlan(RigFile.load(Path(rig)) if rig else None, emulate, simulator)
     protect_real(calibration, plan.source, path)
     grid = plan.aim((64, 64), Calibration()).grid
-    props = _Props(
+    props = Props(
         grid_distance_m
         or dot_pitch_m * (2 * dot_grid.REACH + 1.2) / (plan.view(grid).tangent_per_px * 64),
         dot_pitch_m,
@@ -108,21 +101,15 @@ def calibrate(
                 f"as in {option} 0.5m"
             )
     with (
-        wire_logging(Path(wire_log) if wire_log else None),
+        wire_logging(wire_log),
         _bench(plan, grid, props, seed, prompt) as (opened, arrange),
     ):
         calibration.warn_of_other_devices(opened.devices)
         for each in kinds:
-            guide = Guide(
-                opened, Aim(grid, plan.settle_s, plan.full_scale_deg, calibration), arrange
-            )
-            run = _measure(
-                guide,
-                each,
-                _steps(guide, each, props),
-                plan,
-                free_name(path.with_name(f"{path.stem}-{each}.zarr")),
-            )
+            aim = Aim(grid, plan.settle_s, plan.full_scale_deg, calibration)
+            guide = Guide(Engine(opened, aim), arrange, props, plan.aiming_keys())
+            kept_at = free_name(path.with_name(f"{path.stem}-{each}.zarr"))
+            run = _measure(guide, each, plan.source, kept_at)
             try:
                 calibration = fit_and_save(run, calibration, path)
             except NothingToMeasure as error:
@@ -141,13 +128,13 @@ def _possible_kinds(kind: str, plan: BenchPlan) -> Sequence[str]:
         and getattr(device, "laser_period_ns", True)
     ):
         log.info("timing is left out, as this detector is not set up to time photons")
-        return KINDS[:-1]
-    return KINDS
+        return [each for each in KINDS if each != "timing"]
+    return list(KINDS)
 
 
 @contextmanager
 def _bench(
-    plan: BenchPlan, grid: Grid, props: _Props, seed: int, prompt: Callable[[str], object] | None
+    plan: BenchPlan, grid: Grid, props: Props, seed: int, prompt: Callable[[str], object] | None
 ) -> Iterator[tuple[Rig, Callable[[Setup], None]]]:
     wide = Grid((170, 170), grid.half_span * _SIMULATED_MARGIN)
     view = plan.view(wide)
@@ -173,7 +160,7 @@ def _bench(
             if hands:
                 hands(setup)
             if prompt:
-                with rig.interrupts.abortable(by_signal=1):
+                with rig.stop.abortable(by_signal=1):
                     prompt(setup.instruction)
             elif not hands:
                 log.info("%s", setup.instruction)
@@ -181,42 +168,26 @@ def _bench(
         yield rig, arrange
 
 
-def _steps(guide: Guide, kind: str, props: _Props) -> Measurement:
-    steps: dict[str, Callable[[], Measurement]] = {
-        "dark": guide.dark,
-        "deadtime": lambda: guide.deadtime(props.densities),
-        "lag": guide.lag,
-        "geometry": lambda: guide.geometry(props.grid_distance_m, props.dot_pitch_m),
-        "timing": lambda: guide.timing(props.wall_distance_m, props.densities),
-    }
-    return steps[kind]()
-
-
-def _measure(guide: Guide, kind: str, measurement: Measurement, plan: BenchPlan, path: Path) -> Run:
-    rig = guide.rig
-    commands = np.concatenate([sweep.commands for _, sweep in measurement.frames])
-    rig.limits.check(commands)
-    conditions: dict[str, Any] = {}
-    if kind == "geometry":
-        conditions = {"half_span": guide.aim.grid.half_span, "scanner": plan.aiming_keys()}
-    elif kind == "timing":
-        conditions = {"period_ps": rig.timebase().period_ps}
+def _measure(guide: Guide, kind: str, source: str, path: Path) -> Run:
+    measurement, rig = KINDS[kind].measure(guide), guide.engine.rig
+    setups, rounds = zip(*measurement.frames, strict=True)
+    rig.limits.check(np.concatenate([planned.commands for planned in rounds]))
     header = RunHeader(
         measurement.shape,
-        len(measurement.frames),
-        plan.source,
-        {"calibrates": kind, "conditions_of_use": conditions, **measurement.facts},
+        len(rounds),
+        source,
+        {"calibrates": kind, "conditions_of_use": measurement.conditions_of_use}
+        | measurement.facts,
         rig.devices,
-        timebase=rig.timebase() if measurement.timing else None,
+        timebase=rig.gating.timebase() if measurement.timing else None,
     )
     create_run(path, header, inputs=measurement.inputs)
-    bar = tqdm(desc=kind, total=len(commands), unit="gate", delay=1, leave=False, disable=None)
-    with RunWriter.recording(path) as writer, Recorder(writer) as recorder, bar:
-        for setup, sweep in measurement.frames:
-            if setup:
-                guide.arrange(setup)
-            for visits in rig.measure(sweep, measurement.timing):
-                visits.rows["round"] = 1
-                recorder.add(visits)
-                bar.update(len(visits))
+
+    def arrange(frame_index: int) -> None:
+        if setups[frame_index]:
+            guide.arrange(setups[frame_index])
+
+    engine = replace(guide.engine, timing=measurement.timing, events=Publisher())
+    with RunWriter.recording(path) as writer, progress_bar(engine.events, kind):
+        engine.record(writer, Script(rounds), begin_frame=arrange)
     return Run(path)

@@ -4,41 +4,15 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
-from pimae.calibration import detector, geometry, lag, timing
-from pimae.calibration.fitting import Fit, PoorFit
+from pimae.calibration.fitting import PoorFit
+from pimae.calibration.kinds import KINDS
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import free_name
 from pimae.core.store import Run
-from pimae.instrument.motion import RAMP_STEP_S
 from pimae.reports.calibration import save_fit_figure
 
 log = logging.getLogger("pimae")
-
-
-def fit_run(run: Run, known: Calibration) -> Fit:
-    """The pure fit of a stored measurement."""
-    facts = run.header.settings
-    if not run.complete:
-        raise InputError(f"{run.path} was interrupted; measure it again")
-    match facts["calibrates"]:
-        case "dark":
-            return detector.fit_dark(run.visits)
-        case "deadtime":
-            fit = detector.fit_dead_time(run.visits, facts["densities"])
-            gaps_s = run.inputs().get("gaps_s", np.empty(0))
-            return Fit(
-                fit.values | detector.fit_afterpulsing(gaps_s, fit.values["dead_time_s"]), fit.plot
-            )
-        case "lag":
-            return lag.fit_lag(run.visits, facts["conditions"], RAMP_STEP_S)
-        case "geometry":
-            return geometry.fit_geometry(run.visits, facts["distance_m"], facts["pitch_m"])
-        case _:
-            frames = [run.frame(index) for index in range(run.header.frames)]
-            return timing.fit_timing(frames, facts["distance_m"], known.dead_time_s or 0)
 
 
 def protect_real(known: Calibration, source: str, path: Path, replaced: Iterable[str] = ()) -> None:
@@ -55,8 +29,10 @@ def protect_real(known: Calibration, source: str, path: Path, replaced: Iterable
 
 def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
     kind = run.header.settings["calibrates"]
+    if not run.complete:
+        raise InputError(f"{run.path} was interrupted; measure it again")
     try:
-        fit = fit_run(run, calibration)
+        fit = KINDS[kind].fit(run, calibration)
     except PoorFit as error:
         raise type(error)(
             f"{kind} was not calibrated: {error}. The measurement is in {run.path}"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimae.calibrating.steps import Setup
 from pimae.calibration import dot_grid
+from pimae.calibration.measuring import Setup
 from pimae.sim.bench import Bench
 from pimae.sim.scenes import Scene, View
 

@@ -54,6 +54,15 @@ _PATTERNS = (
 @click.option(
     "--extend", type=options.PATH, help="Start the new run with this one's pixels, and add more."
 )
+@click.option("--note", help="Any text to keep with the run.")
+@click.option(
+    "--tag",
+    "tags",
+    type=options.TAG,
+    multiple=True,
+    callback=lambda ctx, param, pairs: dict(pairs),
+    help="A name and a value to keep with the run, as in sample=A3. Repeat it for more.",
+)
 @click.option("--resume", type=options.PATH, help="Finish this run, with its own settings.")
 def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> None:
     """Scan part of a frame, on a rig or on the simulator.

@@ -52,6 +52,13 @@ def _setting(text: str) -> tuple[str, Any]:
         return key.lower(), value
 
 
+def _tag(text: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals):
+        raise InputError(f"cannot read {text!r}: give KEY=VALUE, as in sample=A3")
+    return name, value
+
+
 def _numbers(text: str) -> tuple[float, ...]:
     try:
         return tuple(float(part) for part in text.split(","))
@@ -66,6 +73,7 @@ SIZE = _Parsed("N|HxW", units.parse_size)
 REGION = _Parsed("row,column,size", _region)
 UNCERTAINTY = _Parsed("percent|length", _uncertainty)
 NUMBERS = _Parsed("a,b,...", _numbers)
+TAG = _Parsed("key=value", _tag)
 PATH = click.Path(path_type=Path)
 SEED = click.IntRange(0, 2**63 - 1)
 

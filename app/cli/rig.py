@@ -103,7 +103,7 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
             click.echo(f"{role:<9} {identity}")
         click.echo(
             f"rate      {read_hz():,.0f} counts a second, "
-            f"in a gate of {format_seconds(opened.dwell_s)}"
+            f"in a gate of {format_seconds(opened.gating.gate_s)}"
         )
     _say_parked(emulate)
 

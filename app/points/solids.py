@@ -15,7 +15,8 @@ from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import new_path
 from pimae.core.frame import Frame
-from pimae.core.visits import Visits
+from pimae.core.plan import Budget, History
+from pimae.instrument.engine import Engine
 from pimae.reconstruction.classical import ClassicalReconstructor
 from pimae.reconstruction.depth.points import back_project, directions, even_tangents
 from pimae.reconstruction.pipeline import Pipeline
@@ -45,12 +46,11 @@ def true_parts(pieces: list[solids.Piece], view: View, xyz: np.ndarray) -> np.nd
 
 def _scan(plan: BenchPlan, pattern: ScanPattern, scene: Scene, seed: int) -> Frame:
     aim = plan.aim(pattern.shape, Calibration())
-    planned = FixedPlanner(pattern, seed).next_round(0, Visits())
+    planned = FixedPlanner(pattern, seed, 0.01).next_round(History(), Budget())
     assert planned is not None
     with plan.assembled(aim.grid, lambda: scene, seed) as assembly, assembly.rig.opened() as rig:
-        rig.set_dwell(0.01)
-        visits = Visits.join(list(rig.measure(rig.sweep(aim, 0, planned.pixels), timing=True)))
-        return visits.to_frame(pattern.shape, rig.timebase())
+        visits = Engine(rig, aim, timing=True).look(planned)
+        return visits.to_frame(pattern.shape, rig.gating.timebase())
 
 
 def _drawn(shares: dict, rng: np.random.Generator) -> int | str:

@@ -1,6 +1,8 @@
 """What there is to say about a run, as data and as text."""
 
+import math
 from collections.abc import Mapping
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -9,45 +11,76 @@ from pimae.core.files import as_typed
 from pimae.core.frame import Reconstruction
 from pimae.core.store import Run
 from pimae.core.units import format_seconds
+from pimae.core.visits import Visits
 from pimae.reconstruction import metrics
 
 
 def bench_seconds(run: Run) -> float | None:
     """From the first move to the last gate's end, without any pause before a resume."""
-    times_s = run.visits["time_s"][run.visits["round"] > 0]
-    return float(times_s[-1]) if len(times_s) else None
+    for index in range(run.last_frame, -1, -1):
+        rows = run.frame_rows(index)
+        if len(times_s := rows["time_s"][rows["round"] > 0]):
+            return float(times_s[-1])
+    return None
 
 
 def run_summary(run: Run) -> dict[str, Any]:
-    header, visits = run.header, run.visits
-    dwell_s = float(visits["dwell_s"][0]) if len(visits) else np.nan
+    header, pixels, rounds = run.header, 0, 0
+    shortest_s, longest_s = math.inf, 0.0
+    for index in range(run.last_frame + 1):
+        visits = Visits(run.frame_rows(index))
+        frame = visits.to_frame(header.shape)
+        pixels += int(frame.mask.sum())
+        rounds = max(rounds, int(visits.rows["round"].max(initial=0)))
+        if frame.exposure_s is not None:
+            shortest_s = min(shortest_s, frame.exposure_s[frame.mask].min())
+            longest_s = max(longest_s, frame.exposure_s.max())
     return {
         **header.to_json(),
         "complete": run.complete,
         "visits": run.visit_count,
-        "scanned_share": run.visit_count / (header.frames * header.shape[0] * header.shape[1]),
-        "rounds": int(visits["round"].max(initial=0)),
-        "photons": int(visits["counts"].sum()),
-        "dwell_s": None if np.isnan(dwell_s) else dwell_s,
+        "scanned_pixels": pixels,
+        "scanned_share": pixels / (header.frames * math.prod(header.shape)),
+        "rounds": rounds,
+        "photons": int(run.totals.counts),
+        "dwell_s": run.dwell_s,
+        "exposure_range_s": [float(shortest_s), float(longest_s)] if longest_s else None,
         "bench_s": bench_seconds(run),
+        "note": header.settings.get("note"),
+        "tags": header.settings.get("tags") or {},
         "reconstructions": run.reconstructions(),
     }
 
 
-def headline(run: Run) -> str:
-    facts = run_summary(run)
+def headline(run: Run, facts: Mapping[str, Any] | None = None) -> str:
+    facts = facts or run_summary(run)
     frames = f"{facts['frames']} frames of " if facts["frames"] > 1 else ""
+    pixels = facts["scanned_pixels"]
+    again = f" in {facts['visits']:,} visits" if facts["visits"] > pixels else ""
     return (
-        f"{run.path}: {frames}{facts['shape'][0]}x{facts['shape'][1]}, {facts['visits']:,} pixels "
-        f"scanned ({facts['scanned_share']:.1%}), "
-        f"{facts['photons'] / max(1, facts['visits']):,.1f} photons a pixel"
+        f"{run.path}: {frames}{facts['shape'][0]}x{facts['shape'][1]}, {pixels:,} pixels "
+        f"scanned ({facts['scanned_share']:.1%}){again}, "
+        f"{facts['photons'] / max(1, pixels):,.1f} photons a pixel"
     )
+
+
+def _plain(text: object) -> str:
+    """A note may come from anyone, and must not steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+def _gated(name: str, details: Mapping[str, Any]) -> str:
+    gate_m = details.get("gate_m")
+    return f"{name} ({gate_m[0]:g} to {gate_m[1]:g} m)" if gate_m else name
 
 
 def describe_run(run: Run) -> str:
     facts, settings = run_summary(run), run.header.settings
     timebase, resume = run.header.timebase, f"pimae acquire --resume {as_typed(run.path)}"
+    exposures = dict.fromkeys(map(format_seconds, facts["exposure_range_s"] or ()))
     lines = {
+        "note": facts["note"],
+        "tags": ", ".join(f"{name}={value}" for name, value in facts["tags"].items()),
         "state": "complete" if run.complete else f"unfinished: {resume}",
         "source": " ".join(filter(None, [facts["source"], settings.get("imported_from")])),
         "created": f"{facts['created']}, format {facts['format_version']}",
@@ -55,15 +88,19 @@ def describe_run(run: Run) -> str:
         and f"{settings['pattern']}, patch {settings['patch_px']}, seed {settings['seed']}",
         "rounds": facts["rounds"] > 1 and facts["rounds"],
         "dwell": facts["dwell_s"] and format_seconds(facts["dwell_s"]),
+        "exposure": len(exposures) > 1 and " to ".join(exposures) + " a pixel",
         "bench time": facts["bench_s"] and format_seconds(facts["bench_s"]),
         "timing": timebase and f"ticks of {timebase.tick_ps:g} ps",
         **facts["devices"],
         "calibration": facts["calibration"]
         and (", ".join(facts["calibration"]["measured"]) or "yes"),
-        "reconstructions": ", ".join(facts["reconstructions"]) or "none",
+        "reconstructions": ", ".join(starmap(_gated, facts["reconstructions"].items())) or "none",
     }
     return "\n".join(
-        [headline(run), *(f"  {name:<16}{text}" for name, text in lines.items() if text)]
+        [
+            headline(run, facts),
+            *(f"  {name:<16}{_plain(text)}" for name, text in lines.items() if text),
+        ]
     )
 
 

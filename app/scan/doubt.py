@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.scan.settings import ScanSettings
@@ -10,13 +9,13 @@ from pimae.scanpatterns.planners import Doubt
 
 
 class NetworkDoubt:
-    def __init__(self, settings: ScanSettings, calibration: Calibration) -> None:
-        self.settings, self.calibration = settings, calibration
+    def __init__(self, settings: ScanSettings) -> None:
+        self.settings = settings
         self.pipeline = Pipeline(thorough=False)
-        self.pipeline.details(settings.timing)  # load the weights before the mirror is enabled
+        self.pipeline.details(settings.timing)  # loads the weights
 
     def __call__(self, frame: Frame) -> Doubt:
-        result = self.pipeline([frame], self.calibration)[0]
+        result = self.pipeline([frame], self.settings.calibration)[0]
         window = self.settings.scan_pattern.window
         mean = float(result.intensity[window].mean()) + 1e-9
         # About the variance of the square root: that of the counts would favour bright parts.

@@ -8,7 +8,8 @@ import numpy as np
 
 from pimae.bench.plan import BenchPlan, wire_logging
 from pimae.core.calibration import Calibration
-from pimae.instrument.protocols import Sweep
+from pimae.core.plan import staying
+from pimae.instrument.engine import Engine
 from pimae.instrument.rig import Rig
 from pimae.instrument.rig_file import RigFile
 from pimae.sim.scenes import built_in
@@ -26,8 +27,8 @@ def counting_at(
     """Yields the open rig, and a function that measures the count rate."""
     plan, commands = BenchPlan(RigFile.load(path), emulate), np.array([position], float)
     plan.limits.check(commands)
-    grid = plan.aim((32, 32), Calibration()).grid
-    sweep = Sweep(0, np.zeros((1, 2), int), commands, np.array([plan.settle_s]))
+    aim = plan.aim((32, 32), Calibration())
+    grid = aim.grid
     with (
         wire_logging(wire_log),
         plan.assembled(
@@ -35,5 +36,11 @@ def counting_at(
         ) as assembly,
         assembly.rig.opened() as rig,
     ):
-        rig.set_dwell(dwell_s)
-        yield rig, lambda: float(next(rig.measure(sweep)).rows["counts"][0] / rig.dwell_s)
+        rig.gating.set_nominal(dwell_s)
+        engine, gate = Engine(rig, aim), staying(position, 1, rig.gating.gate_s, plan.settle_s)
+
+        def rate_hz() -> float:
+            (visit,) = engine.look(gate).rows
+            return float(visit["counts"] / visit["dwell_s"])
+
+        yield rig, rate_hz

@@ -7,7 +7,7 @@ import numpy as np
 
 from pimae.core.files import free_name, new_path, require_free
 from pimae.core.geometry import Grid
-from pimae.core.visits import Visits
+from pimae.core.plan import Budget, History
 from pimae.reports import figures
 from pimae.scanpatterns.pattern import Region, ScanPattern
 from pimae.scanpatterns.planners import FixedPlanner
@@ -23,8 +23,8 @@ def save_pattern(
     files: Sequence[Path],
 ) -> str:
     """Returns a line about it. In a CSV, x and y run from -1 to 1 along the longer side."""
-    planned = FixedPlanner(ScanPattern.named(name, shape, patch_px, region), seed).next_round(
-        0, Visits()
+    planned = FixedPlanner(ScanPattern.named(name, shape, patch_px, region), seed, 1).next_round(
+        History(), Budget()
     )
     assert planned is not None
     pixels, files = planned.pixels, files or [free_name(Path(f"{name}.png"))]

@@ -19,7 +19,6 @@ from pimae.formats.scans import timed_frame
 from pimae.reconstruction.metrics import depth_error_m, psnr_db
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.reports.summaries import bench_seconds
-from pimae.scan.acquiring import scene_inputs
 from pimae.scan.recording import Recording
 from pimae.scan.settings import ScanSettings
 
@@ -93,7 +92,7 @@ class Comparison:
         settings = replace(
             self.base, pattern=kind if kind == "raster" else f"{kind}{percent:g}", seed=seed
         )
-        recording = Recording(settings, scene_inputs(settings, self.waits), self.waits)
+        recording = Recording(replace(settings, calibration=self.waits))
         with tempfile.TemporaryDirectory() as folder:
             recording.start(path := Path(folder, "run.zarr"))
             run = Run(path)
@@ -105,7 +104,7 @@ class Comparison:
         share = 1 - percent / 100 if strategy == SHORT_DWELL else 1
         if share < 1:
             rng = np.random.default_rng(seed)
-            bench_s -= (1 - share) * sum((frame.dwell_s or 0) * frame.mask.size for frame in frames)
+            bench_s -= (1 - share) * float(run.visits["dwell_s"].sum())
             frames = [_shortened(frame, share, rng) for frame in frames]
         classical = [self._quality(method(frames), truths, 1 / share) for method in self.classical]
         best = min(classical) if self.base.timing else max(classical)

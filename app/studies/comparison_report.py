@@ -12,7 +12,7 @@ from pimae.core.calibration import Calibration
 from pimae.core.files import free_name, new_path, require_free
 from pimae.core.store import Run
 from pimae.reports import figures
-from pimae.scan.acquiring import as_replayed
+from pimae.scan.preparing import as_replayed
 from pimae.scan.settings import ScanSettings
 from pimae.studies.comparison import STRATEGIES, Comparison, Result, verdicts
 

@@ -2,26 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from pimae.bench.plan import BenchPlan
+from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import free_name
 from pimae.core.frame import Frame, Reconstructor
-from pimae.core.geometry import Grid
+from pimae.core.plan import Round
 from pimae.formats.reading import reading
-from pimae.instrument.clocks import VirtualClock
+from pimae.instrument.engine import Engine
 from pimae.reconstruction.classical import ClassicalReconstructor
 from pimae.reconstruction.image.inference import NetworkReconstructor
 from pimae.reconstruction.metrics import psnr_db, silhouette_iou
 from pimae.reports import figures
 from pimae.scanpatterns.pattern import ScanPattern
-from pimae.sim.bench import Bench
-from pimae.sim.physics import Physics
+from pimae.scanpatterns.routes import route
 from pimae.sim.random_scenes import cluttered
-from pimae.sim.scenes import View, built_in
+from pimae.sim.scenes import built_in
 from pimae.training.data import read_items
 from pimae.training.images import train
 
@@ -40,17 +42,16 @@ class _Case:
 
 
 def _simulated_cases() -> Iterator[_Case]:
-    grid, rng = Grid((32, 32)), np.random.default_rng(0)
+    plan, rng = BenchPlan(None), np.random.default_rng(0)
+    aim = plan.aim((32, 32), Calibration())
     for seed, letter in enumerate("ABCDEGHKMNORSUWZ"):
-        bench = Bench(
-            built_in(letter, View(grid.shape, 0.01), rng), grid, Physics(), seed, VirtualClock()
-        )
-        for percent in _PERCENTS:
-            mask = ScanPattern.named(f"random{percent}", grid.shape).mask(rng)
-            targets = grid.positions(np.argwhere(mask)) @ np.array([1, 1j])
-            counts = np.zeros(grid.shape)
-            counts[mask] = bench.expose(targets, np.ones(len(targets)), 0.01, timing=False).counts
-            yield _Case(Frame(counts, mask), bench.truth(0.01)["intensity"])
+        scene = partial(built_in, letter, plan.view(aim.grid), rng)
+        with plan.assembled(aim.grid, scene, seed) as assembly, assembly.rig.opened() as rig:
+            assert assembly.bench
+            for percent in _PERCENTS:
+                mask = ScanPattern.named(f"random{percent}", aim.grid.shape).mask(rng)
+                visits = Engine(rig, aim).look(Round(1, route(mask), 0.01))
+                yield _Case(visits.to_frame(mask.shape), assembly.bench.truth(0.01)["intensity"])
 
 
 def _real_cases(path: Path) -> list[_Case]:

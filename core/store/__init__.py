@@ -1,8 +1,9 @@
 """The zarr run store. No other package knows its layout, which docs/formats.md describes."""
 
+from pimae.core.store.disk import refuse_links
 from pimae.core.store.header import RunHeader
 from pimae.core.store.reader import Run
 from pimae.core.store.recorder import Recorder
 from pimae.core.store.writer import RunWriter, copy_run, create_run
 
-__all__ = ["Recorder", "Run", "RunHeader", "RunWriter", "copy_run", "create_run"]
+__all__ = ["Recorder", "Run", "RunHeader", "RunWriter", "copy_run", "create_run", "refuse_links"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -44,6 +45,20 @@ class StrictStore(LocalStore):
         # zarr's own uses hard links, which memory sticks and many network drives lack.
         if not await self.exists(key):
             await self.set(key, value)
+
+
+def refuse_links(run: Path) -> None:
+    """A run may come from anyone, and a link in it would turn our writing onto other files."""
+    root = run.resolve()
+    for folder, folders, files in os.walk(root):
+        # A Windows junction is no symbolic link, but it too resolves to somewhere else.
+        links = [name for name in folders if (path := Path(folder, name)).resolve() != path]
+        links += [name for name in files if Path(folder, name).is_symlink()]
+        if links:
+            raise StoreError(
+                f"{run} holds a link, {Path(folder, links[0]).relative_to(root)}, and pimae never "
+                "writes or copies through one; put what it leads to in its place"
+            )
 
 
 def new_group(path: Path, attributes: dict[str, Any] | None = None) -> zarr.Group:

@@ -14,7 +14,10 @@ from pimae.core.frame import Frame, Reconstruction
 from pimae.core.store.disk import open_array, open_group, reading, unsealed
 from pimae.core.store.header import FORMAT_VERSION, RunHeader
 from pimae.core.store.pictures import frames_per_chunk
+from pimae.core.store.totals import COLUMNS, Totals
 from pimae.core.visits import PHOTON, VISIT, Visits
+
+_BLOCK_ROWS = 2**18
 
 
 class Run:
@@ -36,6 +39,7 @@ class Run:
             progress = unsealed(open_group(self.path / "visits"))
             self.visit_count: int = progress["visits"]
             self.complete: bool = progress["complete"]
+        self._block = 0, np.empty(0, VISIT)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -63,27 +67,45 @@ class Run:
         """The nominal dwell, in which intensities are counted. None if no time is known."""
         if self.header.dwell_s or not self.visit_count:
             return self.header.dwell_s
-        typical_s = float(np.median(self.visits["dwell_s"]))
+        typical_s = float(np.median(next(self.visit_blocks(COLUMNS))["dwell_s"]))
         return None if np.isnan(typical_s) else typical_s
 
-    @cached_property
-    def _frame_starts(self) -> np.ndarray:
-        return np.searchsorted(self.visits["frame"], np.arange(self.header.frames + 1))
+    def visit_blocks(self, columns: np.dtype = VISIT) -> Iterator[np.ndarray]:
+        """The table of visits in pieces, for runs that are too long to hold."""
+        for start in range(0, self.visit_count, _BLOCK_ROWS):
+            yield self._table("visits", columns, start, min(start + _BLOCK_ROWS, self.visit_count))
 
     @cached_property
-    def _photon_starts(self) -> np.ndarray:
-        return np.r_[0, np.cumsum(self.visits["photon_rows"], dtype=np.int64)][self._frame_starts]
+    def totals(self) -> Totals:
+        with reading(self.path, "visits"):
+            return Totals.of(self.visit_blocks(COLUMNS), self.header.frames)
+
+    @property
+    def last_frame(self) -> int:
+        """The last one that was reached."""
+        return max(0, int(np.searchsorted(self.totals.frame_starts, self.visit_count)) - 1)
 
     def require_frame(self, index: int) -> None:
         if not 0 <= index < self.header.frames:
             raise InputError(f"{self.path} has frames 0 to {self.header.frames - 1}, not {index}")
 
-    def frame_visits(self, index: int) -> Visits:
+    def frame_rows(self, index: int) -> np.ndarray:
+        """One frame's part of the table of visits."""
         self.require_frame(index)
-        rows = self.visits[slice(*self._frame_starts[index : index + 2])]
+        start, stop = self.totals.frame_starts[index : index + 2]
+        first, rows = self._block
+        if not first <= start <= stop <= first + len(rows):
+            # Small frames are read many at a time.
+            last = min(max(stop, start + _BLOCK_ROWS), self.visit_count)
+            first, rows = self._block = start, self._table("visits", VISIT, start, last)
+        return rows[start - first : stop - first]
+
+    def frame_visits(self, index: int) -> Visits:
+        rows = self.frame_rows(index)
         if self.header.timebase is None:
             return Visits(rows)
-        return Visits(rows, self._table("photons", PHOTON, *self._photon_starts[index : index + 2]))
+        start, stop = self.totals.photon_starts[index : index + 2]
+        return Visits(rows, self._table("photons", PHOTON, start, stop))
 
     def frame(self, index: int = 0) -> Frame:
         """Counts, exposure and photon timing of one frame."""

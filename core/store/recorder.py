@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from types import TracebackType
 
 from pimae.core.store.writer import RunWriter
@@ -14,8 +15,10 @@ _OLDEST_UNSAVED_S = 0.7
 class Recorder:
     """If the disk falls behind, `add` waits, so under a second of data is ever unsaved."""
 
-    def __init__(self, writer: RunWriter) -> None:
-        self._writer = writer
+    def __init__(
+        self, writer: RunWriter, on_saved: Callable[[int], object] = lambda total: None
+    ) -> None:
+        self._writer, self._on_saved = writer, on_saved
         self._changed = threading.Condition()
         self._waiting: list[Visits] = []
         self._waiting_since_s: float | None = None
@@ -60,7 +63,7 @@ class Recorder:
                 self._saving_since_s, self._waiting_since_s = self._waiting_since_s, None
             try:
                 if batch:
-                    self._writer.commit(Visits.join(batch))
+                    self._on_saved(self._writer.commit(Visits.join(batch)))
             except Exception as error:
                 self._failure = error
             with self._changed:

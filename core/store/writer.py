@@ -1,9 +1,11 @@
 """Creating a run and adding to it. Nothing measured or reconstructed is ever changed."""
 
+import math
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,17 @@ import numpy as np
 
 from pimae.core.errors import PimaeError, StoreError
 from pimae.core.files import SCRATCH_PREFIX, new_path, patiently
-from pimae.core.frame import Reconstruction
+from pimae.core.frame import Frame, Reconstruction
 from pimae.core.locks import Lock
-from pimae.core.store.disk import new_array, new_group, open_array, open_group, sealed, writing
+from pimae.core.store.disk import (
+    new_array,
+    new_group,
+    open_array,
+    open_group,
+    refuse_links,
+    sealed,
+    writing,
+)
 from pimae.core.store.header import RunHeader
 from pimae.core.store.pictures import new_mask_stack, new_stack
 from pimae.core.store.reader import Run
@@ -21,6 +31,7 @@ from pimae.core.visits import PHOTON, VISIT, Visits
 
 LIVE_CHUNK_ROWS = 2**14
 """A commit rewrites each column's last chunk, so a run that is measured keeps them small."""
+_LARGE_RUN_PIXELS = 2**20
 
 
 def create_run(
@@ -32,7 +43,8 @@ def create_run(
     all_visits: Iterable[Visits] | None = None,
 ) -> None:
     """Make the run appear whole or not at all. With `all_visits` it is complete at once."""
-    chunk_rows = LIVE_CHUNK_ROWS if all_visits is None else 8 * LIVE_CHUNK_ROWS
+    large = header.frames * math.prod(header.shape) >= _LARGE_RUN_PIXELS
+    chunk_rows = LIVE_CHUNK_ROWS * (8 if all_visits is not None else 4 if large else 1)
     with new_path(path) as scratch:
         new_group(scratch, sealed(header.to_json()))
         visits = new_group(scratch / "visits", sealed({"visits": 0, "complete": False}))
@@ -61,6 +73,7 @@ def create_run(
 
 def copy_run(source: Path, path: Path) -> Path:
     """A writable copy, even of a run that is read-only or still growing."""
+    refuse_links(source)
     with new_path(path) as scratch:
         # The count of visits is read first: the rows that it promises are then on the disk.
         progress = (source / "visits" / "zarr.json").read_bytes()
@@ -84,6 +97,41 @@ def _gathered(parts: Iterable[Visits], rows: int) -> Iterator[Visits]:
             waiting, held = [], 0
     if waiting:
         yield Visits.join(waiting)
+
+
+def _write_images(run: Run) -> None:
+    """Dense pictures for other programs: counts with their mask, and exposure where it varies."""
+    images, shape = run.path / "images", (run.header.frames, *run.header.shape)
+    for name in ("counts", "exposure_s"):
+        if (images / name).exists():  # derived, and outdated by a resume
+            shutil.rmtree(
+                patiently(partial((images / name).rename, images / f"{SCRATCH_PREFIX}old"))
+            )
+
+    def frames(indices: Iterable[int]) -> Iterator[Frame]:
+        return (Visits(run.frame_rows(index)).to_frame(run.header.shape) for index in indices)
+
+    # Most viewers cannot show 64-bit pictures.
+    huge = run.totals.counts >= 2**32 and any(
+        frame.counts.max() >= 2**32 for frame in frames(range(shape[0]))
+    )
+    uneven = run.totals.longest_dwell_s > run.totals.shortest_dwell_s
+    with new_path(images / "counts") as image:
+        counts = new_stack(image, shape, "u8" if huge else "u4", "counts")
+        masks = new_mask_stack(image, shape)
+        scanned = 0
+        for block in run.frame_blocks():
+            some = list(frames(block))
+            counts[block.start : block.stop] = np.stack([frame.counts for frame in some])
+            masks[block.start : block.stop] = np.stack([frame.mask for frame in some])
+            scanned += sum(int(frame.mask.sum()) for frame in some)
+    if run.dwell_s and (uneven or scanned < run.visit_count):
+        with new_path(images / "exposure_s") as image:
+            exposures = new_stack(image, shape, "f4", "exposure_s")
+            for block in run.frame_blocks():
+                exposures[block.start : block.stop] = np.stack(
+                    [frame.dwells * (frame.dwell_s or 0) for frame in frames(block)]
+                )
 
 
 class _Table:
@@ -117,6 +165,7 @@ class RunWriter:
     @contextmanager
     def locked(path: Path) -> Iterator["RunWriter"]:
         Run(path)  # a folder that is no run gets no lock file
+        refuse_links(path)
         # Beside the run, as zarr readers warn about strange files inside one.
         lock = Lock(Path(f"{path.resolve()}.lock"))
         if not all(os.access(folder, os.W_OK) for folder in (path, path.resolve().parent)):
@@ -154,10 +203,9 @@ class RunWriter:
 
     def _table(self, name: str) -> _Table:
         if name not in self._tables:
-            rows = self.run.visits
-            dtype, length = (VISIT, len(rows))
+            dtype, length = VISIT, self.run.visit_count
             if name == "photons":
-                dtype, length = PHOTON, int(rows["photon_rows"].sum(dtype=np.int64))
+                dtype, length = PHOTON, int(self.run.totals.photon_starts[-1])
             self._tables[name] = _Table(self.run.path / name, dtype, length)
         return self._tables[name]
 
@@ -165,13 +213,17 @@ class RunWriter:
         progress = {"visits": self._table("visits").length, "complete": complete}
         open_group(self.run.path / "visits", writable=True).update_attributes(sealed(progress))
 
-    def commit(self, visits: Visits) -> None:
-        """The rows first and their count last, so that a kill in between shows none of them."""
+    def commit(self, visits: Visits) -> int:
+        """The rows first and their count last, so that a kill in between shows none of them.
+
+        Returns that count.
+        """
         with writing(self.run.path):
             if self.run.header.timebase:
                 self._table("photons").extend(visits.photons)
             self._table("visits").extend(visits.rows)
             self._publish(complete=False)
+        return self._table("visits").length
 
     def close(self, complete: bool) -> None:
         """Leave the run tidy for other programs: tables cut to length, and dense pictures."""
@@ -179,19 +231,7 @@ class RunWriter:
         with writing(path):
             for name in ["visits", "photons"] if header.timebase else ["visits"]:
                 self._table(name).trim()
-            run, shape = Run(path), (header.frames, *header.shape)
-            if (path / "images" / "counts").exists():  # derived, and outdated by a resume
-                outdated = path / "images" / f"{SCRATCH_PREFIX}outdated"
-                shutil.rmtree(patiently(lambda: (path / "images" / "counts").rename(outdated)))
-            with new_path(path / "images" / "counts") as image:
-                # Most viewers cannot show 64-bit pictures.
-                dtype = "u4" if run.visits["counts"].max(initial=0) < 2**32 else "u8"
-                counts = new_stack(image, shape, dtype, "counts")
-                masks = new_mask_stack(image, shape)
-                for block in run.frame_blocks():
-                    frames = [run.frame(index) for index in block]
-                    counts[block.start : block.stop] = np.stack([frame.counts for frame in frames])
-                    masks[block.start : block.stop] = np.stack([frame.mask for frame in frames])
+            _write_images(Run(path))
             self._publish(complete)
 
     def add_reconstruction(

@@ -78,7 +78,7 @@ def transcript(role, name, timing=False):
         rig_file(**{role: name}, **({"max_slew_per_s": 1000} if role == "scanner" else {}))
     ) as assembly:
         with assembly.rig.opened() as rig:
-            rig.set_dwell(0.012)
+            rig.gating.set(0.012)
             visit(rig, (0.25, -0.5), timing=timing)
         return b"".join(
             line if line[-1:].isspace() else line + b"|"
@@ -183,7 +183,7 @@ def test_the_id900_never_passes_off_lost_photons_as_darkness(keys, state, cause)
 def test_a_mirrorcle_that_will_not_centre_is_disabled_all_the_same():
     def scan(assembly, mirror):
         with assembly.rig.opened() as rig:
-            rig.set_dwell(0.01)
+            rig.gating.set(0.01)
             execute = mirror._execute
             mirror._execute = lambda line: "GT" not in line and execute(line)
             visit(rig, (0.1, 0.1))
@@ -247,7 +247,7 @@ def test_channels_that_follow_each_other_are_refused(channel, state):
 
 def test_the_counters_not_a_number_is_never_a_count():
     with bench_for(rig_file()) as assembly, assembly.rig.opened() as rig:
-        rig.set_dwell(0.01)
+        rig.gating.set(0.01)
         counter = assembly.emulators["detector"]
         counter.readings_to_time_out = 1
         assert 100 < visit(rig, (0, 0))[0] < 600

@@ -12,8 +12,8 @@ from rigs import DETECTORS, SCANNERS, bench_for, recording, rig_file, visit, wri
 
 import pimae
 from pimae.core.store import RunHeader, create_run
-from pimae.instrument.protocols import Readings
 from pimae.scan.settings import ScanSettings
+from pimae.sim.bench import Clicks
 from pimae.sim.emulators.wire import PASSING_FAULTS
 
 QUICK_S = 0.08
@@ -62,7 +62,7 @@ def test_travel_parking_and_recovery_keep_the_slew_limit():
         generator = assembly.emulators["scanner"]
         generator.inject("leftovers")
         with assembly.rig.opened() as rig:
-            rig.set_dwell(0.01)
+            rig.gating.set(0.01)
             visit(rig, (0.5, 0.5), (-0.5, 0.4))
     assert 0.01 < generator.largest_step <= 0.02 + 1e-5
     assert (generator.enabled, generator.position, generator.harm) == (False, (0, 0), [])
@@ -117,7 +117,7 @@ def test_the_operator_is_told_of_a_mirror_that_cannot_be_reached(scanner):
 
 def test_a_mirror_controller_that_restarts_ends_the_scan():
     with bench_for(rig_file(timeout_s=0.3)) as assembly, assembly.rig.opened() as rig:
-        rig.set_dwell(0.01)
+        rig.gating.set(0.01)
         assembly.emulators["scanner"].power_on()
         with pytest.raises(pimae.DeviceError, match="restarted"):
             visit(rig, (0.1, 0.1))
@@ -152,7 +152,7 @@ def test_leftovers_of_a_crash_are_named_and_cleared(role, name, caplog):
     with bench_for(rig_file(**{role: name}, timeout_s=0.3)) as assembly:
         assembly.emulators[role].inject("leftovers")
         with assembly.rig.opened() as rig:
-            rig.set_dwell(0.01)
+            rig.gating.set(0.01)
             assert 100 < visit(rig, (0, 0))[0] < 600
         assert not assembly.emulators["scanner"].enabled
         assert not assembly.emulators[role].harm
@@ -182,7 +182,7 @@ def test_200_faults_leave_no_wrong_pixel_and_no_reachable_mirror_enabled():
 
         def sabotage(assembly, seen=seen):
             bench = assembly.bench
-            bench.gate = lambda gate_s, timing=False: Readings(
+            bench.gate = lambda gate_s, timing=False: Clicks(
                 np.array([code(bench.mirror.target.real, bench.mirror.target.imag)])
             )
             for emulator in assembly.emulators.values():
@@ -220,8 +220,9 @@ def test_200_faults_leave_no_wrong_pixel_and_no_reachable_mirror_enabled():
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ({"driver": "os:mkdir", "path": "sprung"}, "no scanner class"),
-        ({"driver": "run.zarr/own.py:Mirror"}, "holds its own driver"),
+        ({"driver": "os:mkdir", "path": "sprung"}, "not scanned with before"),
+        ({"driver": "run.zarr/own.py:Mirror"}, "not scanned with before"),
+        ({"driver": "keysight-33500b", "backend": "run.zarr/own.so"}, "not scanned with before"),
     ],
 )
 def test_a_run_from_elsewhere_cannot_run_what_it_likes(table, cause):

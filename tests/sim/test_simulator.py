@@ -59,15 +59,13 @@ def test_a_far_return_wraps_round_with_its_pulse_shape():
 
 def test_the_mirror_lags_exponentially():
     where = Mirror(Physics(mirror_lag_s=1e-3)).follow(
-        np.array([1 + 0j]), np.array([2e-3]), 1e-3, np.array([0, 1])
+        np.array([1 + 0j]), np.array([2e-3]), np.array([1e-3]), np.array([0, 1])
     )
     assert where[0].real == pytest.approx(1 - np.exp([-2, -3]))
 
 
 def test_light_falls_off_with_range_squared():
-    brightness, _ = scenes.Scene(np.ones((1, 2)), np.array([[1.0, 3.0]])).look(
-        np.zeros(2), np.array([0.1, 0.9])
-    )
+    brightness = scenes.Scene(np.ones((1, 2)), np.array([[1.0, 3.0]])).brightness_at(np.arange(2))
     assert brightness[0] / brightness[1] == pytest.approx(9)
 
 

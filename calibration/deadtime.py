@@ -1,58 +1,56 @@
-"""Dark rate, ambient light, dead time and afterpulsing."""
+"""Dead time and afterpulsing."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, solve, with_std
+from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, mean_gate_s, solve, with_std
+from pimae.calibration.measuring import Guide, Measurement, Setup, filter_instruction
+from pimae.core.calibration import Calibration
+from pimae.core.store import Run
+from pimae.instrument.protocols import TimeTagger
 
-_FLICKER_FANO = 3.0
+_AFTERPULSE_GATES, _BRIGHTEST_AFTERPULSE_HZ = 20, 30_000
 _AFTERPULSES_OVER_S = 15e-6
 
 
-def fit_dark(visits: np.ndarray) -> Fit:
-    """Frame 0 is capped with the laser on; frame 1 is open with the laser off."""
-    frames, dwell_s = by_frame(visits), float(visits["dwell_s"][0])
-    means = np.array([frame["counts"].mean() for frame in frames])
-    # Afterpulses make counts scatter a little more than Poisson's law says.
-    variances = np.maximum([frame["counts"].var(ddof=1) for frame in frames], means)
-    (dark, lit), (dark_std, lit_std) = (
-        means / dwell_s,
-        np.sqrt(variances / [len(f) for f in frames]) / dwell_s,
-    )
-    ambient_std = float(np.hypot(dark_std, lit_std))
-    if not means.any():
-        raise PoorFit("the detector counted nothing; is it on, and is the threshold right?")
-    if dark - lit > 4 * ambient_std:
-        raise PoorFit(
-            f"the capped detector counts {dark:,.0f} a second, more than the {lit:,.0f} of the "
-            "open one without the laser; the lens cap is off, or leaks"
+def measure(guide: Guide) -> Measurement:
+    rig, densities, inputs = guide.engine.rig, guide.props.densities, {}
+    if isinstance(rig.detector, TimeTagger):
+        dim = (
+            "Block the laser, and let dim, steady light reach the detector: "
+            "about 1,000 counts a second."
         )
-    if variances[0] > _FLICKER_FANO * means[0] + 1:
-        raise PoorFit(
-            "the dark counts are unsteady; light leaks past the lens cap, "
-            "or the detector is still cooling"
+        guide.arrange(Setup(dim, laser_on=False))
+        if 0 < guide.rate_hz() < _BRIGHTEST_AFTERPULSE_HZ:
+            gaps_s = [np.diff(rig.timestamps_s()) for _ in range(_AFTERPULSE_GATES)]
+            inputs = {"gaps_s": np.concatenate(gaps_s)}
+    lamp = (
+        "Block the laser, and shine a steady lamp at the detector, "
+        "bright enough that without a filter it loses a fifth of its counts or more. "
+    )
+    setups = [
+        Setup(
+            lamp * (index == 0) + filter_instruction(density),
+            transmission=10**-density,
+            laser_on=False,
+            lamp_on=True,
         )
-    fitted = means[visits["frame"]]
-    plot = Plot(
-        np.arange(len(visits)),
-        visits["counts"] / dwell_s,
-        fitted / dwell_s,
-        (visits["counts"] - fitted) / np.sqrt(fitted + 1e-9),
-        "gate (capped, then open)",
-        "counts a second",
-        series=visits["frame"],
-    )
-    return Fit(
-        with_std("dark_rate", "hz", dark, dark_std)
-        | with_std("ambient_rate", "hz", lit - dark, ambient_std),
-        plot,
-    )
+        for index, density in enumerate(densities)
+    ]
+    frames = [(setup, guide.staying(30, 0.1)) for setup in setups]
+    return Measurement((1, 30), frames, {"densities": list(densities)}, inputs)
+
+
+def fit(run: Run, known: Calibration) -> Fit:
+    dead = fit_dead_time(run.visits, run.header.settings["densities"])
+    gaps_s = run.inputs().get("gaps_s", np.empty(0))
+    return Fit(dead.values | fit_afterpulsing(gaps_s, dead.values["dead_time_s"]), dead.plot)
 
 
 def fit_dead_time(visits: np.ndarray, densities: Sequence[float]) -> Fit:
     """One frame behind each filter, under steady light: m = r / (1 + r·tau), r = lamp·T + dark."""
-    frames, dwell_s = by_frame(visits), float(visits["dwell_s"][0])
+    frames, dwell_s = by_frame(visits), mean_gate_s(visits)
     transmission = 10.0 ** -np.array(densities)
     counted = np.array([frame["counts"].mean() for frame in frames]) / dwell_s
     std = (

@@ -1,0 +1,23 @@
+"""What a scan tells its listeners. With the names in `pimae`, these are public."""
+
+from pimae.core.events import (
+    Event,
+    FrameDone,
+    RoundPlanned,
+    Started,
+    Stopped,
+    VisitsMeasured,
+    VisitsStored,
+    Warned,
+)
+
+__all__ = [
+    "Event",
+    "FrameDone",
+    "RoundPlanned",
+    "Started",
+    "Stopped",
+    "VisitsMeasured",
+    "VisitsStored",
+    "Warned",
+]

@@ -1,0 +1,88 @@
+"""A scan that runs beside the program which began it."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from pimae.core.events import Listener
+from pimae.core.store import Run
+from pimae.instrument.stopping import POLL_S, StopRequested, stop_all_before_a_fatal_signal
+from pimae.scan.recording import Recording
+
+
+class Scan:
+    """The handle that `start` returns. Any thread may use it.
+
+    As a context manager it stops the scan when the block is left.
+    """
+
+    def __init__(self, recording: Recording, record: Callable[[Path], None], path: Path) -> None:
+        self.path = path
+        self._stop, self._events = recording.stop, recording.events
+        self._failure: BaseException | None = None
+        self._over = False
+        stop_all_before_a_fatal_signal()
+        # From now on, as the program may end before the thread has run a line.
+        running = ExitStack()
+        running.enter_context(self._stop.running())
+
+        def scan() -> None:
+            with running:
+                try:
+                    record(path)
+                except StopRequested:
+                    pass
+                except BaseException as error:
+                    self._failure = error
+                self._over = True
+
+        threading.Thread(target=scan, name="pimae-scan", daemon=False).start()
+
+    def __repr__(self) -> str:
+        return f"<Scan of {self.path}, {'running' if self.running else 'over'}>"
+
+    def __enter__(self) -> "Scan":
+        return self
+
+    def __exit__(self, *cause: object) -> None:
+        self.stop()
+        self._join(None)
+
+    @property
+    def running(self) -> bool:
+        return not self._over
+
+    def stop(self) -> None:
+        """Ask for the end, and return at once. The mirror is parked, and the run can be resumed."""
+        self._stop.request()
+
+    def subscribe(self, callback: Listener) -> Callable[[], None]:
+        """Call `callback` with each event, on a thread of its own. Returns how to end that."""
+        return self._events.subscribe(callback)
+
+    def wait(self, timeout_s: float | None = None) -> Run:
+        """The run, stopped early or not, once the mirror is parked. Raises what ended the scan.
+
+        Ctrl-C here stops the scan. After `timeout_s` it raises TimeoutError, and the scan goes on.
+        """
+        self._join(timeout_s)
+        return Run(self.path)
+
+    def _join(self, timeout_s: float | None) -> None:
+        deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
+        try:
+            while self.running:
+                if time.monotonic() > deadline_s:
+                    raise TimeoutError(f"the scan of {self.path} is still running")
+                time.sleep(POLL_S / 4)
+        except KeyboardInterrupt:
+            self.stop()
+            while self.running:
+                time.sleep(POLL_S / 4)
+            raise
+        self._events.wait_until_heard()
+        if self._failure:
+            raise self._failure

@@ -1,0 +1,77 @@
+"""What every calibration's measurement shares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pimae.core.plan import Round, staying
+from pimae.instrument.engine import Engine
+
+SETTLED_S = 0.05
+"""Longer than any mirror needs."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the operator is asked to arrange."""
+
+    instruction: str
+    target: str = "wall"
+    transmission: float = 1.0
+    laser_on: bool = True
+    lamp_on: bool = False
+
+
+@dataclass(frozen=True)
+class Props:
+    """What the operator brings to the bench."""
+
+    grid_distance_m: float
+    dot_pitch_m: float
+    wall_distance_m: float
+    densities: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    shape: tuple[int, int]
+    frames: Sequence[tuple[Setup | None, Round]]
+    """Each frame's one round, and what to arrange before it."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What the fit must know besides the counts."""
+    inputs: dict[str, np.ndarray] = field(default_factory=dict)
+    timing: bool = False
+    conditions_of_use: dict[str, Any] = field(default_factory=dict)
+    """What must stay the same for the result to hold."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What a kind's `measure` may use for a quick look, before it says what to measure."""
+
+    engine: Engine
+    arrange: Callable[[Setup], None]
+    props: Props
+    aiming_keys: dict[str, Any]
+
+    def gate_s(self, dwell_s: float) -> float:
+        """The nearest that this detector has."""
+        return self.engine.rig.gating.set(dwell_s)
+
+    def staying(self, gates: int, dwell_s: float, command: Sequence[float] = (0, 0)) -> Round:
+        return staying(command, gates, self.gate_s(dwell_s), SETTLED_S)
+
+    def rate_hz(self) -> float:
+        """At the centre of the field."""
+        (visit,) = self.engine.look(self.staying(1, 1.0)).rows
+        return float(visit["counts"] / visit["dwell_s"])
+
+
+def filter_instruction(density: float) -> str:
+    return (
+        f"Put a filter of optical density {density:g} in front of the detector."
+        if density
+        else "Take any filter away from the detector."
+    )

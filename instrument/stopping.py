@@ -1,0 +1,131 @@
+"""Asking a scan to stop: from another thread, by a signal, or because the program ends."""
+
+import concurrent.futures.thread  # noqa: F401  (see `_register_atexit` below)
+import ctypes
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FrameType
+from typing import Any
+
+POLL_S = 0.02
+_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    if hasattr(signal, name)
+]
+_CONSOLE_ENDS = (2, 5, 6)  # Windows: the window is closed, the user logs off, the system halts
+_running: dict[object, "Stop"] = {}
+
+
+class StopRequested(BaseException):
+    """Unwinds a scan that was asked to stop. Like Ctrl-C, it is no error for drivers to catch."""
+
+
+class Stop:
+    """A request that the engine heeds between gates. Parking and saving are never cut short.
+
+    The first signal is such a request too; a second cuts the present gate short.
+    """
+
+    def __init__(self) -> None:
+        self.requested = False  # a plain flag, as a signal handler must take no lock
+        self.signals, self._aborting = 0, math.inf
+
+    def request(self) -> None:
+        self.requested = True
+
+    def check(self) -> None:
+        if self.requested:
+            self._aborting = math.inf
+            raise KeyboardInterrupt if self.signals else StopRequested
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        self.signals += 1
+        self.request()
+        if self.signals >= self._aborting:
+            self.check()
+
+    @contextmanager
+    def hearing_signals(self) -> Iterator[None]:
+        # Under nohup a hang-up is ignored, and must stay so.
+        heeded = [
+            n for n in _own_signals() if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN
+        ]
+        earlier = {number: signal.signal(number, self._on_signal) for number in heeded}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    @contextmanager
+    def abortable(self, by_signal: int = 2) -> Iterator[None]:
+        """Lets that signal and any later one through: the first, where nothing is measured."""
+        self._aborting = by_signal
+        try:
+            yield
+        finally:
+            self._aborting = math.inf
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """If the program ends during this block, it requests the stop and waits for the block."""
+        _hear_console_close()
+        _running[token := object()] = self
+        try:
+            yield
+        finally:
+            del _running[token]
+
+
+def stop_all() -> None:
+    """Returns when every scan of this program is parked and saved."""
+    while stops := list(_running.values()):
+        for stop in stops:
+            stop.request()
+        time.sleep(POLL_S)
+
+
+def stop_all_before_a_fatal_signal() -> None:
+    """For scans on other threads, which a signal without a handler would end unparked."""
+
+    def stop_and_end(number: int, frame: FrameType | None) -> None:
+        stop_all()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    for number in _own_signals():
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, stop_and_end)
+
+
+def _own_signals() -> list[int]:
+    """Only the main thread gets signals, or may set their handlers."""
+    return _SIGNALS if threading.current_thread() is threading.main_thread() else []
+
+
+def _on_console_event(event: int) -> bool:
+    """Windows calls this on a new thread, and ends the process as soon as it returns."""
+    if event in _CONSOLE_ENDS:
+        stop_all()
+    return False
+
+
+@cache  # once, and the callback must stay alive
+def _hear_console_close() -> Any:
+    callback = None
+    if sys.platform == "win32":
+        callback = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)(_on_console_event)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(callback, True)
+    return callback
+
+
+# `atexit` comes too late: by then the thread pools that zarr writes with take no more work.
+# These hooks run last to first, so the pools' own is imported above.
+threading._register_atexit(stop_all)  # type: ignore[attr-defined]

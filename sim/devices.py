@@ -1,0 +1,95 @@
+"""The simulated bench as the devices of a rig."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pimae.core.frame import Timebase
+from pimae.instrument.protocols import ScannerTraits
+from pimae.instrument.sweeps import Course, Readings
+from pimae.sim.bench import MOMENTS, Bench
+
+IDENTITY = "pimae simulator"
+SETTLE_S = 1.5e-3
+PACED_PIECE_S = 0.05
+_PHOTONS_A_PIECE = 1e5
+_VISITS_IN_CACHE = 2048
+
+
+@dataclass
+class SimulatedScanner:
+    bench: Bench
+
+    @property
+    def traits(self) -> ScannerTraits:
+        return ScannerTraits(
+            SETTLE_S, full_scale_deg=self.bench.physics.full_scale_deg, linear_in_tangent=True
+        )
+
+    def open(self) -> str:
+        return IDENTITY
+
+    def move_to(self, x: float, y: float) -> None:
+        self.bench.steer(x, y)
+
+    def close(self) -> None:
+        self.bench.steer(0, 0)
+
+
+@dataclass
+class SimulatedDetector:
+    bench: Bench
+    gate_s: float = 0.01
+
+    def open(self) -> str:
+        return IDENTITY
+
+    def set_dwell(self, dwell_s: float) -> float:
+        self.gate_s = dwell_s
+        return dwell_s
+
+    def count(self) -> int:
+        return int(self.bench.gate(self.gate_s).counts[0])
+
+    def timebase(self) -> Timebase:
+        return Timebase(self.bench.physics.tick_ps, self.bench.physics.period_ps)
+
+    def histogram(self) -> tuple[np.ndarray, np.ndarray]:
+        photons = self.bench.gate(self.gate_s, timing=True).photons
+        return photons["tick"], photons["count"]
+
+    def timestamps_s(self) -> np.ndarray:
+        return self.bench.timestamps_s(self.gate_s)
+
+    def close(self) -> None:
+        """Nothing was opened."""
+
+
+@dataclass
+class SimulatedClock:
+    """Plays whole courses, which makes a dry run hundreds of times faster than the scan."""
+
+    bench: Bench
+
+    def piece_s(self, timing: bool) -> float:
+        bench, physics = self.bench, self.bench.physics
+        rate_hz = physics.signal_rate_hz + physics.background_rate_hz + physics.dark_rate_hz
+        affordable_s = _PHOTONS_A_PIECE / (rate_hz + bench.lamp_rate_hz + 1) if timing else np.inf
+        return min(affordable_s, PACED_PIECE_S if bench.clock.paced else np.inf)
+
+    def play(self, course: Course) -> Readings:
+        bench, gates_s = self.bench, course.dwell_s
+        ends_ns = bench.clock.now_ns() + np.cumsum(course.durations_ns())
+        bench.pass_time(int(ends_ns[-1]) - bench.clock.now_ns())
+        targets = course.commands[:, 0] + 1j * course.commands[:, 1]
+        parts = []
+        for start in range(0, len(course), _VISITS_IN_CACHE):
+            some = slice(start, start + _VISITS_IN_CACHE)
+            path = bench.mirror.follow(
+                targets[some], course.waits_s[some], gates_s[some], MOMENTS, course.travel_s[some]
+            )
+            parts.append(bench.expose(path, gates_s[some], course.timing))
+        counts, photons, photon_rows = map(np.concatenate, zip(*parts, strict=True))
+        return Readings(
+            counts, gates_s, ends_ns / 1e9, photons, photon_rows if course.timing else 0
+        )
