@@ -21,11 +21,13 @@ def tangent_per_px(field_deg: float, shape: tuple[int, int]) -> float:
 
 @dataclass(frozen=True)
 class Grid:
-    """Square pixels, centred on the scanner's axis. Positions are ideal scanner commands."""
+    """Square pixels. Positions are ideal scanner commands."""
 
     shape: tuple[int, int]
     half_span: float = 0.5
     """From the centre to the edge of the longer side."""
+    centre: tuple[float, float] = (0.0, 0.0)
+    """Off the scanner's axis only in a zoom."""
 
     def __post_init__(self) -> None:
         check_size(self.shape)
@@ -37,7 +39,14 @@ class Grid:
     def positions(self, pixels: np.ndarray) -> np.ndarray:
         """(n, 2) rows and columns -> (n, 2) x to the right and y upwards."""
         centred = pixels - (np.array(self.shape) - 1) / 2
-        return centred[:, ::-1] * np.array([self.pitch, -self.pitch])
+        return centred[:, ::-1] * np.array([self.pitch, -self.pitch]) + self.centre
+
+    def shares(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far down and across the field those positions lie, from 0 to 1."""
+        height, width = (self.pitch * side for side in self.shape)
+        # The nudge keeps rounding from deciding on which side of a border a centre falls.
+        top, left = 0.5 + 1e-12 + self.centre[1] / height, 0.5 + 1e-12 - self.centre[0] / width
+        return top - y * (1 / height), left + x * (1 / width)
 
     def border(self) -> np.ndarray:
         """The pixels on the frame's edge, which need the largest commands."""

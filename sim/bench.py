@@ -35,7 +35,7 @@ class Clicks(NamedTuple):
 
 
 class Bench:
-    """The scene fills the grid's field. An operator may change scene, filter, laser and lamp."""
+    """An operator may change scene, filter, laser and lamp."""
 
     def __init__(
         self,
@@ -47,6 +47,8 @@ class Bench:
         response: np.ndarray | None = None,
     ) -> None:
         self.scene, self.grid, self.physics, self.clock = scene, grid, physics, clock
+        self.field = grid
+        """What the scene fills. It is wider than the grid of a zoom."""
         self.mirror = Mirror(physics)
         self.counter = PhotonCounter(physics, seed, response)
         self.transmission = 1.0
@@ -57,10 +59,8 @@ class Bench:
 
     def _places(self, beam: np.ndarray) -> np.ndarray:
         """Where each ray meets the scene, for beam centres (visits, moments or 1)."""
-        (height, width), pitch = self.grid.shape, self.grid.pitch
-        spot = self.physics.spot_sigma_px * _SPOT.reshape(-1, 2).T[:, None]
-        down = 0.5 - (beam.imag / pitch + spot.imag) / height
-        across = 0.5 + (beam.real / pitch + spot.real) / width
+        spot = self.physics.spot_sigma_px * self.grid.pitch * _SPOT.reshape(-1, 2).T[:, None]
+        down, across = self.field.shares(beam.real + spot.real, beam.imag + spot.imag)
         return self.scene.places(down, across).transpose(1, 2, 0).reshape(len(beam), _RAYS)
 
     def _signal_hz(self, places: np.ndarray) -> np.ndarray:
@@ -72,11 +72,12 @@ class Bench:
         counts, range_m = np.empty(shape, np.float32), np.empty(shape, np.float32)
         for row in range(shape[0]):
             pixels = np.stack([np.full(shape[1], row), np.arange(shape[1])], 1)
-            places = self._places(self.grid.positions(pixels) @ np.array([[1], [1j]]))
+            positions = self.grid.positions(pixels)
+            places = self._places(positions @ np.array([[1], [1j]]))
             counts[row] = (
                 self._signal_hz(places).sum(1) + self.physics.background_rate_hz
             ) * gate_s
-            range_m[row] = self.scene.range_at(self.scene.places(*((pixels + 0.5) / shape).T))
+            range_m[row] = self.scene.range_at(self.scene.places(*self.field.shares(*positions.T)))
         return {"intensity": counts, "depth_m": range_m}
 
     def _light(self, path: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -96,12 +96,16 @@ class BenchPlan:
         return physics | rig_file.simulator
 
     def aim(
-        self, shape: tuple[int, int], calibration: Calibration, half_span: float | None = None
+        self,
+        shape: tuple[int, int],
+        calibration: Calibration,
+        half_span: float | None = None,
+        centre: tuple[float, float] = (0.0, 0.0),
     ) -> Aim:
         """Checked against the limits. A field that nobody sized is the largest that fits."""
         given = half_span or self._half_span
         aim = Aim(
-            Grid(shape, given or self.limits.command),
+            Grid(shape, given or self.limits.command, centre),
             self.settle_s,
             self.full_scale_deg,
             calibration,

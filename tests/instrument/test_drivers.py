@@ -35,8 +35,8 @@ def test_contract(rig):
         for _ in range(2):  # devices can be opened again
             with assembly.rig.opened() as opened:
                 assert all(opened.devices[role] for role in ("scanner", "detector"))
-                opened.set_dwell(0.02)
-                assert opened.dwell_s == pytest.approx(0.02)
+                opened.gating.set(0.02)
+                assert opened.gating.gate_s == pytest.approx(0.02)
                 stem, foot, wall = visit(opened, (-0.2, 0.25), (0.2, -0.33), (0.2, 0.25))
                 assert (stem, foot) == pytest.approx((600, 600), rel=0.25)
                 assert wall < 60
@@ -172,7 +172,7 @@ def test_the_id900_never_passes_off_lost_photons_as_darkness(keys, state, cause)
     def scan(assembly):
         vars(assembly.emulators["detector"]).update(state)
         with assembly.rig.opened() as opened:
-            opened.set_dwell(0.01)
+            opened.gating.set(0.01)
             assembly.emulators["detector"].hires_error = 2
             visit(opened, (0, 0))
 
