@@ -1,7 +1,7 @@
 """Frames and their reconstructions. Row 0 is the top."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -128,6 +128,16 @@ class Frame:
     def counts_per_dwell(self) -> np.ndarray:
         return np.divide(self.counts, self.dwells, out=np.zeros(self.mask.shape), where=self.mask)
 
+    def cropped(self, window: tuple[slice, slice]) -> "Frame":
+        mask, photons = self.mask[window], self.photons
+        if photons:
+            inside = np.full(self.mask.shape, -1)
+            inside[window] = np.arange(mask.size).reshape(mask.shape)
+            pixel = inside.ravel()[photons.pixel]
+            photons = replace(photons, pixel=pixel).where(pixel >= 0)
+        exposure_s = None if self.exposure_s is None else self.exposure_s[window]
+        return Frame(self.counts[window], mask, self.dwell_s, photons, exposure_s)
+
 
 def _checked_exposure(given: np.ndarray, mask: np.ndarray) -> np.ndarray:
     given = np.asarray(given)
@@ -168,5 +178,12 @@ class Reconstructor(Protocol):
     def details(self) -> Mapping[str, Any]:
         """The method and its settings, stored beside each result."""
 
+    @property
+    def remembers(self) -> bool:
+        """Whether `step` makes use of earlier frames."""
+
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
         """Frames of one size, each with at least one scanned pixel."""
+
+    def step(self, frame: Frame, state: Any) -> tuple[Reconstruction, Any]:
+        """One frame of a movie, and the state to pass with the next. The first takes None."""

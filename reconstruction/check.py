@@ -45,3 +45,15 @@ def hold_out(
         for name in methods
         if tested
     }
+
+
+def on_lattice(mask: np.ndarray) -> bool:
+    """Whether the scanned pixels are the crossings of some rows and columns, with gaps between.
+
+    Held-back pixels then lie on the same lattice, and say nothing of what repeats between them.
+    """
+    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
+    if (crossings := len(rows) * len(columns)) < _FOLDS:
+        return False
+    spanned = (np.ptp(rows) + 1) * (np.ptp(columns) + 1)
+    return bool(mask.sum() > 0.85 * crossings and crossings < 0.85 * spanned)

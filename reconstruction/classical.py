@@ -97,6 +97,7 @@ FILLS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 @dataclass(frozen=True)
 class ClassicalReconstructor:
     method: str
+    remembers = False
 
     @property
     def details(self) -> dict[str, Any]:
@@ -104,6 +105,9 @@ class ClassicalReconstructor:
 
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
         return [self._fill(frame) for frame in frames]
+
+    def step(self, frame: Frame, state: None) -> tuple[Reconstruction, None]:
+        return self._fill(frame), None
 
     def _fill(self, frame: Frame) -> Reconstruction:
         counts, mask, dwells = frame.counts_per_dwell, frame.mask, frame.dwells

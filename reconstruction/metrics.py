@@ -1,8 +1,15 @@
 """How close a reconstruction is to the truth."""
 
 import numpy as np
+from scipy import ndimage
 
 _MISSED_SURFACE_M = 0.25
+
+
+def claimed(picture: np.ndarray) -> tuple[slice, ...]:
+    """The region that was reconstructed. Outside it, a picture is NaN."""
+    boxes = ndimage.find_objects(np.isfinite(picture).astype(np.uint8))
+    return boxes[0] if boxes else (slice(None),)
 
 
 def psnr_db(picture: np.ndarray, truth: np.ndarray) -> float:

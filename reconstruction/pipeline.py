@@ -1,7 +1,7 @@
 """A whole reconstruction: detector corrections, intensity, and depth where photons were timed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,30 @@ import numpy as np
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Reconstruction, Reconstructor
-from pimae.core.tables import unknown
+from pimae.core.tables import require_known, unknown
 from pimae.reconstruction.classical import FILLS, ClassicalReconstructor
+from pimae.reconstruction.depth.gates import Gate
 from pimae.reconstruction.depth.stage import DepthStage
 
 METHODS = ("pimae", *FILLS)
 _DEPTH_LAYERS = ("depth_m", "depth_std_m", "second_depth_m", "signal")
+_THOROUGH = {"fast": False, "best": True}
+
+
+def is_thorough(quality: str | None) -> bool | None:
+    if quality is None:
+        return None
+    require_known("quality", quality.lower(), _THOROUGH)
+    return _THOROUGH[quality.lower()]
 
 
 class Pipeline:
-    """Loads its networks once, and torch only if `method` needs it."""
+    """Loads its networks once, and torch only if `method` needs it.
+
+    `thorough` is True for the best quality and False for the fastest. None takes the best
+    where it is cheap. A `gate` keeps only the light from within it. Outside a `region`
+    (top, left, height, width) nothing is claimed, and every layer is NaN.
+    """
 
     def __init__(
         self,
@@ -27,12 +41,12 @@ class Pipeline:
         weights: Path | None = None,
         depth_weights: Path | None = None,
         device: str = "auto",
-        thorough: bool = True,
+        thorough: bool | None = None,
     ) -> None:
         self.method = method.lower()
         if self.method not in METHODS:
             raise unknown("method", method, METHODS)
-        self._depth = DepthStage(self.method, depth_weights, device, thorough)
+        self._depth = DepthStage(self.method, depth_weights, device, thorough is not False)
         self.intensity: Reconstructor = ClassicalReconstructor(self.method)
         if self.method == "pimae":
             from pimae.reconstruction.image.inference import NetworkReconstructor
@@ -45,31 +59,96 @@ class Pipeline:
         return {**self.intensity.details, **(self._depth.details if timed else {})}
 
     def __call__(
-        self, frames: Sequence[Frame], calibration: Calibration | None = None
+        self,
+        frames: Sequence[Frame],
+        calibration: Calibration | None = None,
+        *,
+        gate: Gate | None = None,
+        region: Sequence[int] | None = None,
     ) -> list[Reconstruction]:
-        """A frame that was never reached comes back as NaN."""
-        calibration = calibration or Calibration()
-        scanned = [corrected(frame, calibration) for frame in frames if frame.mask.any()]
+        """Each frame on its own. One that was never reached comes back as NaN."""
+        view = View(calibration or Calibration(), gate, region)
+        parts = [view.cropped(frame) for frame in frames]
+        scanned = [view.counted(part) for part in parts if part.mask.any()]
         filled = iter(self.intensity(scanned) if scanned else ())
-        results = []
-        for frame in frames:
-            blank = np.broadcast_to(np.float32(np.nan), frame.mask.shape)
-            if not frame.mask.any():
-                results.append(
-                    Reconstruction(
-                        blank, blank, **dict.fromkeys(_DEPTH_LAYERS if frame.photons else (), blank)
-                    )
-                )
-                continue
-            result = next(filled)
-            if calibration.dark_rate_hz and frame.dwell_s:
-                # The dark rate was counted with its afterpulses, which are gone by now.
-                dark = calibration.true_rate_hz(np.array(calibration.dark_rate_hz)) * frame.dwell_s
-                result = replace(
-                    result, intensity=np.maximum(result.intensity - np.float32(dark), 0)
-                )
-            results.append(self._depth(result, frame, calibration) if frame.photons else result)
-        return results
+        return [
+            view.placed(self._finished(next(filled), part, view), frame)
+            if part.mask.any()
+            else _blank(frame)
+            for frame, part in zip(frames, parts, strict=True)
+        ]
+
+    def step(
+        self,
+        frame: Frame,
+        state: Any = None,
+        calibration: Calibration | None = None,
+        *,
+        gate: Gate | None = None,
+        region: Sequence[int] | None = None,
+    ) -> tuple[Reconstruction, Any]:
+        """One frame of a movie, and the state to pass with the next. Depth has no memory.
+
+        A state is never changed, so a growing frame may be tried again and again with the same.
+        """
+        view = View(calibration or Calibration(), gate, region)
+        if not (part := view.cropped(frame)).mask.any():
+            return _blank(frame), state
+        result, state = self.intensity.step(view.counted(part), state)
+        return view.placed(self._finished(result, part, view), frame), state
+
+    def _finished(self, result: Reconstruction, frame: Frame, view: "View") -> Reconstruction:
+        if dark := view.dark_counts(frame):
+            result = replace(result, intensity=np.maximum(result.intensity - np.float32(dark), 0))
+        return self._depth(result, frame, view.calibration, view.gate) if frame.photons else result
+
+
+def _blank(frame: Frame) -> Reconstruction:
+    blank = np.broadcast_to(np.float32(np.nan), frame.mask.shape)
+    return Reconstruction(
+        blank, blank, **dict.fromkeys(_DEPTH_LAYERS if frame.photons else (), blank)
+    )
+
+
+@dataclass(frozen=True)
+class View:
+    """Which part of a frame is reconstructed, and how its counts are corrected."""
+
+    calibration: Calibration
+    gate: Gate | None = None
+    region: Sequence[int] | None = None
+
+    def cropped(self, frame: Frame) -> Frame:
+        return frame.cropped(_window(self.region)) if self.region else frame
+
+    def counted(self, frame: Frame) -> Frame:
+        true = corrected(frame, self.calibration)
+        return self.gate.counted(true, frame, self.calibration) if self.gate else true
+
+    def dark_counts(self, frame: Frame) -> float:
+        """In one nominal dwell."""
+        if not (self.calibration.dark_rate_hz and frame.dwell_s):
+            return 0
+        # The dark rate was counted with its afterpulses, which are gone by now.
+        rate_hz = float(self.calibration.true_rate_hz(np.array(self.calibration.dark_rate_hz)))
+        if self.gate and frame.photons:
+            rate_hz *= self.gate.open_share(frame.photons, self.calibration)
+        return rate_hz * frame.dwell_s
+
+    def placed(self, result: Reconstruction, frame: Frame) -> Reconstruction:
+        """The result for the crop, in the whole `frame`."""
+        if not self.region:
+            return result
+        layers = {}
+        for name, layer in result.layers().items():
+            layers[name] = np.full(frame.mask.shape, np.nan, layer.dtype)
+            layers[name][_window(self.region)] = layer
+        return Reconstruction(**layers)
+
+
+def _window(region: Sequence[int]) -> tuple[slice, slice]:
+    top, left, height, width = region
+    return slice(top, top + height), slice(left, left + width)
 
 
 def corrected(frame: Frame, calibration: Calibration) -> Frame:

@@ -12,6 +12,19 @@ from pimae.core.files import free_name
 @click.command(short_help="Fill in the unscanned pixels of runs.")
 @click.argument("runs", nargs=-1, required=True, type=options.PATH)
 @options.method
+@click.option("--movie", is_flag=True, help="Let each frame draw on the frames before it.")
+@click.option(
+    "--quality",
+    type=click.Choice(["fast", "best"], case_sensitive=False),
+    help="best takes four times as long.  [default: best up to 256x256 or on a GPU]",
+)
+@click.option(
+    "--gate",
+    "gates",
+    multiple=True,
+    metavar="NEAR:FAR",
+    help="Use only this range, as 7m:7.9m or 47ns:53ns. Repeat it for one result each.",
+)
 @options.weights
 @click.option(
     "--depth-weights", type=options.PATH, help="Weights from `pimae train --preset depth`."
@@ -39,6 +52,7 @@ def reconstruct(**given: Any) -> None:
     \b
     Example:
       pimae reconstruct run.zarr --check
+      pimae reconstruct clip.zarr --movie
     """
     from pimae.reconstructing.batch import reconstruct_and_report
 
@@ -62,7 +76,7 @@ def demo(ctx: click.Context) -> None:
         free_name(Path("demo.zarr")), pattern="random90", scene="A", size=64, seed=1
     )
     click.echo(summaries.headline(run))
-    ctx.invoke(reconstruct, runs=(run.path,))
+    ctx.invoke(reconstruct, runs=(run.path,), gates=())
 
 
 @click.command(short_help="Follow a growing run in a window.")

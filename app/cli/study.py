@@ -15,7 +15,7 @@ from pimae.cli import options
     "--preset",
     default="default",
     show_default=True,
-    help="default, depth, small, paper or convolutions.",
+    help="default, depth, small, large, paper or convolutions.",
 )
 @options.start
 @click.option("--steps", type=click.IntRange(1), help="In place of the preset's.")
@@ -25,6 +25,11 @@ from pimae.cli import options
 @options.validation_share
 @click.option("--variable", help="The array of pictures in an .npz that has several.")
 @options.device
+@click.option(
+    "--workers",
+    type=click.IntRange(0, 256),
+    help="Processes that make scenes.  [default: the spare cores with a GPU, else 0]",
+)
 @options.resume_training
 def train(**given: Any) -> None:
     """Train PI-MAE on generated scenes, or on DATA: pictures, folders of them, an .npz, or runs.

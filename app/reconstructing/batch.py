@@ -8,8 +8,9 @@ from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import free_name, require_free
 from pimae.core.ranks import rank_and_count
 from pimae.core.store import Run, copy_run
-from pimae.reconstructing.runs import reconstruct_with
-from pimae.reconstruction.pipeline import Pipeline
+from pimae.reconstructing.runs import calibration_for, reconstruct_with
+from pimae.reconstruction.depth.gates import Gate, parse_gates, require_photons
+from pimae.reconstruction.pipeline import Pipeline, is_thorough
 from pimae.reports import figures, summaries
 from pimae.reports.check import describe_check
 from pimae.reports.run_figure import run_figure
@@ -27,7 +28,13 @@ def reconstruct_and_report(
     figure: Path | None,
     no_figure: bool,
     frame: int,
+    movie: bool,
+    quality: str | None,
+    gates: Sequence[str],
 ) -> Iterator[str]:
+    ranges = parse_gates(gates)
+    if figure and len(ranges) > 1:
+        raise InputError("--figure names one file, but several gates are given")
     for option, path in (("--figure", figure), ("--out", out)):
         if path and len(runs) > 1:
             raise InputError(f"{option} names one file, but several runs are given")
@@ -36,27 +43,32 @@ def reconstruct_and_report(
     for path in runs:
         Run(path).require_frame(frame)
     other = Calibration.load(calibration) if calibration else None
-    pipeline = Pipeline(method, weights, depth_weights, device)
+    pipeline = Pipeline(method, weights, depth_weights, device, is_thorough(quality))
     rank, ranks = rank_and_count()
     failures = []
     for source in runs[rank::ranks]:
         try:
+            require_photons(ranges, run := Run(source), calibration_for(run, other))
             path = copy_run(source, out) if out else source
-            name = reconstruct_with(pipeline, path, other, check)
-            yield from _lines(run := Run(path), name, frame)
-            if not no_figure:
-                beside = (path if path.name else path.resolve()).with_suffix(".png")
-                picture = figure or free_name(beside)
-                figures.save(run_figure(run, name, frame), picture)
-                yield f"  figure: {picture}"
+            for gate in ranges or (None,):
+                name = reconstruct_with(pipeline, path, other, check, movie, gate)
+                yield from _lines(run := Run(path), name, frame, gate)
+                if not no_figure:
+                    beside = (path if path.name else path.resolve()).with_suffix(".png")
+                    picture = figure or free_name(beside)
+                    figures.save(run_figure(run, name, frame), picture)
+                    yield f"  figure: {picture}"
         except PimaeError as error:  # one bad run must not cost the others
             failures.append(str(error))
     if failures:
         raise PimaeError("\n".join(failures))
 
 
-def _lines(run: Run, name: str, frame: int) -> Iterator[str]:
-    scores = summaries.scores(run.reconstruction(frame, name), run.truth())
-    yield "; ".join([f"{run.path}: stored {name}", *scores.values()])
+def _lines(run: Run, name: str, frame: int, gate: Gate | None) -> Iterator[str]:
+    if gate:  # the truth knows of no gate
+        facts = [f"gate {gate}"]
+    else:
+        facts = list(summaries.scores(run.reconstruction(frame, name), run.truth()).values())
+    yield "; ".join([f"{run.path}: stored {name}", *facts])
     if "check" in (details := run.reconstructions()[name]):
-        yield describe_check(details["check"], details["method"])
+        yield describe_check(details["check"], details["method"], details["lattice"])

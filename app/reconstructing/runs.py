@@ -1,7 +1,7 @@
 """`reconstruct` for runs and `fill` for arrays."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.frame import Frame, Reconstruction, Reconstructor
 from pimae.core.store import Run, RunWriter, copy_run
-from pimae.reconstruction.check import hold_out
+from pimae.core.tables import require_between
+from pimae.reconstruction.check import hold_out, on_lattice
 from pimae.reconstruction.classical import ClassicalReconstructor
-from pimae.reconstruction.pipeline import Pipeline, corrected
+from pimae.reconstruction.depth.gates import Gate, GateLike, parse_gates, require_photons
+from pimae.reconstruction.pipeline import Pipeline, View, is_thorough
 
 log = logging.getLogger("pimae")
 _CHECKED_FRAMES = 8
@@ -33,12 +35,21 @@ def fill(
     method: str = "pimae",
     weights: File | None = None,
     device: str = "auto",
+    quality: str | None = None,
+    exposure_s: ArrayLike | None = None,
+    dwell_s: float | None = None,
 ) -> Reconstruction:
-    """Fill in one picture of counts (height, width). `mask` is True where it was scanned."""
-    frame = Frame(np.asarray(counts), np.asarray(mask))
+    """Fill in one picture of counts (height, width). `mask` is True where it was scanned.
+
+    With each pixel's `exposure_s`, the result is the counts in `dwell_s`, by default their median.
+    """
+    if dwell_s is not None:
+        require_between("the dwell in seconds", dwell_s, 1e-15, 1e6)
+    exposure = None if exposure_s is None else np.asarray(exposure_s)
+    frame = Frame(np.asarray(counts), np.asarray(mask), dwell_s, exposure_s=exposure)
     if not frame.mask.any():
         raise InputError("the mask has no scanned pixel")
-    return Pipeline(method, _path(weights), device=device)([frame])[0]
+    return Pipeline(method, _path(weights), None, device, is_thorough(quality))([frame])[0]
 
 
 def reconstruct(
@@ -51,22 +62,39 @@ def reconstruct(
     device: str = "auto",
     check: bool = False,
     out: File | None = None,
+    movie: bool = False,
+    quality: str | None = None,
+    gate: GateLike | Iterable[GateLike] | None = None,
 ) -> Run:
     """Reconstruct every frame and store the result in the run, beside any earlier ones.
 
     `calibration` takes the place of the one that the run was acquired with.
     With `out`, the run is left alone and a new copy of it gets the result.
+    With `movie`, each frame draws on those before it. `quality` is 'fast' or 'best'.
+    `gate` keeps only the light from between two ranges: '7m:7.9m', '47ns:53ns' or (7, 7.9) in
+    metres. A list of gates stores one result each.
     """
-    path = Run(run).path
+    gates, source = parse_gates(gate), Run(run)
     other = Calibration.of(calibration) if calibration else None
-    pipeline = Pipeline(method, _path(weights), _path(depth_weights), device)
-    path = copy_run(path, Path(out)) if out else path
-    reconstruct_with(pipeline, path, other, check)
+    require_photons(gates, source, calibration_for(source, other))
+    pipeline = Pipeline(method, _path(weights), _path(depth_weights), device, is_thorough(quality))
+    path = copy_run(source.path, Path(out)) if out else source.path
+    for each in gates or (None,):
+        reconstruct_with(pipeline, path, other, check, movie, each)
     return Run(path)
 
 
+def calibration_for(run: Run, other: Calibration | None) -> Calibration:
+    return other or Calibration.from_json(run.header.calibration)
+
+
 def reconstruct_with(
-    pipeline: Pipeline, path: Path, calibration: Calibration | None, check: bool
+    pipeline: Pipeline,
+    path: Path,
+    calibration: Calibration | None,
+    check: bool,
+    movie: bool = False,
+    gate: Gate | None = None,
 ) -> str:
     """Returns the name under which the result is stored."""
     with RunWriter.locked(path) as writer:
@@ -81,7 +109,7 @@ def reconstruct_with(
             )
         if calibration and run.header.source != "replay":
             calibration.warn_of_other_devices(run.header.devices)
-        used = calibration or Calibration.from_json(run.header.calibration)
+        used = calibration_for(run, calibration)
         if run.header.timebase:
             used.warn_of_other_period(run.header.timebase.period_ps)
         if (used.dead_time_s or used.dark_rate_hz) and run.dwell_s is None:
@@ -90,16 +118,28 @@ def reconstruct_with(
                 "import it with --dwell",
                 path,
             )
+        if movie and not pipeline.intensity.remembers:
+            movie = False
+            log.warning(
+                "each frame is reconstructed alone: only the method pimae can use earlier frames, "
+                "and only with weights that were trained on movies, as the shipped ones were"
+            )
+        view = View(used, gate, run.header.settings.get("region"))
         details: dict[str, Any] = pipeline.details(timed=run.header.timebase is not None)
         details["calibration"] = None if used == Calibration() else used.to_json()
+        if movie:
+            details["movie"] = True
+        if gate:
+            details["gate_m"] = gate.to_json()
         if check:
-            details["check"] = _check(run, pipeline, used)
-        return writer.add_reconstruction(details, _blocks(run, pipeline, used))
+            details |= _check(run, pipeline, view)
+        return writer.add_reconstruction(details, _blocks(run, pipeline, view, movie))
 
 
 def _blocks(
-    run: Run, pipeline: Pipeline, calibration: Calibration
+    run: Run, pipeline: Pipeline, view: View, movie: bool
 ) -> Iterator[list[Reconstruction]]:
+    state = None
     with tqdm(
         desc="reconstructing",
         total=run.header.frames,
@@ -109,15 +149,28 @@ def _blocks(
         disable=None,
     ) as bar:
         for block in run.frame_blocks():
-            yield pipeline([run.frame(index) for index in block], calibration)
-            bar.update(len(block))
+            frames, results = [run.frame(index) for index in block], []
+            if movie:
+                for frame in frames:
+                    result, state = pipeline.step(
+                        frame, state, view.calibration, gate=view.gate, region=view.region
+                    )
+                    results.append(result)
+                    bar.update()
+            else:
+                results = pipeline(frames, view.calibration, gate=view.gate, region=view.region)
+                bar.update(len(block))
+            yield results
 
 
-def _check(run: Run, pipeline: Pipeline, calibration: Calibration) -> dict[str, dict[str, float]]:
+def _check(run: Run, pipeline: Pipeline, view: View) -> dict[str, Any]:
     reached = np.unique(run.visits["frame"])
     chosen = reached[:: -(-len(reached) // _CHECKED_FRAMES)]
     methods: dict[str, Reconstructor] = {
         name: ClassicalReconstructor(name) for name in ("biharmonic", "smooth")
     }
-    frames = [corrected(run.frame(int(index)), calibration) for index in chosen]
-    return hold_out(frames, {pipeline.method: pipeline.intensity} | methods)
+    frames = [view.counted(view.cropped(run.frame(int(index)))) for index in chosen]
+    return {
+        "check": hold_out(frames, {pipeline.method: pipeline.intensity} | methods),
+        "lattice": on_lattice(np.any([frame.mask for frame in frames], 0)),
+    }

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 _CLEARLY_WORSE = 1.15
+_POOR_COVER = 0.8
 
 
-def describe_check(check: Mapping[str, Mapping[str, float]], method: str) -> str:
+def describe_check(check: Mapping[str, Mapping[str, float]], method: str, lattice: bool) -> str:
     if not check:
         return "  too few pixels were scanned to hold any back"
     lines = [f"  on {check[method]['pixels']:,} scanned pixels held back:"]
@@ -17,4 +18,16 @@ def describe_check(check: Mapping[str, Mapping[str, float]], method: str) -> str
     best = min(check, key=lambda name: check[name]["rms_counts"])
     if check[method]["rms_counts"] > _CLEARLY_WORSE * check[best]["rms_counts"]:
         lines.append(f"  distrust {method} on this scan: --method {best} predicts it better")
+    cover = check[method]["inside_90"]
+    # A few pixels, held back in blocks, may fall outside by chance.
+    if cover < min(_POOR_COVER, 0.9 - check[method]["pixels"] ** -0.5):
+        lines.append(
+            f"  warning: the error bars of {method} are too narrow on this scan: "
+            f"they cover {cover:.0%} in place of 90%"
+        )
+    if lattice:
+        lines.append(
+            "  warning: a lattice cannot check itself. Detail that repeats between its points "
+            "escapes these figures; scan a random or bluenoise pattern to test for it"
+        )
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """Reading what a user gives `pimae train`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +42,7 @@ def _items(source: Path, variable: str | None) -> Iterator[np.ndarray | Frame]:
     if (source / "zarr.json").exists():
         run = Run(source)
         for index in range(run.header.frames):
-            frame = run.frame(index)
-            yield Frame(frame.counts, frame.mask)
+            yield replace(run.frame(index), photons=None)
     elif source.is_dir():
         for child in sorted(source.iterdir()):
             if not child.name.startswith(".") and (

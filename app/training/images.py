@@ -3,8 +3,9 @@
 import logging
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,14 @@ import torch
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.frame import Frame
-from pimae.core.tables import require_between, require_known
+from pimae.core.tables import require_between, require_known, whole
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.depth import DepthModel
 from pimae.reconstruction.image.inference import load_model
 from pimae.reconstruction.image.intensity import IntensityModel
 from pimae.reconstruction.training.depth_task import DepthLoss, depth_batch
-from pimae.reconstruction.training.examples import generated_batch
+from pimae.reconstruction.training.examples import generated_batch, with_rehearsal
+from pimae.reconstruction.training.feeding import DrawBatch, spare_cores
 from pimae.reconstruction.training.intensity_loss import IntensityLoss
 from pimae.reconstruction.training.loop import Task
 from pimae.reconstruction.training.presets import FINE_TUNING, PRESETS
@@ -30,10 +32,6 @@ from pimae.reports.training import Outcome, report
 from pimae.training.data import read_items
 
 log = logging.getLogger("pimae")
-_KINDS: dict[str, tuple[Any, Any, Callable[[np.random.Generator, int, float], Any]]] = {
-    "intensity": (IntensityModel, IntensityLoss, generated_batch),
-    "depth": (DepthModel, DepthLoss, depth_batch),
-}
 _VALIDATION_BATCHES = 4
 _VALIDATION_STREAM = 2**31  # beyond any step
 
@@ -52,15 +50,21 @@ def train(
     variable: str | None = None,
     device: str = "auto",
     resume: bool = False,
+    workers: int | None = 0,
 ) -> Outcome | None:
-    """Train PI-MAE, as `pimae train` does."""
+    """Train PI-MAE, as `pimae train` does.
+
+    `workers` are processes that make scenes; None takes the cores that are spare.
+    """
     require_place(out := Path(out), resume)
     require_known("preset", preset, PRESETS)
     require_between("the validation share", validation_share, 1e-9, 0.5)
     chosen = PRESETS[preset]
     if start and preset not in ("default", "depth"):
         log.warning("the weights of --from have their own size and recipe, so --preset is unused")
-    model_class, loss_class, draw = _KINDS[chosen.kind]
+    where = choose_device(device)
+    workers = spare_cores(where) if workers is None else whole("the number of workers", workers, 0)
+    draw: DrawBatch = depth_batch if chosen.kind == "depth" else generated_batch
     recipe = (FINE_TUNING if start else chosen.recipe).changed(
         seed=seed, steps=steps, batch_size=batch_size, learning_rate=learning_rate
     )
@@ -76,11 +80,22 @@ def train(
             f"{len(items)} items, CRC {_checksum(items):08x}, {validation_share:g} held back"
         )
     torch.manual_seed(seed)
+    model_class: Any = DepthModel if chosen.kind == "depth" else IntensityModel
     model = model_class(chosen.size)
     if start:
         model, description["start"] = load_model(
             model_class, None if start == "shipped" else Path(start)
         )
+    if isinstance(model, IntensityModel):
+        if not data:
+            model.add_memory()
+        if rehearsing := bool(data and model.recall):
+            draw, draw_validation = (
+                partial(with_rehearsal, each) for each in (draw, draw_validation)
+            )
+        loss: torch.nn.Module = IntensityLoss(model, rehearsing)
+    else:
+        loss = DepthLoss(model)
     validation = [
         draw_validation(
             np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32), 0
@@ -88,8 +103,8 @@ def train(
         for number in range(_VALIDATION_BATCHES)
     ]
     header = {"kind": chosen.kind, "architecture": asdict(model.size)}
-    task = Task(loss_class(model.train()), draw, validation, description)
-    where = choose_device(device)
+    carried = getattr(loss, "carried", {})
+    task = Task(loss, draw, validation, description, carried=carried, workers=workers)
     history = train_to_file(model, header, task, recipe, out, device=where, resume=resume)
     return report(history, out)
 

@@ -53,6 +53,18 @@ class Residual(nn.Module):
         return features + self.second(F.silu(self.first(features)))
 
 
+def entrance(channels: int, width: int) -> nn.Conv2d:
+    """From pixels to the head's finest features."""
+    return nn.Conv2d(channels, width, 4, 2, 1)
+
+
+def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+    """A branch that ends in this changes nothing until it is trained."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
 class ConvolutionalHead(nn.Module):
     """Gives the decoder its queries, and turns its tokens into pixels without patch seams.
 
@@ -62,7 +74,7 @@ class ConvolutionalHead(nn.Module):
     def __init__(self, channels: int, outputs: int, size: Architecture) -> None:
         super().__init__()
         fine, coarse, self.step = size.head_width, 2 * size.head_width, size.patch_px // 4
-        self.fine_in = nn.Sequential(nn.Conv2d(channels, fine, 4, 2, 1), Residual(fine))
+        self.fine_in = nn.Sequential(entrance(channels, fine), Residual(fine))
         self.coarse_in = nn.Sequential(nn.Conv2d(fine, coarse, 4, 2, 1), Residual(coarse))
         self.to_queries = nn.Conv2d(coarse, size.decoder_width, self.step, self.step)
         self.from_tokens = nn.Conv2d(size.decoder_width, coarse * self.step**2, 1)
@@ -73,13 +85,19 @@ class ConvolutionalHead(nn.Module):
         self.output = nn.Conv2d(fine, 4 * outputs, 3, padding=1)
         nn.init.zeros_(self.output.weight)
 
-    def forward(self, pixels: Tensor, transform: Callable[[Tensor], Tensor]) -> Tensor:
+    def forward(
+        self, pixels: Tensor, hint: Tensor | None, transform: Callable[[Tensor], Tensor]
+    ) -> Tensor:
         """`transform` maps queries (batch, rows, columns, width) to decoded tokens."""
-        fine = self.fine_in(pixels.contiguous(memory_format=torch.channels_last))
+        fine = self.fine_in[0](pixels)
+        fine = self.fine_in[1](fine if hint is None else fine + hint)
         coarse = self.coarse_in(fine)
         tokens = transform(self.to_queries(coarse).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
         coarse = coarse + F.pixel_shuffle(self.from_tokens(tokens), self.step)
-        return F.pixel_shuffle(self.output(self.fine_out(fine + self.coarse_out(coarse))), 2)
+        return self.fine_out(fine + self.coarse_out(coarse))
+
+    def pixels(self, features: Tensor) -> Tensor:
+        return F.pixel_shuffle(self.output(features), 2)
 
 
 class PiMae(nn.Module):
@@ -110,27 +128,41 @@ class PiMae(nn.Module):
         windows = WindowAttention(size.window_patches, depth, size.heads)
         return windows, Stack(width, depth, size.heads, size.mlp_ratio)
 
-    def forward(self, measured: Tensor, context: Tensor, mask: Tensor) -> Tensor:
+    def forward(
+        self, measured: Tensor, context: Tensor, mask: Tensor, hint: Tensor | None = None
+    ) -> Tensor:
         """All (batch, channels, height, width); `mask` is 1 where scanned.
 
         `measured` counts only under the mask. `context` holds smooth maps made from it.
+        `hint` is added to the head's first features.
         """
         height, width = mask.shape[2:]
-        patch_px = self.size.patch_px
-        margin = (0, -width % patch_px, 0, -height % patch_px)
-        measured, mask = F.pad(measured * mask, margin), F.pad(mask, margin)
         if self.size.head_width:
-            pixels = torch.cat([measured, F.pad(context, margin, "replicate"), mask], 1)
-            picture = self.head(pixels, partial(self._transform, measured, mask))
+            picture = self.head.pixels(self.features(measured, context, mask, hint))
         else:
+            measured, mask = self.padded(measured), self.padded(mask)
             row, column = (
-                torch.arange(length // patch_px) % self.size.window_patches
+                torch.arange(length // self.size.patch_px) % self.size.window_patches
                 for length in mask.shape[2:]
             )
             queries = self.position[row][:, column].expand(len(mask), -1, -1, -1)
             tokens = self._transform(measured, mask, queries)
-            picture = F.pixel_shuffle(self.output(tokens).permute(0, 3, 1, 2), patch_px)
+            picture = F.pixel_shuffle(self.output(tokens).permute(0, 3, 1, 2), self.size.patch_px)
         return picture[:, :, :height, :width].float()
+
+    def features(
+        self, measured: Tensor, context: Tensor, mask: Tensor, hint: Tensor | None
+    ) -> Tensor:
+        """The head's last features, one for each 2x2 pixels of the padded frame."""
+        measured, mask = self.padded(measured * mask), self.padded(mask)
+        pixels = torch.cat([measured, self.padded(context, "replicate"), mask], 1)
+        pixels = pixels.contiguous(memory_format=torch.channels_last)
+        return self.head(pixels, hint, partial(self._transform, measured, mask))
+
+    def padded(self, planes: Tensor, mode: str = "constant") -> Tensor:
+        """To whole patches."""
+        below, right = (-length % self.size.patch_px for length in planes.shape[2:])
+        return F.pad(planes, (0, right, 0, below), mode) if below or right else planes
 
     def _transform(self, measured: Tensor, mask: Tensor, queries: Tensor) -> Tensor:
         """Encode the visible patches and decode all: (batch, rows, columns, width) in and out."""

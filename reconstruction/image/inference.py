@@ -3,22 +3,27 @@
 from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Reconstruction
+from pimae.reconstruction.clear import respecting
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.autoencoder import Architecture
 from pimae.reconstruction.image.depth import DepthModel
-from pimae.reconstruction.image.intensity import IntensityModel, light_level
+from pimae.reconstruction.image.intensity import IntensityModel, Scaled
+from pimae.reconstruction.image.memory import Memory
+from pimae.reconstruction.image.recall import Past
 from pimae.reconstruction.tiles import tiles
 from pimae.reconstruction.weights import fitting, load_tensors, shipped
 
 Model = TypeVar("Model", IntensityModel, DepthModel)
+MAX_MOVIE_PIXELS = 2**23
 _BATCH_PIXELS = 2**17
 _MOST_PIXELS_FOR_MIRRORING = 2**16
 _MIRRORINGS: tuple[tuple[int, ...], ...] = ((), (-1,), (-2,), (-2, -1))
@@ -30,13 +35,18 @@ def load_model(kind: type[Model], path: Path | None) -> tuple[Model, str]:
     weights = load_tensors(path, kind.kind)
     with fitting(path):
         model = kind(Architecture(**weights.header["architecture"]))
-        model.load_state_dict(weights.tensors)
+        tensors = weights.tensors
+        if isinstance(model, IntensityModel):
+            if weights.header["format_version"] == 1:
+                tensors = model.upgraded(tensors)
+            if any(name.startswith("recall.") for name in tensors):
+                model.add_memory()
+        model.load_state_dict(tensors)
     return model.eval(), weights.sha256
 
 
-def _mirrorings(shape: tuple[int, ...], thorough: bool) -> tuple[tuple[int, ...], ...]:
-    """Averaging over mirror images gains a little, and is cheap on a small frame."""
-    return _MIRRORINGS if thorough and shape[0] * shape[1] <= _MOST_PIXELS_FOR_MIRRORING else ((),)
+def _is_small(planes: Tensor) -> bool:
+    return planes.shape[2] * planes.shape[3] <= _MOST_PIXELS_FOR_MIRRORING
 
 
 def tiled(
@@ -44,10 +54,17 @@ def tiled(
 ) -> Tensor:
     """Apply `network` to planes (frames, channels, height, width), in tiles and batches.
 
-    Returns (mirror images, frames, outputs, height, width), each turned back.
+    Returns (mirror images, frames, outputs, height, width), each turned back. There is more than
+    one if `thorough` and the frame is small: their average gains a little, and is cheap there.
     """
+    return _tiled(network, planes, outputs, mirrored=thorough and _is_small(planes))
+
+
+def _tiled(
+    network: Callable[[Tensor], Tensor], planes: Tensor, outputs: int, mirrored: bool
+) -> Tensor:
     frames, _, height, width = planes.shape
-    mirrorings = _mirrorings((height, width), thorough)
+    mirrorings = _MIRRORINGS if mirrored else _MIRRORINGS[:1]
     result = torch.empty(len(mirrorings), frames, outputs, height, width)
     step = max(1, _BATCH_PIXELS // (height * width))
     jobs = list(product(enumerate(mirrorings), range(0, frames, step), tiles((height, width))))
@@ -58,34 +75,70 @@ def tiled(
     return result
 
 
+class MovieState(NamedTuple):
+    memory: Memory
+    layout: tuple[tuple[int, ...], float | None]
+    """The shape and the nominal dwell. A frame with others begins a new movie."""
+
+
 class NetworkReconstructor:
+    """`thorough` averages over mirror images. None does so on a GPU, and for small frames."""
+
     def __init__(
-        self, weights: Path | None = None, device: str = "auto", thorough: bool = True
+        self, weights: Path | None = None, device: str = "auto", thorough: bool | None = None
     ) -> None:
         self.device, self.thorough = choose_device(device), thorough
         self.model, sha256 = load_model(IntensityModel, weights)
         self.model.to(self.device)
         self.details: dict[str, Any] = {"method": "pimae", "weights_sha256": sha256}
-
-    def _network(self, planes: Tensor) -> Tensor:
-        counts, mask, level = planes.to(self.device).split(1, 1)
-        estimate = self.model(counts, mask, level)
-        return torch.cat([estimate.amplitude.clamp(min=0), estimate.log_std.exp()], 1)
+        self.remembers = self.model.recall is not None
 
     @torch.inference_mode()
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
-        counts, mask = (
-            torch.from_numpy(np.stack(plane, dtype=np.float32))[:, None]
-            for plane in (
-                [frame.counts_per_dwell for frame in frames],
-                [frame.mask for frame in frames],
+        rates, stds = self._estimate(Scaled.of(*_planes(frames)))
+        return list(map(_respecting, frames, rates, stds))
+
+    @torch.inference_mode()
+    def step(
+        self, frame: Frame, state: MovieState | None
+    ) -> tuple[Reconstruction, MovieState | None]:
+        if not self.remembers:
+            return self([frame])[0], None
+        if frame.mask.size > MAX_MOVIE_PIXELS:
+            raise InputError(
+                f"a movie's frames may have {MAX_MOVIE_PIXELS:,} pixels at most, "
+                f"but these have {frame.mask.size:,}; reconstruct them one by one"
             )
-        )
-        level = light_level(counts, mask)
-        amplitude, std = (
-            tiled(self._network, torch.cat([counts, mask, level], 1), 2, self.thorough)
-            .mean(0)
-            .unbind(1)
-        )
-        pairs = zip((amplitude**2 * level[:, 0]).numpy(), (std * level[:, 0]).numpy(), strict=True)
-        return [Reconstruction(*pair) for pair in pairs]
+        counts, dwells = _planes([frame])
+        scan, layout = Scaled.of(counts, dwells), (frame.mask.shape, frame.dwell_s)
+        if state and state.layout == layout:
+            memory, past = state.memory.followed(scan)
+        else:
+            memory, past = Memory.blank(counts), None
+        rate, std = self._estimate(scan, past)
+        result = _respecting(frame, rate[0], std[0])
+        rate = torch.tensor(result.intensity)[None, None]
+        return result, MovieState(memory.after(counts, dwells, rate, std), layout)
+
+    def _estimate(self, scan: Scaled, past: Past | None = None) -> tuple[Tensor, Tensor]:
+        """The counts in one dwell, and their standard deviation."""
+        planes = torch.cat([scan.counts, scan.exposure, scan.level, *(past or ())], 1)
+        cheap = _is_small(planes) or self.device.type != "cpu"
+        mirrored = cheap if self.thorough is None else self.thorough
+        amplitude, std = _tiled(self._network, planes, 2, mirrored).mean(0).split(1, 1)
+        return amplitude**2 * scan.unit, std * scan.unit
+
+    def _network(self, planes: Tensor) -> Tensor:
+        counts, exposure, level, *past = planes.to(self.device).split(1, 1)
+        estimate = self.model(counts, exposure, level, Past(*past) if past else None)
+        return torch.cat([estimate.amplitude.clamp(min=0), estimate.log_std.exp()], 1)
+
+
+def _planes(frames: Sequence[Frame]) -> tuple[Tensor, Tensor]:
+    counts = np.stack([frame.counts for frame in frames], dtype=np.float32)
+    dwells = np.stack([frame.dwells for frame in frames], dtype=np.float32)
+    return torch.from_numpy(counts)[:, None], torch.from_numpy(dwells)[:, None]
+
+
+def _respecting(frame: Frame, rate: Tensor, std: Tensor) -> Reconstruction:
+    return Reconstruction(*respecting(frame.counts, frame.dwells, rate[0].numpy(), std[0].numpy()))

@@ -1,82 +1,90 @@
-"""Training examples for the intensity model: clean pictures, seen through a photon counter."""
+"""Training examples for the intensity model. Workers make them; the device scans the scenes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pimae.reconstruction.training.masks import training_mask
+from pimae.reconstruction.training.feeding import DrawBatch
 from pimae.sim import random_scenes
+from pimae.sim.fine_detail import with_fine_detail, with_grain
 from pimae.sim.random_scenes import log_uniform
 
-FINISHING_SHARE = 0.775
+_TARGET_PX, _SCENE_PX = 32, 64
+
+
+class Scene(NamedTuple):
+    light: np.ndarray
+    """A clean picture, with values of about 1."""
+    lit: bool = False
+    """A test target on a dark field, whose outline matters more than its shades."""
 
 
 class Example(NamedTuple):
+    """Part of a measurement, and the rest of it as the target."""
+
     counts: np.ndarray
-    mask: np.ndarray
+    dwells: np.ndarray
     target: np.ndarray
-    """Expected counts, or measured ones where there is no truth."""
+    """Counts in one dwell."""
     noise: np.ndarray
-    """The target's variance over its mean: 0 for a clean one, infinite where it is unknown."""
-    crisp: float = 0.0
-    """1 to grade absolute errors too, which favours a sharp edge over a hedged one."""
+    """The target's variance over its mean; infinite where it is unknown."""
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.dwells > 0
 
 
-Batch = Sequence[Sequence[Example]]
-"""Groups of examples; those in one group have one size."""
+Batch = Sequence[Sequence[Scene] | Sequence[Example]]
+"""Groups of one size each."""
 
 
-def measured(
-    rng: np.random.Generator, rate: np.ndarray, speckle_shape: float | None = None
-) -> Example:
-    """Scan a picture of expected counts with a random pattern."""
-    seen = rate
-    if speckle_shape:
-        floor = rate.min()  # background light has no speckle
-        seen = floor + (rate - floor) * rng.gamma(speckle_shape, 1 / speckle_shape, rate.shape)
-    counts = rng.poisson(seen)
-    mask = training_mask(rng, np.sqrt(counts / max(counts.mean(), 1e-3)))
-    return Example(counts * mask, mask, rate, np.zeros(rate.shape))
+def photograph(picture: np.ndarray) -> Scene:
+    return Scene(picture / max(picture.mean(), 1e-9))
 
 
-def photons(rng: np.random.Generator) -> float:
-    """Mostly what benches see, and sometimes either extreme."""
-    return log_uniform(rng, 4, 1500) if rng.random() < 0.8 else log_uniform(rng, 0.2, 2e5)
+def lit_target(rng: np.random.Generator, picture: np.ndarray) -> Scene:
+    return Scene(2 * (picture + log_uniform(rng, 0.003, 0.15)), lit=True)
 
 
-def photograph(rng: np.random.Generator, picture: np.ndarray) -> Example:
-    rate = picture / max(picture.mean(), 1e-9) * photons(rng)
-    return measured(rng, rate, log_uniform(rng, 3, 40) if rng.random() < 0.15 else None)
+def _detailed(rng: np.random.Generator, picture: np.ndarray, chance: float) -> Scene:
+    if rng.random() < chance:
+        picture = with_fine_detail(rng, picture)
+    if rng.random() < chance / 3:
+        picture = with_grain(rng, picture)
+    return photograph(picture)
 
 
-def lit_target(rng: np.random.Generator, picture: np.ndarray) -> Example:
-    rate = (picture + log_uniform(rng, 0.003, 0.15)) * 2 * photons(rng)
-    return measured(rng, rate, log_uniform(rng, 3, 40) if rng.random() < 0.85 else None)
+def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
+    scenes: list[Scene] = []
+    while len(scenes) < count:
+        kind = rng.random()
+        if kind < 0.12:
+            scenes.append(lit_target(rng, random_scenes.target(rng, _SCENE_PX)))
+        elif kind < 0.32:
+            scenes.append(_detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.6))
+        else:  # clutter is slow to make, so each serves twice
+            clutter = random_scenes.cluttered(rng, _SCENE_PX)
+            for picture in (clutter, clutter.T[::-1] ** rng.uniform(0.7, 1.8)):
+                scenes.append(_detailed(rng, picture, 0.08))
+    return scenes[:count]
 
 
 def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Batch:
-    """`size` small targets of 32x32, and half as many scenes of 64x64.
+    """Small pictures, most of them test targets, and large scenes. For 16, there are 24 and 6."""
+    large = generated_scenes(rng, -(-3 * size // 8))
+    small = [
+        lit_target(rng, random_scenes.target(rng, _TARGET_PX, cut_out=rng.random() < 0.7))
+        for _ in range(size + size // 4)
+    ]
+    # Other things in small frames too, or the frame's size alone would say "this is a letter".
+    for number in range(-(-size // 4)):
+        picture = large[number].light[:_TARGET_PX, :_TARGET_PX]
+        plain = random_scenes.empty(rng, _TARGET_PX) if number % 2 else picture
+        small.append(_detailed(rng, plain, 0.7 if number % 2 else 0.3))
+    return small, large
 
-    Shapes take longer to learn than textures, so the end of the training adds more targets.
-    """
-    small = [lit_target(rng, random_scenes.target(rng, 32)) for _ in range(size)]
-    if progress >= FINISHING_SHARE:
-        cut_outs = [lit_target(rng, random_scenes.target(rng, 32, True)) for _ in range(3 * size)]
-        small = [example._replace(crisp=1.0) for example in cut_outs + small]
-    large: list[Example] = []
-    while len(large) < max(1, size // 2):
-        kind = rng.random()
-        if kind < 0.2:
-            large.append(lit_target(rng, random_scenes.target(rng, 64)))
-        elif kind < 0.27:
-            large.append(photograph(rng, random_scenes.empty(rng, 64)))
-        else:  # making a scene costs more than learning from it, so each serves twice
-            scene = random_scenes.cluttered(rng, 64)
-            large += [
-                photograph(rng, scene),
-                photograph(rng, scene.T[::-1] ** rng.uniform(0.7, 1.8)),
-            ]
-    # Clutter in small frames too, or the frame's size alone would say "this is a letter".
-    small[-1] = photograph(rng, large[0].target[:32, :32])
-    return small, large[: max(1, size // 2)]
+
+def with_rehearsal(draw: DrawBatch, rng: np.random.Generator, size: int, progress: float) -> Batch:
+    """Adds a few scenes for movies, so that fine-tuning on stills does not spoil the memory."""
+    return [*draw(rng, size, progress), generated_scenes(rng, -(-size // 8))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from tqdm import tqdm
 from pimae.core.errors import PimaeError
 from pimae.core.ranks import rank_and_count
 from pimae.reconstruction.devices import flushed_denormals, has_fast_bf16
+from pimae.reconstruction.training.feeding import DrawBatch, batches
 from pimae.reconstruction.training.optimiser import Recipe, make_optimisers
 from pimae.reconstruction.training.state import History, TrainingState
 
@@ -25,8 +26,7 @@ _DIVERGED = "training diverged; lower the learning rate"
 class Task:
     loss: nn.Module
     """Holds the model, and maps a batch to a scalar."""
-    draw_batch: Callable[[np.random.Generator, int, float], Any]
-    """Takes the batch size, and the share of the training that is done."""
+    draw_batch: DrawBatch
     validation: Sequence[Any]
     description: Mapping[str, Any]
     """What else must stay the same for a checkpoint to be resumed; JSON values."""
@@ -34,32 +34,32 @@ class Task:
     """Measures in place of the validation loss. The weights that do best by it are kept."""
     finish: Callable[[], None] = lambda: None
     """Called on the final weights."""
+    carried: dict[str, torch.Tensor] = field(default_factory=dict)
+    """What the loss keeps from step to step, beside its weights."""
+    workers: int = 0
+    """Processes that draw batches ahead. They need a `draw_batch` that can be pickled."""
 
 
 def fit(task: Task, recipe: Recipe, checkpoint: Path | None, device: torch.device) -> History:
     """Train `task.loss` in place, going on from `checkpoint` if that exists.
 
-    A batch depends on the seed, the step and the rank alone, so no random state is saved.
+    Each step is seeded anew, so no random state is saved.
     Without a checkpoint, the training is taken to be brief: it is neither validated nor shown.
     """
     rank, ranks = rank_and_count()
     task.loss.to(device).train()
     settings = {**asdict(recipe), **task.description, "processes": ranks}
-    state = TrainingState(task.loss, make_optimisers(task.loss, recipe), settings)
+    state = TrainingState(task.loss, make_optimisers(task.loss, recipe), settings, task.carried)
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
     first = state.history.steps[-1] if state.history.steps else 0
     interval = min(_MOST_STEPS_BETWEEN_CHECKPOINTS, max(1, recipe.steps // 20))
     recent: list[float] = []
     quiet = True if rank or not checkpoint else None
-    progress = tqdm(
-        range(first, recipe.steps), "training", recipe.steps, initial=first, disable=quiet
-    )
+    feed = batches(task.draw_batch, recipe, first, task.workers)
+    progress = tqdm(feed, "training", recipe.steps, initial=first, disable=quiet)
     with _shared(task.loss, device) as loss, progress:
-        for step in progress:
-            rng = np.random.default_rng([recipe.seed, step, rank])
-            torch.manual_seed(int(rng.integers(2**62)))
-            batch = task.draw_batch(rng, -(-recipe.batch_size // ranks), step / recipe.steps)
+        for step, batch in enumerate(progress, first):
             recent.append(_step(loss, batch, state.optimisers, recipe.rate_at(step), device))
             due = (step + 1) % interval == 0 or step + 1 == recipe.steps
             if due and checkpoint and rank == 0:

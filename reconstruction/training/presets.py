@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from pimae.reconstruction.image.autoencoder import Architecture
-from pimae.reconstruction.training.examples import FINISHING_SHARE
 from pimae.reconstruction.training.optimiser import Recipe
 
 
@@ -14,7 +13,7 @@ class Preset:
     recipe: Recipe
 
 
-_DEFAULT_RECIPE = Recipe(10_000, 16, 2.5e-3, restart_share=FINISHING_SHARE)
+_DEFAULT_RECIPE = Recipe(10_000, 16, 2.5e-3, restart_share=0.775)
 FINE_TUNING = Recipe(steps=1000, batch_size=16, learning_rate=3e-4)
 PRESETS = {
     "default": Preset("intensity", Architecture(), _DEFAULT_RECIPE),
@@ -34,6 +33,11 @@ PRESETS = {
             head_width=8,
         ),
         Recipe(1000, 8, 4e-3),
+    ),
+    "large": Preset(
+        "intensity",
+        Architecture(encoder_width=192, decoder_width=192, decoder_depth=3, heads=6, head_width=64),
+        _DEFAULT_RECIPE,
     ),
     # The default without its Transformer, to show what that adds.
     "convolutions": Preset("intensity", Architecture(encoder_depth=0), _DEFAULT_RECIPE),

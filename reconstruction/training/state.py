@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pimae.core.errors import InputError
-from pimae.reconstruction.weights import load_tensors, save_tensors
+from pimae.reconstruction.weights import FORMAT_VERSION, load_tensors, save_tensors
 
 
 @dataclass
@@ -26,6 +26,7 @@ class TrainingState:
     loss: nn.Module
     optimisers: Sequence[torch.optim.Optimizer]
     settings: Mapping[str, Any]
+    carried: dict[str, Tensor]
     history: History = field(default_factory=History)
     best: dict[str, Tensor] = field(default_factory=dict)
 
@@ -41,6 +42,7 @@ class TrainingState:
     def save(self, path: Path) -> None:
         tensors = {f"model/{name}": tensor for name, tensor in self.loss.state_dict().items()}
         tensors |= {f"best/{name}": tensor for name, tensor in self.best.items()}
+        tensors |= {f"carried/{name}": tensor for name, tensor in self.carried.items()}
         for number, optimiser in enumerate(self.optimisers):
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in state.items()}
@@ -49,10 +51,19 @@ class TrainingState:
 
     def restore(self, path: Path) -> None:
         saved = load_tensors(path, "checkpoint")
+        shapes = {name: each.shape for name, each in saved.tensors.items()}
+        if saved.header["format_version"] < FORMAT_VERSION and any(
+            shapes.get(f"model/{name}") != each.shape
+            for name, each in self.loss.state_dict().items()
+        ):
+            raise InputError(
+                f"{path} was begun by an older pimae, with another model. Finish it with that "
+                "version, whose weights this one reads; or remove it"
+            )
         for name, value in self.settings.items():
             if (before := saved.header["settings"].get(name)) != value:
                 raise InputError(f"{path} was trained with {name} = {before}, not {value}")
-        weights: dict[str, dict[str, Tensor]] = {"model": {}, "best": self.best}
+        weights = {"model": {}, "best": self.best, "carried": self.carried}
         states: list[dict[int, dict[str, Tensor]]] = [{} for _ in self.optimisers]
         for key, tensor in saved.tensors.items():
             owner, *rest = key.split("/")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pimae.core.frame import Frame
-from pimae.reconstruction.training.examples import Batch, Example, lit_target, photograph
+from pimae.reconstruction.training.examples import Batch, Example, Scene, lit_target, photograph
 from pimae.reconstruction.training.masks import training_mask
 
 Item = np.ndarray | Frame
@@ -19,20 +19,20 @@ _DENSE_SHARE = 0.6
 
 def _window(
     rng: np.random.Generator, shape: tuple[int, ...], around: Sequence[int]
-) -> tuple[slice, ...]:
+) -> tuple[slice, slice]:
     """A crop that holds the pixel `around`. It starts on an even pixel, as patches do."""
-    starts = (
+    top, left = (
         int(np.clip(at - rng.integers(_CROP_PX - 1), 0, max(0, side - _CROP_PX + 1))) // 2 * 2
         for at, side in zip(around, shape, strict=True)
     )
-    return tuple(slice(start, start + _CROP_PX) for start in starts)
+    return slice(top, top + _CROP_PX), slice(left, left + _CROP_PX)
 
 
-def _from_picture(rng: np.random.Generator, picture: np.ndarray) -> Example:
+def _from_picture(rng: np.random.Generator, picture: np.ndarray) -> Scene:
     crop = picture[_window(rng, picture.shape, rng.integers(picture.shape).tolist())].astype(float)
     crop /= crop.max() or 1
     if np.median(crop) > 0.05:
-        return photograph(rng, crop)
+        return photograph(crop)
     lacking = np.maximum(_SMALLEST_PX - np.array(crop.shape), 0)
     before = rng.integers(lacking + 1)
     return lit_target(rng, np.pad(crop, np.c_[before, lacking - before]))
@@ -44,18 +44,19 @@ def _from_scan(rng: np.random.Generator, frame: Frame, scanned: np.ndarray) -> E
     Photons that are dealt at random into two piles make two independent measurements.
     """
     window = _window(rng, frame.mask.shape, divmod(int(rng.choice(scanned)), frame.mask.shape[1]))
-    counts, mask = frame.counts[window].astype(np.int64), frame.mask[window]
+    part = frame.cropped(window)
+    counts, mask, dwells = part.counts.astype(np.int64), part.mask, part.dwells
     if mask.mean() > _DENSE_SHARE:
-        shown = mask & training_mask(rng, np.sqrt(counts / max(counts.mean(), 1e-3)))
+        rate = part.counts_per_dwell
+        shown = mask & training_mask(rng, np.sqrt(rate / max(rate.mean(), 1e-3)))
     else:
         blocks = rng.random((_CROP_PX // 2, _CROP_PX // 2)) > 0.25
         shown = mask & blocks.repeat(2, 0).repeat(2, 1)[: mask.shape[0], : mask.shape[1]]
     share = rng.uniform(0.6, 0.85)
     kept, odds = rng.binomial(counts, share), share / (1 - share)
     target = np.where(shown, (counts - kept) * odds, counts * share)
-    return Example(
-        kept * shown, shown, target, np.where(shown, odds, np.where(mask, share, np.inf))
-    )
+    noise, time = np.where(shown, odds, np.where(mask, share, np.inf)), np.where(mask, dwells, 1)
+    return Example(kept * shown, dwells * shown, target / time, noise / time)
 
 
 @dataclass
@@ -70,16 +71,15 @@ class UserData:
         }
 
     def batch(self, rng: np.random.Generator, size: int, progress: float) -> Batch:
-        groups = defaultdict(list)
+        scans, scenes = defaultdict(list), defaultdict(list)
         for index in rng.integers(len(self.items), size=size).tolist():
-            item = self.items[index]
-            example = (
-                _from_scan(rng, item, self._scanned[index])
-                if isinstance(item, Frame)
-                else _from_picture(rng, item)
-            )
-            groups[example.mask.shape].append(example)
-        return list(groups.values())
+            if isinstance(item := self.items[index], Frame):
+                example = _from_scan(rng, item, self._scanned[index])
+                scans[example.counts.shape].append(example)
+            else:
+                scene = _from_picture(rng, item)
+                scenes[scene.light.shape].append(scene)
+        return [*scans.values(), *scenes.values()]
 
 
 def split(items: Sequence[Item], validation_share: float, seed: int) -> tuple[UserData, UserData]:
@@ -90,7 +90,7 @@ def split(items: Sequence[Item], validation_share: float, seed: int) -> tuple[Us
         cut = int(np.quantile(rows, 1 - max(validation_share, 0.2)))
         parts = (slice(cut + 1), slice(min(cut + 1, rows.max()), None))
         first, second = (
-            Frame(only.counts[part], only.mask[part]) if isinstance(only, Frame) else only[part]
+            only.cropped((part, slice(None))) if isinstance(only, Frame) else only[part]
             for part in parts
         )
         return UserData([first]), UserData([second])

@@ -15,7 +15,8 @@ from torch import Tensor
 from pimae.core.errors import InputError
 from pimae.core.files import replace_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 gave the intensity model its exposure input, two more outputs and its memory."""
 PTH_SUFFIXES = (".pth", ".pt")
 
 

@@ -42,7 +42,7 @@ def test_resuming_is_exact(monkeypatch):
         train(**TINY)
     with pytest.raises(pimae.InputError, match="seed = 0, not 1"):
         train(**TINY, seed=1, resume=True)
-    train(**TINY, resume=True)
+    train(**TINY, resume=True, workers=2)  # which make the same batches
     assert Path("weights.safetensors").read_bytes() == Path("whole.safetensors").read_bytes()
     assert not Path("weights.checkpoint").exists()
     assert Path("weights.png").exists()

@@ -1,0 +1,68 @@
+"""What is kept from one frame of a movie to the next. Its size never grows."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pimae.reconstruction.image.fills import blur
+from pimae.reconstruction.image.intensity import Scaled
+from pimae.reconstruction.image.motion import find_motion, warped
+from pimae.reconstruction.image.recall import Past
+
+_RECENT_FADING, _STEADY_FADING = 0.7, 0.98
+
+
+class Memory(NamedTuple):
+    """In counts and nominal dwells. All zero before the first frame."""
+
+    rate: Tensor
+    std: Tensor
+    recent: Tensor
+    """Counts and dwells, as two channels, which fade quickly and follow the motion."""
+    steady: Tensor
+    """The same, but they stay in place and fade only as the scene there changes."""
+    motion_px: Tensor
+    """To where each pixel's light was one frame before: across and down."""
+
+    @classmethod
+    def blank(cls, like: Tensor) -> "Memory":
+        return cls(*(torch.zeros_like(like).repeat(1, n, 1, 1) for n in (1, 1, 2, 2, 2)))
+
+    def followed(self, scan: Scaled) -> tuple["Memory", Past]:
+        """Moved to where the new `scan` shows the scene to be; and the same in its units."""
+        typical = scan.level / scan.unit
+        motion_px, doubt_px = find_motion(
+            self.rate, self.std, self.motion_px, scan.counts, scan.exposure * typical
+        )
+        rate = warped(self.rate, motion_px, "bicubic").clamp(min=0)
+        std, recent = warped(torch.cat([self.std, self.recent], 1), motion_px).split([1, 2], 1)
+        past = Past(
+            rate=self.rate / scan.unit,
+            moved=rate / scan.unit,
+            moved_std=std / scan.unit,
+            recent_counts=recent[:, :1],
+            recent_exposure=recent[:, 1:] / typical,
+            steady_counts=self.steady[:, :1],
+            steady_exposure=self.steady[:, 1:] / typical,
+            speed_px=torch.hypot(*motion_px.split(1, 1)),
+            speed_doubt_px=doubt_px,
+        )
+        return Memory(rate, std, recent, self.steady, motion_px), past
+
+    def after(self, counts: Tensor, dwells: Tensor, rate: Tensor, std: Tensor) -> "Memory":
+        """With one more frame, and the estimate that was made of it."""
+        old_counts, old_dwells = self.steady.split(1, 1)
+        expected = old_dwells * rate
+        variance = (old_counts + expected) / 2 + (old_dwells * std) ** 2 + 0.5
+        misfit = torch.log1p((old_counts - expected) ** 2 / variance)
+        near = blur(blur(torch.cat([misfit, old_dwells.clamp(max=1)], 1), 1), 1)
+        changed = (near[:, :1] / (near[:, 1:] + 0.05) - 0.7).clamp(min=0)
+        frame = torch.cat([counts, dwells], 1)
+        return Memory(
+            rate,
+            std,
+            _RECENT_FADING * (self.recent + frame),
+            _STEADY_FADING * (self.steady * torch.exp(-2 * changed) + frame),
+            self.motion_px,
+        )
