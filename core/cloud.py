@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pimae.core.errors import InputError
+
 MAX_POINTS = 50_000_000
 MAX_PARTS = 256
 BACKGROUND = -1
@@ -19,11 +21,11 @@ class Cloud:
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     """One value a point, by name."""
     dropped: int = 0
-    """Points of the source that were not finite."""
+    """Points of the source that were not finite, or stood for no return."""
     triangles: np.ndarray | None = None
     """(m, 3) indices, where the points are a mesh's vertices."""
     las_source: Path | None = None
-    """The LAS file that has these very points, with its map projection."""
+    """The LAS file that these points came from, with its map projection."""
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -32,13 +34,32 @@ class Cloud:
         return Cloud(self.xyz[which], {name: each[which] for name, each in self.fields.items()})
 
 
+def require_few_points(source: object, points: int) -> None:
+    if points > MAX_POINTS:
+        raise InputError(f"{source} has {points:,} points; the limit is {MAX_POINTS:,}")
+
+
+def returned(xyz: np.ndarray) -> np.ndarray:
+    """Which rows are points. Scanners write NaN or 0 0 0 where no light came back.
+
+    A single 0 0 0 within the bounds of the others is a point like them.
+    """
+    finite, zero = np.isfinite(xyz).all(1), ~xyz.any(1)
+    others = finite & ~zero
+    if not (zero.any() and others.any()):
+        return finite
+    if zero.sum() == 1 and (xyz[others].min(0) <= 0).all() and (xyz[others].max(0) >= 0).all():
+        return finite
+    return others
+
+
 def finite_cloud(
     xyz: np.ndarray,
     fields: dict[str, np.ndarray] | None = None,
     triangles: np.ndarray | None = None,
 ) -> Cloud:
-    """Without the points that are not finite, and the triangles that touch them."""
-    finite = np.isfinite(xyz).all(1)
+    """Without the rows that are no points, and the triangles that touch them."""
+    finite = returned(xyz) if triangles is None else np.isfinite(xyz).all(1)
     if triangles is not None:
         triangles = (np.cumsum(finite) - 1)[triangles[finite[triangles].all(1)]]
     kept = Cloud(np.array(xyz, np.float64), fields or {})

@@ -7,7 +7,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -72,14 +72,40 @@ def free_name(path: Path) -> Path:
     return candidate
 
 
+def _flush_folder(folder: Path) -> None:
+    """Makes the names in it last. Windows and some network drives offer no way to ask."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def _flush(path: Path) -> None:
+    """A file, or a folder with all that is in it."""
+    if path.is_dir():
+        for child in path.iterdir():
+            _flush(child)
+        _flush_folder(path)
+    else:
+        with patiently(lambda: path.open("r+b")) as file:  # Windows flushes only for a writer
+            os.fsync(file.fileno())
+
+
 @contextmanager
 def new_path(path: Path) -> Iterator[Path]:
-    """A scratch name beside `path`, which becomes `path` if the block succeeds."""
+    """A scratch name beside `path`, which becomes `path` if the block succeeds.
+
+    The content reaches the disk before the name, so that a power cut leaves no empty file.
+    """
     _refuse_existing(path)
     with _scratch_beside(path) as scratch:
         yield scratch
+        _flush(scratch)
         _refuse_existing(path)
         patiently(lambda: scratch.rename(path))
+        _flush_folder(path.parent)
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -90,6 +116,9 @@ def replace_file(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        is_new = not path.exists()
         patiently(lambda: scratch.replace(path))
+        if is_new:  # a scan replaces its last chunks several times a second
+            _flush_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)

@@ -21,11 +21,13 @@ _SLAB_VALUES = 2**24
 class Variable:
     shape: tuple[int, ...]
     kind: str
-    """`cell`, `other`, or the name of a number type."""
+    """`cell`, `sparse`, `other`, or the name of a number type."""
     slabs: Callable[[], Iterator[np.ndarray]]
     """Its values, piece by piece along the first axis as stored."""
     reversed_axes: bool = False
     """Stored with the last axis first, as MATLAB does."""
+    sparse: Callable[[], Any] | None = None
+    """For a sparse matrix, gives it as one of scipy's."""
 
     def load(self) -> np.ndarray:
         whole = np.concatenate([np.atleast_1d(slab) for slab in self.slabs()])
@@ -33,6 +35,10 @@ class Variable:
 
     def __str__(self) -> str:
         return f"{'x'.join(map(str, self.shape)) or 'one'} {self.kind}"
+
+
+def _sparse(shape: tuple[int, ...], load: Callable[[], Any]) -> Variable:
+    return Variable(shape, "sparse", lambda: iter([load().toarray()]), sparse=load)
 
 
 def _kind(dtype: np.dtype) -> str:
@@ -72,15 +78,37 @@ def _npy(opener: Callable[[], IO[bytes]]) -> Variable:
 
 def _matlab_v5(path: Path) -> dict[str, Variable]:
     from scipy.io import loadmat, whosmat
+    from scipy.sparse import issparse
+
+    def load(name: str) -> Any:
+        return loadmat(path, variable_names=[name])[name]
 
     def slabs(name: str) -> Iterator[np.ndarray]:
-        yield loadmat(path, variable_names=[name])[name]
+        values = load(name)
+        yield values.toarray() if issparse(values) else values  # listed as logical
 
-    others = ("struct", "char", "object", "function", "sparse", "opaque")
-    return {
-        name: Variable(tuple(shape), "other" if kind in others else kind, partial(slabs, name))
-        for name, shape, kind in whosmat(path)
-    }
+    def variable(name: str, shape: tuple[int, ...], kind: str) -> Variable:
+        if kind == "sparse":
+            return _sparse(shape, partial(load, name))
+        others = ("struct", "char", "object", "function", "opaque")
+        return Variable(shape, "other" if kind in others else kind, partial(slabs, name))
+
+    return {name: variable(name, tuple(shape), kind) for name, shape, kind in whosmat(path)}
+
+
+def _matlab_73_sparse(group: Any) -> Variable:
+    from scipy.sparse import csc_array
+
+    shape = int(group.attrs["MATLAB_sparse"]), len(group["jc"]) - 1
+
+    def load() -> Any:
+        if "data" not in group:  # all zero
+            return csc_array(shape)
+        matrix = csc_array((group["data"][()], group["ir"][()], group["jc"][()]), shape)
+        matrix.check_format()
+        return matrix
+
+    return _sparse(shape, load)
 
 
 def _hdf5(file: Any) -> dict[str, Variable]:
@@ -110,6 +138,8 @@ def _hdf5(file: Any) -> dict[str, Variable]:
                 group.name[1:],
                 Variable(group.shape[:: -1 if matlab else 1], kind, partial(slabs, group), matlab),
             )
+        elif "MATLAB_sparse" in group.attrs:
+            yield group.name[1:], _matlab_73_sparse(group)
         elif isinstance(group, h5py.Group):
             for name in group:
                 if not name.startswith("#"):

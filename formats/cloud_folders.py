@@ -11,6 +11,7 @@ from pathlib import Path
 from pimae.core.cloud import Cloud, CloudSet, Specimen
 from pimae.core.errors import InputError
 from pimae.formats.clouds import READ_SUFFIXES
+from pimae.formats.reading import read_text
 
 SPLIT_WORDS = "train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?"
 HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -35,7 +36,7 @@ def _is_list(file: Path) -> bool:
     named = re.search(f"(^|_)({SPLIT_WORDS})(_file_list)?$", file.stem.lower())
     if not named or file.suffix.lower() not in (".txt", ".json"):
         return False
-    return not _THREE_NUMBERS.search(file.read_text(encoding="utf-8-sig"))
+    return not _THREE_NUMBERS.search(read_text(file))
 
 
 def _listed_splits(lists: list[Path], files: list[Path]) -> dict[Path, str]:
@@ -52,7 +53,7 @@ def _listed_splits(lists: list[Path], files: list[Path]) -> dict[Path, str]:
 
     splits: dict[Path, str] = {}
     for listing in lists:
-        text = listing.read_text(encoding="utf-8-sig")
+        text = read_text(listing)
         for line in json.loads(text) if listing.suffix.lower() == ".json" else text.splitlines():
             # What follows a name may be more names, or its label.
             words = [w for n, w in enumerate(line.split()) if not (n and w.isdecimal())]
@@ -124,7 +125,7 @@ def read_cloud_folder(root: Path, load: Callable[[Path], Cloud]) -> CloudSet:
     members = _members(root, [entry for entry in entries if entry not in lists])
     listed, titles = _listed_splits(lists, list(members)), {}
     if (key := root / _NAMES_OF_SYNSETS).exists():
-        words = key.read_text(encoding="utf-8-sig").split()
+        words = read_text(key).split()
         titles = dict(zip(words[1::2], words[::2], strict=True))
     spellings = {name.lower(): name for name in members.values()}
     labels = {name: label for label, name in enumerate(sorted(spellings))}

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pimae.core.cloud import Cloud, CloudSet, Specimen, finite_cloud
+from pimae.core.cloud import Cloud, CloudSet, Specimen, finite_cloud, require_few_points
 from pimae.core.errors import InputError, import_extra
+from pimae.formats.arrays import variables
 from pimae.formats.cloud_folders import HDF5_SUFFIXES, SPLIT_WORDS, read_cloud_folder, split_in
 from pimae.formats.reading import reading
 
@@ -23,9 +24,17 @@ def read_cloud_set(path: Path, load: Callable[[Path], Cloud]) -> CloudSet:
         if path.suffix.lower() in HDF5_SUFFIXES:
             return _from_arrays(path, _hdf5_arrays(path))
         if path.suffix.lower() == ".npz":
+            _check_sizes(path)
             with np.load(path) as arrays:
                 return _from_arrays(path, dict(arrays))
     raise InputError(f"{path} is no set of clouds: give a folder, an .npz or an .h5 file")
+
+
+def _check_sizes(path: Path) -> None:
+    with variables(path) as held:
+        for name, variable in held.items():
+            if len(variable.shape) == 3:
+                require_few_points(f"each cloud of {name} in {path}", variable.shape[1])
 
 
 def _hdf5_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -36,6 +45,7 @@ def _hdf5_arrays(path: Path) -> dict[str, np.ndarray]:
 
     found: dict[str, list[np.ndarray]] = {}
     for file in sorted(each for each in path.parent.iterdir() if family(each) == family(path)):
+        _check_sizes(file)
         with import_extra("h5py", f"reading {path}").File(file, "r") as opened:
             if "data" not in opened:
                 raise InputError(f"{file} has no array `data` of clouds")

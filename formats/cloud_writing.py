@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import Cloud
+from pimae.core.cloud import Cloud, returned
 from pimae.core.errors import InputError, import_extra
 
 WRITTEN_SUFFIXES = (".ply", ".las", ".laz")
@@ -77,6 +77,8 @@ def _copy_las(path: Path, source: Path, cloud: Cloud) -> None:
     """The source itself with the parts added, so that its map projection and records stay."""
     laspy = import_extra("laspy", f"writing a {path.suffix} file")
     points = laspy.read(source)
+    if len(points) > len(cloud):
+        points.points = points.points[returned(points.xyz)]
     if "part" in cloud.fields:
         if "part" in points.point_format.extra_dimension_names:
             points.remove_extra_dim("part")

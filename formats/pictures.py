@@ -1,20 +1,20 @@
-"""Picture files, and masks drawn as pictures or listed as CSV."""
+"""Picture files, as counts or as scenes."""
 
 import logging
 import math
+import re
 import struct
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from pimae.core.errors import InputError, import_extra
 from pimae.core.frame import check_size
-from pimae.core.geometry import Grid
 from pimae.formats.reading import reading
-from pimae.formats.text_tables import read_table
 
 log = logging.getLogger("pimae")
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -45,21 +45,64 @@ def read_picture(path: Path) -> np.ndarray:
 
 
 def read_counts(path: Path) -> np.ndarray:
-    """A picture, or every page of a TIFF, as frames (N,H,W) of the values stored."""
+    """A picture, or every page of a TIFF, as frames (N,H,W) of the values that were saved.
+
+    What is transparent was not scanned, and is NaN.
+    """
     if path.suffix.lower() in TIFF_SUFFIXES:
         with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
-            return _tiff_frames(path, file)
-    counts = np.round(read_picture(path))[None]
+            return _as_imagej_shows(path, _tiff_frames(path, file), file.imagej_metadata or {})
+    grey = read_picture(path)
     with Image.open(path) as image:
         if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
             raise InputError(f"{path} is animated; save its frames as a TIFF")
-        if np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
-            log.warning(
-                "%s is in colour, so its brightness is taken as counts; under a colour map that "
-                "is wrong",
-                path,
-            )
-    return counts
+        counts = np.round(grey / _stretch(path, image))
+        colours = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
+        if image.format in ("JPEG", "MPO"):
+            log.warning("%s is a JPEG, whose compression has changed the counts", path)
+    if np.ptp(colours[..., :3], axis=2).any():
+        log.warning(
+            "%s is in colour, so its brightness is taken as counts; under a colour map that "
+            "is wrong",
+            path,
+        )
+    return np.where(colours[..., 3] > 0, counts, np.nan)[None]
+
+
+def _stretch(path: Path, image: ImageFile.ImageFile) -> float:
+    """What Pillow multiplies the stored values by, to fill its 8 or 16 bits."""
+    decoder, *_, decoding = image.tile[0] if image.tile else ("", "")
+    shown = 65_535 if image.mode.startswith("I") else 255
+    stored = shown
+    if decoder.startswith("ppm") and isinstance(decoding, tuple):
+        stored = decoding[-1]
+    elif image.format == "PNG" and (bits := re.fullmatch(r"[^P]+;(\d+)B?", str(decoding))):
+        stored = 2 ** int(bits[1]) - 1
+    if stored > shown:
+        raise InputError(f"{path} has more than 8 bits in several channels; save it as plain grey")
+    return 255 if image.mode == "1" else shown / stored
+
+
+def _as_imagej_shows(path: Path, stored: np.ndarray, notes: dict[str, Any]) -> np.ndarray:
+    """It stores signed values shifted, and notes the way back as a straight line: function 0."""
+    if "cf" not in notes:
+        return stored
+    values = notes.get("c0", 0) + notes.get("c1", 1) * stored.astype(float)
+    if notes["cf"] == 0 and not (values % 1 > 0).any():
+        return values
+    log.warning("ImageJ's calibration of %s gives no counts, so the raw values are taken", path)
+    return stored
+
+
+def read_grey_tiff(path: Path) -> np.ndarray | None:
+    """Its pages by their values, whichever end is shown as white. None for one in colour."""
+    with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        if page.samplesperpixel > 1 or page.photometric > tifffile.PHOTOMETRIC.MINISBLACK:
+            return None
+        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
+            log.warning("%s shows its high values as black; those count as bright", path)
+    return read_counts(path)
 
 
 def _tiff_frames(path: Path, file: tifffile.TiffFile) -> np.ndarray:
@@ -132,46 +175,6 @@ def read_pages(path: Path) -> list[np.ndarray]:
 
 
 def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
-    """Bright means scan. A CSV lists `row` and `column`, or is a matrix of 0 and 1."""
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        table = read_table(path)
-        if table.headers or table.values.shape[1] == 2:
-            columns = (
-                [table.column("row"), table.column("column", "col")]
-                if table.headers
-                else table.values.T
-            )
-            if not shape and table.headers and {"x", "y"} <= set(table.headers[-1]):
-                places = Grid((32, 32), 1).positions(np.transpose(columns))
-                if not np.allclose(places, np.c_[table.column("x"), table.column("y")], atol=1e-3):
-                    raise InputError(f"{path} was not made for a 32x32 frame; give its --size")
-            return _listed(path, np.array(columns), shape or (32, 32))
-        if not np.isin(table.values, (0, 1)).all():
-            raise InputError(f"{path} needs the header row,column, or must hold only 0 and 1")
-        picture = table.matrix()
-    else:
-        picture, *more = read_pages(path)
-        if more:
-            raise InputError(f"the mask {path} has {len(more) + 1} pages; it must have one")
-    if shape and picture.shape != shape:
-        raise InputError(
-            f"the mask {path} is {picture.shape[0]}x{picture.shape[1]}, "
-            f"but the frame is {shape[0]}x{shape[1]}"
-        )
-    if not picture.max() > 0:
-        raise InputError(f"the mask {path} is all black, so nothing would be scanned")
-    return picture > picture.max() / 2
+    from pimae.formats import masks
 
-
-def _listed(path: Path, pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    check_size(shape)
-    bad = ~((pixels % 1 == 0) & (pixels >= 0) & (pixels < np.array(shape)[:, None])).all(0)
-    if bad.any():
-        row, column = pixels[:, bad][:, 0]
-        raise InputError(
-            f"{path} lists row {row:g}, column {column:g}, "
-            f"which is no pixel of a {shape[0]}x{shape[1]} frame; check --size"
-        )
-    mask = np.zeros(shape, bool)
-    mask[tuple(pixels.astype(int))] = True
-    return mask
+    return masks.read_mask(path, shape)

@@ -1,10 +1,19 @@
-"""One message for a file that cannot be read, whichever library tried."""
+"""Text from files, and one message for a file that cannot be read, whichever library tried."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from charset_normalizer import from_path
+
 from pimae.core.errors import InputError, PimaeError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+"""Every Windows code page spells digits and separators as these last two do."""
+
+
+def read_text(path: Path) -> str:
+    return str(from_path(path, cp_isolation=_ENCODINGS, threshold=float("inf")).best())
 
 
 @contextmanager

@@ -4,13 +4,14 @@ import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.frame import Frame, Photons, Timebase, check_size
+from pimae.core.frame import MAX_COUNTS, Frame, Photons, Timebase
 from pimae.core.visits import sparse_histograms
+from pimae.formats.array_files import ArrayFile, bare
 from pimae.formats.arrays import Variable, variables
 from pimae.formats.reading import reading
 
@@ -26,6 +27,11 @@ class Wishes:
     variable: str | None = None
     tick_ps: float | None = None
     bin_axis: int | None = None
+    shape: tuple[int, int] | None = None
+    dwell_s: float | None = None
+    channel: int | None = None
+    keep_frames: bool = False
+    line_shift_px: float | None = None
 
 
 def timed_frame(
@@ -59,74 +65,10 @@ def _from_tags(
     )
 
 
-def _bare(name: str) -> str:
-    return name.rpartition("/")[2].lower()
-
-
-class _ArrayFile:
+class _Scan(ArrayFile):
     def __init__(self, path: Path, held: dict[str, Variable], wishes: Wishes) -> None:
-        self.path, self.held, self.wishes = path, held, wishes
-        self.main_name = self._main_name()
-
-    def unclear(self, problem: str) -> InputError:
-        listing = ", ".join(f"{name} ({variable})" for name, variable in self.held.items())
-        return InputError(f"{problem}. {self.path} holds: {listing or 'nothing'}")
-
-    def _spelled(self, name: str) -> str | None:
-        alike = (key for key in self.held if key.lower() == name.lower())
-        return name if name in self.held else next(alike, None)
-
-    def _key(self, name: str) -> str | None:
-        """In HDF5, the one nearest to the scan: on it, beside it, or in a group above."""
-        main = PurePosixPath(self.main_name)
-        keys = [self._spelled(str(group / name)) for group in (main, *main.parents)]
-        if name == "tick_ps" and len(anywhere := [k for k in self.held if _bare(k) == name]) == 1:
-            keys += anywhere
-        return next(filter(None, keys), None)
-
-    def _numbers(self, key: str) -> Variable:
-        if self.held[key].kind == "other":
-            raise self.unclear(f"{key} is not an array of numbers")
-        return self.held[key]
-
-    def named(self, name: str) -> Variable | None:
-        return self._numbers(key) if (key := self._key(name)) else None
-
-    def _main_name(self) -> str:
-        if self.wishes.variable:
-            if not (chosen := self._spelled(self.wishes.variable.lstrip("/"))):
-                raise self.unclear(f"there is no variable {self.wishes.variable!r}")
-            return chosen
-        if counts := self._spelled("counts"):
-            return counts
-        pictures = {
-            name: v
-            for name, v in self.held.items()
-            if v.kind != "other"
-            and _bare(name) not in ("mask", "exposure_s", "dwell_s")
-            and len(v.shape) in (2, 3)
-            and min(v.shape[:2]) > 1
-        }
-        timed = [name for name, v in pictures.items() if v.kind == "cell" or len(v.shape) == 3]
-        likely = timed or list(pictures)
-        likely = [name for name in likely if _bare(name) == "counts"] or likely
-        if len(likely) != 1:
-            raise self.unclear("cannot tell which variable is the scan; name it with --variable")
-        return likely[0]
-
-    def number(self, name: str) -> float | None:
-        if not (stored := self.named(name)):
-            return None
-        if len(values := np.unique(stored.load())) != 1 or not 0 < float(values[0]) < math.inf:
-            raise self.unclear(f"{name} must be one number above zero")
-        return float(values[0])
-
-    def optional(self, name: str) -> float | None:
-        try:
-            return self.number(name)
-        except (InputError, ValueError):
-            log.warning("%s in %s is not one number above zero, and is unused", name, self.path)
-            return None
+        super().__init__(path, held, wishes.variable)
+        self.wishes = wishes
 
     def tick_ps(self) -> float | None:
         return self.wishes.tick_ps or self.number("tick_ps")
@@ -136,56 +78,20 @@ class _ArrayFile:
             raise self.unclear(f"the length of a tick is not known; give it as in --tick 8ps{hint}")
         return Timebase(tick_ps, self.optional("period_ps"))
 
-    def _for_each_pixel(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
-        if not (stored := self.named(name)):
-            return None
-        if stored.shape not in (shape, shape[-2:]) and math.prod(stored.shape) != 1:
-            raise self.unclear(f"the {name}'s shape {stored.shape} is not the scan's {shape}")
-        return np.broadcast_to(stored.load(), shape)
-
-    def exposure_s(self, shape: tuple[int, ...]) -> np.ndarray | None:
-        """Zero where unscanned. A `dwell_s` for each pixel means the same."""
-        exposure_s = self._for_each_pixel("exposure_s", shape)
-        if exposure_s is None and self._dwell_is_a_map(shape):
-            exposure_s = self._for_each_pixel("dwell_s", shape)
-        return None if exposure_s is None else np.where(np.isnan(exposure_s), 0, exposure_s)
-
-    def _dwell_is_a_map(self, shape: tuple[int, ...]) -> bool:
-        stored = self.held.get(self._key("dwell_s") or "")
-        return stored is not None and stored.shape in (shape, shape[-2:])
-
-    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
-        check_size(shape[-2:], math.prod(shape[:-2]))
-        self.scan_shape = shape
-        mask = self._for_each_pixel("mask", shape)
-        mask = np.ones(shape, bool) if mask is None else mask
-        exposure_s = self.exposure_s(shape)
-        return mask if exposure_s is None else mask * (exposure_s != 0)
-
-    def exposed(self, frames: list[Frame]) -> list[Frame]:
-        """All with one nominal dwell: the file's, or else the median exposure."""
-        shape = self.scan_shape
-        dwell_s = None if self._dwell_is_a_map(shape) else self.optional("dwell_s")
-        if (exposure_s := self.exposure_s(shape)) is None:
-            return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames
-        exposure_s = exposure_s.reshape(-1, *shape[-2:])
-        used_s = exposure_s[np.array([frame.mask for frame in frames])]
-        dwell_s = dwell_s or (float(np.median(used_s)) if used_s.size else None)
-        return [
-            replace(frame, dwell_s=dwell_s, exposure_s=own_s)
-            for frame, own_s in zip(frames, exposure_s, strict=True)
-        ]
-
     def frames(self) -> list[Frame]:
-        main = self._numbers(self.main_name)
+        main, shape = self.main, self.wishes.shape
         if len(main.shape) not in ((2,) if main.kind == "cell" else (2, 3)):
             raise self.unclear(
                 f"a scan is (H,W) or (N,H,W), or a cube (H,W,bins), not {main.shape}"
             )
         if main.kind == "cell":
             return [self._cells(main)]
+        matlab_table = self.path.suffix.lower() == ".mat" and len(main.shape) == 2
+        listed = matlab_table and shape and self.tick_ps() and not self.named("times")
+        if (main.sparse or listed) and shape != main.shape:
+            return [self._pixel_histograms(main)]
         in_frames = self.main_name.lower() == "counts" and not self.tick_ps()
-        in_frames |= _bare(self.main_name) == "counts" and bool(self.named("times"))
+        in_frames |= bare(self.main_name) == "counts" and bool(self.named("times"))
         if len(main.shape) == 3 and (self.wishes.bin_axis is not None or not in_frames):
             return [self._cube(main)]
         if self.path.suffix.lower() == ".mat" and main.shape[2:] and np.argmin(main.shape) == 2:
@@ -196,7 +102,9 @@ class _ArrayFile:
             )
         masks = self.mask(main.shape).reshape(-1, *main.shape[-2:])
         counts = main.load().reshape(masks.shape)
-        frames = [Frame(*pair) for pair in zip(counts, masks, strict=True)]
+        if (missing := np.isnan(counts)).all():
+            raise InputError(f"every count in {self.path} is nan, which stands for unscanned")
+        frames = [Frame(*pair) for pair in zip(counts, masks & ~missing, strict=True)]
         return self._with_times(frames, counts, times) if (times := self.named("times")) else frames
 
     def _with_times(
@@ -233,6 +141,34 @@ class _ArrayFile:
         tags = np.concatenate([cell for cell in cells if cell.size] or [np.empty(0)])
         return _from_tags(np.array([cell.size for cell in cells]), tags, mask, timebase)
 
+    def _pixel_histograms(self, table: Variable) -> Frame:
+        """MATLAB's reshape(cube, [], bins): a row a pixel, down each column of the picture."""
+        from scipy.sparse import coo_array
+
+        shape, (rows, columns) = self.wishes.shape, table.shape
+        if not shape or math.prod(shape) not in table.shape:
+            raise self.unclear(
+                f"if each row of {self.main_name} is a pixel's histogram, give the --size that "
+                f"has {rows:,} pixels, and --tick; if it is a picture, give --size {rows}x{columns}"
+            )
+        timebase, mask = self.timebase(), self.mask(shape)
+        entries = coo_array(table.sparse() if table.sparse else table.load())
+        entries.eliminate_zeros()
+        self._require_few(entries.nnz)
+        turned = rows != mask.size or self.wishes.bin_axis == 0
+        if table.shape[turned] != mask.size:
+            raise self.unclear("with --bin-axis 0, each column must be a pixel")
+        place, tick = (axis.astype(np.int64) for axis in entries.coords[:: -1 if turned else 1])
+        column, row = np.divmod(place, shape[0])
+        count = _whole_numbers(entries.data, "a histogram's counts", MAX_COUNTS)
+        return timed_frame(mask, row * shape[1] + column, tick, count, timebase)
+
+    def _require_few(self, filled_bins: int) -> None:
+        if filled_bins > MAX_PHOTONS:
+            raise InputError(
+                f"{self.path} has more than {MAX_PHOTONS:,} filled bins, which is the limit"
+            )
+
     def _cube(self, cube: Variable) -> Frame:
         timebase = self.timebase(
             ", or, if these are frames and not histograms, save them as `counts` in an .npz"
@@ -245,23 +181,25 @@ class _ArrayFile:
         axes = [axis for axis in range(3) if axis != (2 if bin_axis is None else bin_axis)]
         axes.append(3 - sum(axes))
         mask = self.mask(tuple(cube.shape[axis] for axis in axes[:2]))
-        parts, start, held = [], 0, 0
+        parts, start, held, missing = [], 0, 0, np.zeros(mask.size, int)
         for slab in cube.slabs():
             index = np.array(np.nonzero(slab))
-            count = _whole_numbers(slab[tuple(index)], "a histogram's counts", 2**40)
+            values = slab[tuple(index)]
             index[0] += start
             row, column, tick = index[:: -1 if cube.reversed_axes else 1][axes]
-            parts.append((row * mask.shape[1] + column, tick, count))
+            pixel, known = row * mask.shape[1] + column, ~np.isnan(values)
+            np.add.at(missing, pixel[~known], 1)
+            count = _whole_numbers(values[known], "a histogram's counts", MAX_COUNTS)
+            parts.append((pixel[known], tick[known], count))
             start, held = start + len(slab), held + len(count)
-            if held > MAX_PHOTONS:
-                raise InputError(
-                    f"{self.path} has more than {MAX_PHOTONS:,} filled bins, which is the limit"
-                )
+            self._require_few(held)
+        if (mask.ravel() & (missing % cube.shape[axes[2]] > 0)).any():
+            raise InputError(f"a histogram in {self.path} is nan in part; all nan means unscanned")
         pixel, tick, count = map(np.concatenate, zip(*parts, strict=True))
-        return timed_frame(mask, pixel, tick, count, timebase)
+        return timed_frame(mask & (missing == 0).reshape(mask.shape), pixel, tick, count, timebase)
 
 
 def read_scan(path: Path, wishes: Wishes) -> list[Frame]:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
-        file = _ArrayFile(path, held, wishes)
+        file = _Scan(path, held, wishes)
         return file.exposed(file.frames())

@@ -1,24 +1,40 @@
 """Tables of numbers as people and spreadsheets save them."""
 
-import csv
 import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.formats.reading import reading
+from pimae.formats.reading import read_text, reading
+from pimae.formats.text_cells import (
+    comma_means,
+    find_separator,
+    numeric,
+    split_cells,
+    words_as_numbers,
+)
 
-_NUMBER = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.I)
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+")
-_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[\s']\d{3})+(?:[.,]\d+)?")
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
+log = logging.getLogger("pimae")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ".prn")
+MAX_BYTES = 2**32
+_COMMENT = re.compile(r"\s*(%|//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #DIV/0!
 _FILLERS = ' \t,;|"`\x1a'
 _LINES_TO_JUDGE = 200
+_FRACTION = re.compile(r".*[.,]\d*[1-9]\d*")
+_BRACKETED = re.compile(r"\s*[(\[]\s*([^)\]]*).*")
+_UNIT = re.compile(
+    r"(?:[ ._/]+in)?[ ._/]+"
+    r"([kmcun]?(?:m|s|v|rad|hz)|microns?|deg|degrees|px|pixels?|ft|[^ -~]{1,2}(?:m|s|rad)?)\.?$"
+)
+_ABOUT_A_NAME = re.compile(
+    r"^(pos(ition)?|point|coord|pixel)[ ._]|[ ._](coord(inate)?|pos(ition)?|index|number)$"
+)
+Line = tuple[int, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,157 +42,186 @@ class Table:
     """The columns that hold numbers."""
 
     path: Path
-    headers: list[list[str]]
-    """Each line above the numbers that could name them, in lower case and without units."""
+    titles: list[list[str]]
+    """Each line above the numbers that could name them, in lower case and with all its cells."""
+    used: tuple[int, ...]
+    """Which cells of a line the values are."""
     values: np.ndarray
     gaps: bool
     """Rows or columns of empty cells among the numbers were passed over."""
+    breaks: np.ndarray
+    """The rows that follow an empty line, a comment or a title."""
+    line_above: str
+
+    @property
+    def headers(self) -> list[list[str]]:
+        """The titles of the columns of numbers, without what stands in brackets."""
+        return [[_BRACKETED.sub("", row[index]) for index in self.used] for row in self.titles]
+
+    def title(self, index: int) -> str:
+        """All that is written above a column."""
+        return " ".join(row[self.used[index]] for row in self.titles)
+
+    def unit(self, index: int) -> str:
+        found = _BRACKETED.search(title := self.title(index)) or _UNIT.search(title)
+        return found[1].strip() if found else ""
+
+    def find(self, *names: str) -> int | None:
+        """The one column of such a name: as it stands, or else as in X_mm or pos_x."""
+        exact = self.headers
+        bare = [[_ABOUT_A_NAME.sub("", _UNIT.sub("", name)) for name in row] for row in exact]
+        for name, header in product(names, exact + bare):
+            if header.count(name) == 1:
+                return header.index(name)
+        return None
 
     def column(self, *names: str) -> np.ndarray:
-        for header, name in product(self.headers, names):
-            if header.count(name) == 1:
-                return self.values[:, header.index(name)]
-        found = ", ".join(self.headers[-1]) if self.headers else "missing"
+        if (index := self.find(*names)) is not None:
+            return self.values[:, index]
+        found = ", ".join(self.headers[-1]) if self.titles else "missing"
         raise InputError(
             f"{self.path} needs one column of numbers named {names[0]}, but its header is: {found}"
         )
 
-    def matrix(self) -> np.ndarray:
-        """Where a number's place is its meaning."""
-        if self.gaps:
-            raise InputError(
-                f"{self.path} has rows or columns of empty cells among its numbers; "
-                "write nan in them if they are unscanned pixels, or else delete them"
-            )
-        return self.values
 
+def read_table(path: Path, empty_is_nan: bool = False, words: bool = False) -> Table:
+    """Title lines, comments, empty rows and columns of text are passed over.
 
-def _cells(line: str, separator: str) -> list[str]:
-    cells = (
-        line.split()
-        if separator == " "
-        else next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    )
-    bare = (cell.strip().strip('"') for cell in cells)
-    return [re.sub(r"[\s']", "", cell) if _SPACED.fullmatch(cell) else cell for cell in bare]
-
-
-def _numeric(cells: list[str]) -> tuple[int, ...]:
-    return tuple(index for index, cell in enumerate(cells) if _NUMBER.fullmatch(cell))
-
-
-def _separator(lines: list[str]) -> str:
-    """The one under which most lines hold several numbers. A comma may also be a decimal sign."""
-
-    def score(separator: str) -> int:
-        rows = (_cells(line, separator) for line in lines)
-        return sum(
-            len(_numeric(row)) > 1 and not any(cell.endswith(",") for cell in row) for row in rows
-        )
-
-    return max((";", "\t", "|", " ", ","), key=score)
-
-
-def _comma_means(path: Path, cells: list[str]) -> str:
-    """What to put in place of a comma inside a number."""
-    with_comma = [cell for cell in cells if "," in cell]
-    if any("." in cell for cell in cells):
-        if odd := [
-            cell
-            for cell in with_comma
-            if not _GROUPED.fullmatch(cell.partition(".")[0])
-            or cell.rfind(",") > cell.rfind(".") >= 0
-        ]:
-            raise InputError(
-                f"{path} mixes points and commas in its numbers, as in {odd[0]}; "
-                "save it without thousands separators"
-            )
-        return ""
-    if with_comma and all(map(_GROUPED.fullmatch, with_comma)):
-        raise InputError(
-            f"in {path}, {with_comma[0]} may have a decimal comma or a thousands separator; "
-            "save it with decimal points"
-        )
-    return "."
-
-
-def read_table(path: Path, empty_is_nan: bool = False) -> Table:
-    """Title lines, comments, empty rows and columns of text are passed over."""
+    With `words`, True, False and NA are numbers.
+    """
     with reading(path, "a table of numbers"):
-        text = path.read_text(encoding="utf-8-sig").replace("\N{MINUS SIGN}", "-").splitlines()
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise InputError(f"{path} has {size:,} bytes; the limit for text is {MAX_BYTES:,}")
+        text = read_text(path).replace("\N{MINUS SIGN}", "-").replace("\r\r\n", "\n").splitlines()
         lines = [(n, line) for n, line in enumerate(text, 1) if line.strip(_FILLERS)]
-        separator = _separator([line for _, line in lines[:_LINES_TO_JUDGE]])
-        rows = [_cells(line.lstrip("#/"), separator) for _, line in lines[:_LINES_TO_JUDGE]]
-    layouts = Counter((_numeric(row), len(row)) for row in rows if len(_numeric(row)) > 1)
+        # Of a long heading of comments, only the last can name the columns.
+        heading = next((n for n, (_, line) in enumerate(lines) if not _COMMENT.match(line)), 0)
+        lines = lines[max(heading - 3, 0) :]
+        if words:
+            lines = [(n, words_as_numbers(line)) for n, line in lines]
+        head = [line for _, line in lines[:_LINES_TO_JUDGE]]
+        plain = [n for n, line in enumerate(head) if not _COMMENT.match(line)]
+        separator = find_separator([head[n] for n in plain])
+        rows = [split_cells(line.lstrip("#/%") or " ", separator) for line in head]
+    first, used = _first_row(path, rows, plain)
+    titles = _titles(rows[:first], rows[first:], used)
+    body = [(n, line) for n, line in lines[first:] if not _COMMENT.match(line)]
+    try:
+        values = np.loadtxt(
+            [line for _, line in body],
+            delimiter=None if separator == " " else separator,
+            comments=None,
+            ndmin=2,
+            quotechar='"',
+        )
+        numbers = np.array([n for n, _ in body])
+    except ValueError:
+        width = len(rows[first])
+        values, numbers = _line_by_line(
+            path, body, separator, used, rows[:first], width, empty_is_nan
+        )
+    named = {n for row in titles[-1:] for n, name in enumerate(row) if name}
+    between = [cell for n, cell in enumerate(rows[first]) if used[0] < n < used[-1] or n in named]
+    gaps = "" in between or any(
+        line.strip(" ") and not line.strip(_FILLERS) for line in text[body[0][0] : body[-1][0]]
+    )
+    breaks = 1 + np.flatnonzero(np.diff(numbers) > 1)
+    return Table(path, titles, used, values, gaps, breaks, head[first - 1].lower() * (first > 0))
+
+
+def _first_row(path: Path, rows: list[list[str]], plain: list[int]) -> tuple[int, tuple[int, ...]]:
+    """Where the numbers begin, and which cells hold them. `plain` rows are no comments."""
+    layouts = Counter((found, len(rows[n])) for n in plain if len(found := numeric(rows[n])) > 1)
     if not layouts:
         raise InputError(f"{path} holds no table of numbers")
     used, width = max(layouts, key=lambda layout: (layouts[layout], len(layout[0])))
     # A row with one bad cell still starts the table, so that it is reported and not skipped.
-    first = next(
-        n for n, row in enumerate(rows) if len(row) == width and set(_numeric(row)) & set(used)
-    )
-    if first and not _COMMENT.match(lines[first - 1][1]):  # and so does one that lacks a cell
-        first -= len(_numeric(rows[first - 1])) == len(rows[first - 1]) == width - 1 > 2
-    # The first name may be empty, as that of pandas' index is.
-    titles = [row for row in rows[:first] if len(row) > used[-1] and all(row[n] for n in used[1:])]
-    headers = [[re.sub(r"\s*[(\[].*", "", row[index]).lower() for index in used] for row in titles]
-    numbered, indexed = _numbered_columns(path, rows[first : first + 2])
-    body = [(n, line) for n, line in lines[first + numbered :] if not _COMMENT.match(line)]
-    if not body:
-        raise InputError(f"{path} holds no table of numbers")
-    try:
-        delimiter = None if separator == " " else separator
-        values = np.loadtxt(
-            [line for _, line in body], delimiter=delimiter, comments=None, ndmin=2, quotechar='"'
-        )
-    except ValueError:
-        values = _line_by_line(path, body, separator, used, titles, width * empty_is_nan)
-    between = [cell for n, cell in enumerate(rows[first]) if used[0] < n < used[-1]]
-    gaps = "" in between or any(
-        line.strip(" ") and not line.strip(_FILLERS) for line in text[body[0][0] : body[-1][0]]
-    )
-    return Table(path, headers, values[:, indexed:], gaps)
+    first = next(n for n in plain if len(rows[n]) == width and set(numeric(rows[n])) & set(used))
+    if first + 1 in plain and _numbers_the_columns(rows[first], rows[first + 1 : first + 4], used):
+        return first + 1, used
+    if first - 1 in plain:  # and so does one that lacks a cell
+        above = rows[first - 1]
+        short = len(numeric(above)) == len(above) == width - 1 > 2
+        first -= short and not _numbers_the_columns(["", *above], rows[first : first + 3], used)
+    return first, used
 
 
-def _numbered_columns(path: Path, rows: list[list[str]]) -> tuple[bool, bool]:
-    """Is the first row pandas' names 0, 1, 2, and does its index come before them?"""
-    indexed = rows[0][0] == ""
-    names = rows[0][indexed:]
-    if len(names) < 3 or len(rows) < 2 or names != [str(n) for n in range(len(names))]:
-        return False, False
-    if (indexed and rows[1][0]) or all("." in cell for cell in rows[1][indexed:]):
-        return True, indexed
-    logging.getLogger("pimae").warning(
-        "the row 0, 1, 2… of %s is read as data; if it names the columns, delete it", path
+def _in_order(cells: list[str]) -> bool:
+    if len(numeric(cells)) < len(cells) or any(c.count(",") + c.count(".") > 1 for c in cells):
+        return False
+    steps = [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)]
+    return all(step > 0 for step in steps) or all(step < 0 for step in steps)
+
+
+def _numbers_the_columns(row: list[str], below: list[list[str]], used: tuple[int, ...]) -> bool:
+    """Numbers as names: after a corner that is no number, or pandas' 0, 1, 2 above fractions."""
+    if len(used) < 3 or any(len(each) <= used[-1] for each in (row, *below)):
+        return False
+    corner, *names = (row[index] for index in used)
+    if numeric([corner]):
+        fractions = all("." in below[0][index] for index in used)
+        return fractions and [corner, *names] == [str(n) for n in range(len(used))]
+    labels = [each[used[0]] for each in below]
+    return (
+        len(names) > 2
+        and _in_order(names)
+        and _in_order(labels)
+        and (names[0] in ("0", "1") or not any(_FRACTION.fullmatch(below[0][n]) for n in used[1:]))
     )
-    return False, False
+
+
+def _titles(
+    above: list[list[str]], rows: list[list[str]], used: tuple[int, ...]
+) -> list[list[str]]:
+    """The first name may be empty, as that of an index is; R leaves it out altogether."""
+    row_names = used[0] == 1 or all(row[0] == str(n) for n, row in enumerate(rows, 1))
+    if above and len(above[-1]) == len(rows[0]) - 1 == used[-1] > 2 and row_names:
+        above = [*above[:-1], ["", *above[-1]]]
+    fitting = (row for row in above if len(row) > used[-1] and all(row[n] for n in used[1:]))
+    return [[cell.lower() for cell in row] for row in fitting]
 
 
 def _line_by_line(
     path: Path,
-    body: list[tuple[int, str]],
+    body: list[Line],
     separator: str,
     used: tuple[int, ...],
-    titles: list[list[str]],
-    lenient_width: int,
-) -> np.ndarray:
+    above: list[list[str]],
+    width: int,
+    empty_is_nan: bool,
+) -> tuple[np.ndarray, np.ndarray]:
     """The slow way, for decimal commas and text columns, and to name the line that is wrong.
 
-    In a row of `lenient_width` cells, an empty one is NaN.
+    Returns the values, and the line that each row stood in.
     """
     cells: list[str] = []
+    numbers, captions = [], []
     for number, line in body:
-        row = _cells(line, separator)
-        if row in titles:
+        row = split_cells(line, separator)
+        if row in above:
             continue
-        if len(row) == lenient_width:
+        if empty_is_nan and len(row) == width:
             row = [(cell or "nan") if n in used else "" for n, cell in enumerate(row)]
-        if _numeric(row) != used:
+        if (found := numeric(row)) == used:
+            cells += [row[index] for index in used]
+            numbers.append(number)
+        elif len(found) < 2 and _is_caption(row, used):
+            captions.append((number, line.strip()[:60]))
+        else:
+            gap = len(row) > used[-1] and any(row[index] == "" for index in used)
             raise InputError(
-                f"line {number} of {path} should be {len(used)} numbers, "
-                f"but is {line.strip()[:60]!r}"
+                f"line {number} of {path} should be {len(used)} numbers, but is "
+                f"{line.strip()[:60]!r}{'; write nan or 0 in empty cells' * gap}"
             )
-        cells += [row[index] for index in used]
-    comma = _comma_means(path, cells)
+    if captions:
+        log.warning("line %d of %s is passed over: %r", captions[0][0], path, captions[0][1])
+    comma = comma_means(path, cells)
     with reading(path, "a table of numbers"):
-        return np.array([float(cell.replace(",", comma)) for cell in cells]).reshape(-1, len(used))
+        values = np.array([float(cell.replace(",", comma)) for cell in cells])
+    return values.reshape(-1, len(used)), np.array(numbers)
+
+
+def _is_caption(row: list[str], used: tuple[int, ...]) -> bool:
+    """A few words such as `Frame 2`, which cannot be a damaged row."""
+    begins_with_a_word = bool(re.match(r"[-=*\s\[]*[^\W\d]{2}", row[0])) and not numeric(row[:1])
+    return begins_with_a_word and used[0] == 0 and sum(map(bool, row)) < len(used)

@@ -13,9 +13,9 @@ from pimae.cli import options
 @click.argument("source", type=options.PATH)
 @click.option("--out", type=options.PATH, required=True, help="The new run.")
 @click.option(
-    "--size", type=options.SIZE, help="Frame size of a folder of per-pixel CSVs.  [default: 32]"
+    "--size", type=options.SIZE, help="Frame size, height first, where the file leaves it open."
 )
-@click.option("--variable", help="The variable that holds the scan, if the file has several.")
+@click.option("--variable", help="The variable or column that holds the scan.")
 @click.option(
     "--bin-axis", type=click.IntRange(0, 2), help="The time axis of a histogram cube.  [default: 2]"
 )
@@ -44,6 +44,16 @@ from pimae.cli import options
     help="Counting time a pixel, for dead time and pile-up. A file's own exposure_s is kept.",
 )
 @options.field
+@click.option(
+    "--channel", type=click.IntRange(0), help="One detector of a PTU, from 0.  [default: their sum]"
+)
+@click.option("--keep-frames", is_flag=True, help="Do not add up the repeats in a PTU.")
+@click.option(
+    "--line-shift",
+    "line_shift_px",
+    type=float,
+    help="Move the return lines of a bidirectional PTU this many pixels to the right.",
+)
 def import_(**given: Any) -> None:
     """Make a run from npz, npy, MATLAB, HDF5, PTU, CSV, a picture, or a folder of per-pixel CSVs.
 
@@ -51,6 +61,7 @@ def import_(**given: Any) -> None:
     Example:
       pimae import scan.npz --out scan.zarr
       pimae import tags.mat --tick 8ps --out tags.zarr
+      pimae import cube.mat --variable spad --size 72x88 --tick 97.66ps --out cube.zarr
     """
     from pimae.files import importing
     from pimae.reports import summaries

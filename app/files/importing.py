@@ -9,18 +9,18 @@ import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.files import File, require_free
-from pimae.core.frame import Frame, as_shape
+from pimae.core.frame import MAX_SIDE_PX, Frame, as_shape
 from pimae.core.geometry import tangent_per_px
 from pimae.core.store import Run, RunHeader, create_run
-from pimae.core.tables import require_between
+from pimae.core.tables import require_between, whole
 from pimae.core.visits import Visits
-from pimae.formats import arrays, paper_csv, pictures
+from pimae.formats import arrays, paper_csv, pictures, text_tables
 from pimae.formats.npz_context import read_context
 from pimae.formats.ptu import read_ptu
 from pimae.formats.scans import Wishes, read_scan
+from pimae.formats.text_scans import read_text_scan
 
 log = logging.getLogger("pimae")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def import_scan(
@@ -35,6 +35,9 @@ def import_scan(
     pulse_fwhm_ps: float | None = None,
     dwell_s: float | None = None,
     field_deg: float | None = None,
+    channel: int | None = None,
+    keep_frames: bool = False,
+    line_shift_px: float | None = None,
 ) -> Run:
     """Read counts or photon times into a new run. The arguments are those of `pimae import`."""
     source, out = Path(source), Path(out)
@@ -49,7 +52,15 @@ def import_scan(
         if value is not None:
             require_between(name, value, 1e-12)
     shape = None if size is None else as_shape(size)
-    frames = _read(source, shape, Wishes(variable, tick_ps, bin_axis))
+    if line_shift_px is not None:
+        require_between("the line shift in pixels", line_shift_px, -MAX_SIDE_PX, MAX_SIDE_PX)
+    channel = None if channel is None else whole("the channel", channel, 0)
+    if source.suffix.lower() != ".ptu" and (channel is not None or keep_frames or line_shift_px):
+        raise InputError("--channel, --keep-frames and --line-shift are for PTU files")
+    wishes = Wishes(
+        variable, tick_ps, bin_axis, shape, dwell_s, channel, bool(keep_frames), line_shift_px
+    )
+    frames = _read(source, wishes)
     found = frames[0].mask.shape
     if shape and shape != found:
         raise InputError(f"{source} is {found[0]}x{found[1]}, not {shape[0]}x{shape[1]}")
@@ -108,21 +119,21 @@ def _exposed(
     return frames, dwell_s
 
 
-def _read(source: Path, shape: tuple[int, int] | None, wishes: Wishes) -> list[Frame]:
+def _read(source: Path, wishes: Wishes) -> list[Frame]:
     suffix = source.suffix.lower()
     if not source.exists():
         raise InputError(f"there is no file or folder {source}")
     if source.is_dir():
-        return [paper_csv.read_pixel_folder(source, shape)]
+        return [paper_csv.read_pixel_folder(source, wishes.shape)]
     if suffix in arrays.SUFFIXES:
         return read_scan(source, wishes)
     if suffix == ".ptu":
         if wishes.tick_ps:
             log.warning("%s states its own tick, so --tick is unused", source)
-        return [read_ptu(source)]
-    if suffix in _TABLE_SUFFIXES:
-        return [paper_csv.read_raster(source, shape)]
+        return read_ptu(source, wishes)
+    if suffix in text_tables.SUFFIXES:
+        return read_text_scan(source, wishes)
     if suffix in pictures.SUFFIXES:
         return [Frame(counts, np.isfinite(counts)) for counts in pictures.read_counts(source)]
-    known = ", ".join((*arrays.SUFFIXES, ".ptu", *_TABLE_SUFFIXES, ".png", ".tif"))
+    known = ", ".join((*arrays.SUFFIXES, ".ptu", *text_tables.SUFFIXES, ".png", ".tif", ".pgm"))
     raise InputError(f"cannot import {source}: pimae reads {known}, and folders of per-pixel CSVs")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import BACKGROUND, Cloud, CloudSet, finite_cloud
+from pimae.core.cloud import BACKGROUND, Cloud, CloudSet, finite_cloud, require_few_points
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.store import Run
@@ -34,11 +34,17 @@ def load_cloud(source: CloudSource, frame: int = 0) -> Cloud:
     if isinstance(source, str | os.PathLike):
         cloud, name = read_cloud(Path(source)), str(source)
     elif (xyz := np.asarray(source, float)).shape[1:] == (3,):
+        require_few_points("the array", len(xyz))
         cloud, name = finite_cloud(xyz), "the array"
     else:
         raise InputError(f"a cloud is an array of shape (n, 3), not {xyz.shape}")
     if cloud.dropped:
-        log.warning("%s points of %s are not finite, and were dropped", f"{cloud.dropped:,}", name)
+        log.warning(
+            "%s points of %s are not finite or are 0 0 0, which stands for no return, and were "
+            "dropped",
+            f"{cloud.dropped:,}",
+            name,
+        )
     return cloud
 
 

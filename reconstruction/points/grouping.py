@@ -5,7 +5,6 @@ A CPU is fastest with one cloud at a time in numpy, and a GPU with the whole bat
 
 from typing import NamedTuple
 
-import fpsample
 import numpy as np
 import torch
 from scipy.spatial import KDTree
@@ -13,6 +12,11 @@ from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from pimae.reconstruction.points.architecture import PointArchitecture
+
+try:
+    import fpsample
+except ModuleNotFoundError:  # it has no wheels for Python 3.13 and later
+    fpsample = None
 
 _MOST_POINTS_FROM_THE_FIRST = 8192  # the largest cloud of the paper
 _MOST_POINTS_WITHOUT_A_TREE = 2**10
@@ -38,15 +42,29 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
     return values[batch, index]
 
 
+def _farthest_in_numpy(xyz: np.ndarray, count: int) -> np.ndarray:
+    """The authors' sampling, for where fpsample is absent."""
+    axes = np.ascontiguousarray(xyz.T)
+    gaps, picks = np.full(len(xyz), np.inf, xyz.dtype), [0]
+    for _ in range(count - 1):
+        x, y, z = np.square(axes - xyz[picks[-1], :, None])
+        picks.append(int(np.minimum(gaps, x + y + z, out=gaps).argmax()))
+    return np.array(picks, np.int64)
+
+
 def farthest_from_anywhere(xyz: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` indices into one cloud (points, 3), by a tree, which chooses the first."""
     count, bits = min(count, len(xyz)), np.log2(len(xyz))
+    if fpsample is None:
+        return _farthest_in_numpy(xyz.astype(np.float32), count)
     levels = int(np.clip(min(bits - 7, bits / 2 - 1), 1, 9))  # the fastest depth, by measurement
     return fpsample.bucket_fps_kdline_sampling(xyz, count, levels, start_idx=0).astype(np.int64)
 
 
 def _farthest_from_the_first(xyz: np.ndarray, count: int) -> np.ndarray:
     """Backwards, as fpsample gives a tie to the last point and the authors to the first."""
+    if fpsample is None:
+        return _farthest_in_numpy(xyz, count)
     last = len(xyz) - 1
     return last - fpsample.fps_sampling(xyz[::-1], count, start_idx=last)
 

@@ -4,11 +4,13 @@ from pathlib import Path
 import laspy
 import numpy as np
 import plyfile
+import pypcd4
 import pytest
 import trimesh
 
 import pimae
 from pimae.core.cloud import Cloud
+from pimae.formats import cloud_tables
 from pimae.formats.cloud_writing import write_cloud
 from pimae.formats.clouds import read_cloud
 from pimae.reconstruction.points.sampling import surface
@@ -176,3 +178,81 @@ def test_a_cloud_without_a_finite_point_is_described(cli):
     np.save("c.npy", np.full((5, 3), np.nan))
     assert "c.npy: 0 points" in cli("info", "c.npy")
     assert '"points": 0, "dropped": 5' in " ".join(cli("info", "c.npy", "--json").split())
+
+
+BALL = np.random.default_rng(1).normal(size=(40, 3)).round(3) + 5
+
+
+@pytest.mark.parametrize("numbers", [np.arange(1, 41), np.arange(40)[::-1] ** 2])
+@pytest.mark.parametrize("name", ["c.csv", "c.npy"])
+def test_a_running_number_is_not_x(numbers, name, caplog):
+    (np.save if name == "c.npy" else np.savetxt)(name, np.c_[numbers, BALL])
+    assert np.array_equal(read_cloud(Path(name)).xyz, BALL)
+    assert "running number" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["c.ply", "c.las"])
+@pytest.mark.parametrize("zeros", [1, 20])
+def test_rows_of_zeros_are_no_return(name, zeros):
+    write_cloud(Path(name), Cloud(np.r_[np.zeros((zeros, 3)), BALL]))
+    cloud = read_cloud(Path(name))
+    assert (cloud.xyz, cloud.dropped) == (pytest.approx(BALL), zeros)
+    cloud.fields["part"] = np.arange(40)
+    write_cloud(Path("parts.las"), cloud)
+    assert laspy.read("parts.las").xyz == pytest.approx(BALL)
+
+
+def test_a_lone_origin_among_the_points_is_a_point():
+    np.save("c.npy", np.indices((3, 3, 3)).reshape(3, -1).T)
+    assert len(read_cloud(Path("c.npy"))) == 27
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
+def test_pcd_files_of_another_writer(encoding):
+    columns = [*BALL.T, np.arange(40)]
+    types = [np.float64] * 3 + [np.uint16]
+    cloud = pypcd4.PointCloud.from_points(columns, ("x", "y", "z", "ring"), types)
+    cloud.save(path := Path("c.pcd"), pypcd4.Encoding(encoding))
+    content = path.read_bytes().replace(b"FIELDS", b"FIELDS _").replace(b"SIZE", b"SIZE 1")
+    content = content.replace(b"TYPE", b"TYPE U").replace(b"COUNT", b"COUNT 0")
+    path.write_bytes(content.replace(b" ", b" \t  ") if encoding == "ascii" else content)
+    assert read_cloud(path).xyz == pytest.approx(BALL)
+    assert read_cloud(path).fields["ring"].tolist() == list(range(40))
+
+
+def test_a_ply_with_a_boolean_field():
+    write_cloud(path := Path("c.ply"), Cloud(BALL, {"keep": np.ones(40, np.uint8)}))
+    path.write_bytes(path.read_bytes().replace(b"uchar keep", b"bool keep"))
+    assert np.array_equal(read_cloud(path).xyz, BALL)
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        (
+            "c.ply",
+            b"ply\nformat ascii 1.0\nelement vertex 50000001\nproperty float x\nend_header\n",
+        ),
+        ("c.pcd", b"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 10000\nHEIGHT 5001\nDATA binary\n"),
+        ("c.off", b"OFF\n# 3\n50000001 0 0\n"),
+        (
+            "c.npy",
+            b"\x93NUMPY\1\0\x40\0"
+            + b"{'descr':'<f4','fortran_order':False,'shape':(50000001,3)}".ljust(64),
+        ),
+    ],
+)
+def test_too_many_points_are_refused_from_the_header(name, header):
+    Path(name).write_bytes(header)
+    with pytest.raises(pimae.InputError, match="the limit is 50,000,000"):
+        read_cloud(Path(name))
+
+
+def test_too_many_lines_are_refused_before_they_are_parsed(monkeypatch):
+    monkeypatch.setattr(cloud_tables, "MAX_POINTS", 40)
+    np.savetxt("c.xyz", BALL, header="title\nx y z", newline="\r\n")
+    assert len(read_cloud(Path("c.xyz"))) == 40
+    monkeypatch.setattr(cloud_tables, "MAX_POINTS", 39)
+    monkeypatch.delattr(cloud_tables, "read_table")
+    with pytest.raises(pimae.InputError, match="more than 39 points"):
+        read_cloud(Path("c.xyz"))

@@ -124,3 +124,16 @@ def test_a_movie_is_a_gif_on_one_scale():
         shown = np.array([np.array(each.convert("L")) for each in ImageSequence.Iterator(gif)])
     counts[:, 0, 0] = 0
     assert np.array_equal(shown, counts)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_the_npz_opens(version):
+    sample = Path(__file__).parents[1] / "samples" / f"export_v{version}.npz"
+    run = pimae.import_scan(sample, "run.zarr")
+    assert (run.frame().counts.tolist(), run.dwell_s) == ([[2, 0], [1, 3]], 1e-3)
+    assert run.frame().photons.tick.tolist() == [5, 9, 7, 4, 8]
+    if version > 1:
+        header = run.header
+        assert (header.timebase.pulse_sigma_ps, header.tangent_per_px) == pytest.approx((100, 1))
+        assert header.calibration["time_zero_ps"] == 4000
+        assert header.settings["tags"] == {"lens": "50 mm"}

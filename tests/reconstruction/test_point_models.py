@@ -118,13 +118,24 @@ def test_grouping_agrees_with_brute_force(count, seed):
     )
 
 
-def test_ties_go_to_the_first_point():
+@pytest.fixture(params=["fpsample", "numpy"])
+def either_sampler(request, monkeypatch):
+    if request.param == "numpy":
+        monkeypatch.setattr(grouping, "fpsample", None)
+
+
+def test_sampling_matches_the_authors(reference, either_sampler):
+    picks = grouping.farthest_points(batch(reference["points_1024"]), 64)
+    assert (picks.numpy() == reference["centres"]).all()
+
+
+def test_ties_go_to_the_first_point(either_sampler):
     points = torch.randint(8, (2, 500, 3), generator=torch.Generator().manual_seed(0)).float()
     on_a_gpu = grouping.farthest_in_parallel(points, 64)
     assert torch.equal(grouping.farthest_points(points, 64), on_a_gpu)
 
 
-def test_large_clouds_are_sampled_farthest_first_too():
+def test_large_clouds_are_sampled_farthest_first_too(either_sampler):
     points = torch.rand(1, 9000, 3, generator=torch.Generator().manual_seed(0))
     picks = grouping.farthest_points(points, 30)[0].numpy()
     gaps = cdist(points[0, picks], points[0])

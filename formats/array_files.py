@@ -1,0 +1,125 @@
+"""Which variable of an array file is the scan, and what the others say about it."""
+
+import logging
+import math
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.core.frame import Frame, check_size
+from pimae.formats.arrays import Variable
+from pimae.formats.flags import as_flags
+
+log = logging.getLogger("pimae")
+
+
+def bare(name: str) -> str:
+    return name.rpartition("/")[2].lower()
+
+
+class ArrayFile:
+    def __init__(self, path: Path, held: dict[str, Variable], chosen: str | None) -> None:
+        self.path, self.held = path, held
+        self.main_name = self._main_name(chosen)
+        self.main = self._numbers(self.main_name)
+
+    def unclear(self, problem: str) -> InputError:
+        listing = ", ".join(f"{name} ({variable})" for name, variable in self.held.items())
+        return InputError(f"{problem}. {self.path} holds: {listing or 'nothing'}")
+
+    def _spelled(self, name: str) -> str | None:
+        alike = (key for key in self.held if key.lower() == name.lower())
+        return name if name in self.held else next(alike, None)
+
+    def _key(self, name: str) -> str | None:
+        """In HDF5, the one nearest to the scan: on it, beside it, or in a group above."""
+        main = PurePosixPath(self.main_name)
+        keys = [self._spelled(str(group / name)) for group in (main, *main.parents)]
+        if name == "tick_ps" and len(anywhere := [k for k in self.held if bare(k) == name]) == 1:
+            keys += anywhere
+        return next(filter(None, keys), None)
+
+    def _numbers(self, key: str) -> Variable:
+        if self.held[key].kind == "other":
+            raise self.unclear(f"{key} is not an array of numbers")
+        return self.held[key]
+
+    def named(self, name: str) -> Variable | None:
+        return self._numbers(key) if (key := self._key(name)) else None
+
+    def _main_name(self, chosen: str | None) -> str:
+        if chosen:
+            if not (spelled := self._spelled(chosen.lstrip("/"))):
+                raise self.unclear(f"there is no variable {chosen!r}")
+            return spelled
+        if counts := self._spelled("counts"):
+            return counts
+        pictures = {
+            name: v
+            for name, v in self.held.items()
+            if v.kind != "other"
+            and bare(name) not in ("mask", "exposure_s", "dwell_s")
+            and len(v.shape) in (2, 3)
+            and min(v.shape[:2]) > 1
+        }
+        timed = [k for k, v in pictures.items() if v.kind in ("cell", "sparse") or v.shape[2:]]
+        likely = timed or list(pictures)
+        likely = [name for name in likely if bare(name) == "counts"] or likely
+        if len(likely) != 1:
+            raise self.unclear("cannot tell which variable is the scan; name it with --variable")
+        return likely[0]
+
+    def number(self, name: str) -> float | None:
+        if not (stored := self.named(name)):
+            return None
+        if len(values := np.unique(stored.load())) != 1 or not 0 < float(values[0]) < math.inf:
+            raise self.unclear(f"{name} must be one number above zero")
+        return float(values[0])
+
+    def optional(self, name: str) -> float | None:
+        try:
+            return self.number(name)
+        except (InputError, ValueError):
+            log.warning("%s in %s is not one number above zero, and is unused", name, self.path)
+            return None
+
+    def _for_each_pixel(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+        if not (stored := self.named(name)):
+            return None
+        if stored.shape not in (shape, shape[-2:], (1, *shape)) and math.prod(stored.shape) != 1:
+            raise self.unclear(f"the {name}'s shape {stored.shape} is not the scan's {shape}")
+        return np.broadcast_to(stored.load().reshape(stored.shape[-len(shape) :]), shape)
+
+    def exposure_s(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """Zero where unscanned. A `dwell_s` for each pixel means the same."""
+        exposure_s = self._for_each_pixel("exposure_s", shape)
+        if exposure_s is None and self._dwell_is_a_map(shape):
+            exposure_s = self._for_each_pixel("dwell_s", shape)
+        return None if exposure_s is None else np.where(np.isnan(exposure_s), 0, exposure_s)
+
+    def _dwell_is_a_map(self, shape: tuple[int, ...]) -> bool:
+        stored = self.held.get(self._key("dwell_s") or "")
+        return stored is not None and stored.shape in (shape, shape[-2:])
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        check_size(shape[-2:], math.prod(shape[:-2]))
+        mask = self._for_each_pixel("mask", shape)
+        mask = np.ones(shape, bool) if mask is None else as_flags(mask, f"the mask in {self.path}")
+        exposure_s = self.exposure_s(shape)
+        return mask if exposure_s is None else mask & (exposure_s != 0)
+
+    def exposed(self, frames: list[Frame]) -> list[Frame]:
+        """All with one nominal dwell: the file's, or else the median exposure."""
+        shape = (len(frames), *frames[0].mask.shape)
+        dwell_s = None if self._dwell_is_a_map(shape) else self.optional("dwell_s")
+        if (exposure_s := self.exposure_s(shape)) is None:
+            return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames
+        exposure_s = exposure_s.reshape(-1, *shape[-2:])
+        used_s = exposure_s[np.array([frame.mask for frame in frames])]
+        dwell_s = dwell_s or (float(np.median(used_s)) if used_s.size else None)
+        return [
+            replace(frame, dwell_s=dwell_s, exposure_s=own_s)
+            for frame, own_s in zip(frames, exposure_s, strict=True)
+        ]

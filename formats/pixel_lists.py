@@ -1,0 +1,146 @@
+"""Tables with a line for each pixel: of a scan, or of a mask."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.core.frame import Frame, check_size
+from pimae.formats.flags import are_flags, as_flags
+from pimae.formats.text_tables import Table
+
+log = logging.getLogger("pimae")
+Shape = tuple[int, int]
+COUNT_NAMES = (
+    *("counts", "count", "cts", "photons", "photon counts", "photon count"),
+    *("count rate", "countrate", "cps", "kcps", "intensity", "signal", "value"),
+)
+COLUMN_NAMES = ("column", "col")
+_YES_NAMES = ("scan", "scanned", "mask", "measure", "measured", "use", "keep", "selected", "valid")
+_NO_NAMES = ("skip", "skipped", "exclude", "excluded", "unscanned")
+_TIME_NAMES = ("exposure", "dwell", "dwell time", "exposure time")
+_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "\N{MICRO SIGN}s": 1e-6, "ns": 1e-9}
+
+
+def marked(table: Table) -> np.ndarray | None:
+    """Which lines a column of yes and no says to scan."""
+    flags = [
+        as_flags(table.values[:, index], f"the column {name} of {table.path}") == meaning
+        for names, meaning in ((_YES_NAMES, True), (_NO_NAMES, False))
+        for name in names
+        if (index := table.find(name)) is not None
+    ]
+    if not flags and table.titles and (lost := {*_YES_NAMES, *_NO_NAMES} & {*table.titles[-1]}):
+        raise InputError(f"the column {min(lost)} of {table.path} must say 1 or 0 in every line")
+    return np.all(flags, 0) if flags else None
+
+
+def unexplained_flags(table: Table) -> list[str]:
+    """Columns that look like yes and no, under a name that does not say which is which."""
+    known = {table.find(name) for name in ("row", *COLUMN_NAMES, "x", "y")}
+    return [
+        table.headers[-1][index]
+        for index, values in enumerate(table.values.T)
+        if index not in known and are_flags(values) and 0 < (values > 0).sum() < len(values)
+    ]
+
+
+def numbered_pixels(path: Path, pixels: np.ndarray, shape: Shape) -> tuple[np.ndarray, ...]:
+    """Rows and columns (2, n) as an index into a frame."""
+    check_size(shape)
+    sides = np.array(shape)[:, None]
+    bad = ~((pixels == pixels.round()) & (pixels >= 0) & (pixels < sides)).all(0)
+    if bad.any():
+        row, column = pixels[:, bad][:, 0]
+        hint = ", and count from 0" if ((pixels >= 1) & (pixels <= sides)).all() else ""
+        raise InputError(
+            f"{path} lists row {row:g}, column {column:g}, "
+            f"which is no pixel of a {shape[0]}x{shape[1]} frame; check --size{hint}"
+        )
+    return tuple(pixels.astype(int))
+
+
+def _grid_indices(path: Path, positions: np.ndarray, axis: str) -> np.ndarray:
+    """Positions are rounded, so steps are only nearly equal."""
+    levels, level_of = np.unique(positions, return_inverse=True)
+    gaps = np.diff(levels)
+    if not len(gaps):
+        return level_of
+    steps = gaps / np.median(gaps[gaps < 1.5 * gaps.min()]) if np.isfinite(gaps).all() else None
+    if steps is None or np.abs(steps - np.round(steps)).max() > 0.3:
+        raise InputError(f"the {axis} positions in {path} do not lie on an even grid")
+    return np.r_[0, np.cumsum(np.round(steps))].astype(int)[level_of]
+
+
+def _by_position(table: Table, size: Shape | None) -> tuple[tuple[np.ndarray, ...], Shape]:
+    """With y upwards."""
+    x, y = table.column("x"), table.column("y")
+    # A sparse scan may miss whole rows and columns, so only its pixel numbers can tell.
+    if size and np.isin(y, range(size[0])).all() and np.isin(x, range(size[1])).all():
+        return (size[0] - 1 - y.astype(int), x.astype(int)), size
+    across, up = _grid_indices(table.path, x, "x"), _grid_indices(table.path, y, "y")
+    return (up.max() - up, across), (int(up.max()) + 1, int(across.max()) + 1)
+
+
+def _by_number(table: Table, size: Shape | None) -> tuple[tuple[np.ndarray, ...], Shape]:
+    """With row 0 at the top."""
+    pixels = np.array([table.column("row"), table.column(*COLUMN_NAMES)])
+    ends = np.nan_to_num(pixels, posinf=0).max(1).clip(0)
+    if (pixels.min(1) == 1).all() and (not size or (ends == size).any()):
+        log.warning(
+            "%s has no row 0 and no column 0, so it is taken to count from 1; if it counts "
+            "from 0, give a --size that holds it",
+            table.path,
+        )
+        pixels, ends = pixels - 1, ends - 1
+    shape = size or (int(ends[0]) + 1, int(ends[1]) + 1)
+    return numbered_pixels(table.path, pixels, shape), shape
+
+
+def _exposure_s(table: Table) -> np.ndarray | None:
+    if (index := table.find(*_TIME_NAMES)) is None or np.isnan(table.values[:, index]).all():
+        return None
+    if table.unit(index) not in _SECONDS:
+        log.warning("the exposure in %s is unused, as its name has no unit, such as _s", table.path)
+        return None
+    return np.nan_to_num(table.values[:, index]) * _SECONDS[table.unit(index)]
+
+
+def _frame_numbers(table: Table, pixel: np.ndarray) -> np.ndarray:
+    if (index := table.find("frame")) is not None:
+        return np.unique(table.values[:, index], return_inverse=True)[1]
+    if len(np.unique(pixel)) == len(pixel):  # gnuplot's tables have a gap after each scan line
+        return np.zeros(len(pixel), int)
+    return np.searchsorted(table.breaks, np.arange(len(pixel)), "right")
+
+
+def listed_frames(table: Table, counts: np.ndarray, size: Shape | None) -> list[Frame]:
+    """Lines may come in any order. Where each has its exposure, a pixel may have several."""
+    by_number = table.find("row") is not None and table.find(*COLUMN_NAMES) is not None
+    by_number &= table.find("x") is None or table.find("y") is None
+    place, shape = (_by_number if by_number else _by_position)(table, size)
+    check_size(shape)
+    pixel = np.ravel_multi_index(place, shape)
+    frame, exposure_s = _frame_numbers(table, pixel), _exposure_s(table)
+    stack = (int(frame.max()) + 1, *shape)
+    check_size(shape, stack[0])
+    pixel = pixel + frame * shape[0] * shape[1]
+    if exposure_s is None and (twice := len(pixel) - len(np.unique(pixel))):
+        raise InputError(
+            f"{table.path} lists {twice} of its positions twice; if it holds several frames, "
+            "add a column named frame"
+        )
+    scanned = ~np.isnan(counts) & (True if (flags := marked(table)) is None else flags)
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return np.bincount(pixel[scanned], values[scanned], int(np.prod(stack))).reshape(stack)
+
+    pictures, masks = summed(counts), summed(scanned) > 0
+    if exposure_s is None or not (timed := exposure_s[scanned & (exposure_s > 0)]).size:
+        return list(map(Frame, pictures, masks))
+    dwell_s = float(np.median(timed))
+    return [
+        Frame(picture, mask, dwell_s, exposure_s=own_s)
+        for picture, mask, own_s in zip(pictures, masks, summed(exposure_s), strict=True)
+    ]

@@ -1,0 +1,155 @@
+"""When each line of a PTU scan was swept, and which row of which frame it is.
+
+Times count laser pulses. The header is believed only where the markers agree with it.
+"""
+
+import logging
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+
+from pimae.core.errors import InputError
+
+log = logging.getLogger("pimae")
+_JITTER = 0.01
+_FAR_OFF = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Markers:
+    path: Path
+    time: np.ndarray
+    bits: np.ndarray
+    end_time: int
+    """Of the last record of any kind."""
+
+    def where(self, mask: int) -> np.ndarray:
+        return np.flatnonzero(self.bits & mask)
+
+    def durations(self, start: int, stop: int) -> np.ndarray:
+        """From each start to its stop; NaN where the next start comes first."""
+        starts, stops = self.where(start), np.r_[self.where(stop), len(self.time)]
+        own = stops[np.searchsorted(stops, starts, "right")]
+        closed = own <= np.r_[starts[1:], len(self.time) - 1]
+        return np.where(closed, self.time.take(own, mode="clip") - self.time[starts], np.nan)
+
+    def take_turns(self, start: int, stop: int) -> bool:
+        most = max(len(self.where(start)), len(self.where(stop)))
+        return start != stop and np.isfinite(self.durations(start, stop)).sum() > most / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    start: np.ndarray
+    duration: np.ndarray
+    """That the whole line takes, or would have taken."""
+    reached: np.ndarray
+    """The share of it that was swept before the recording stopped."""
+    frame: np.ndarray
+    number: np.ndarray
+    """Within its frame."""
+
+    def pick(self, keep: np.ndarray) -> "Lines":
+        return Lines(**{name: column[keep] for name, column in vars(self).items()})
+
+    @property
+    def even_duration(self) -> np.ndarray:
+        """Without the markers' jitter, so that an even scan has one dwell."""
+        typical = np.median(self.duration)
+        return np.where(np.abs(self.duration / typical - 1) < _JITTER, typical, self.duration)
+
+
+def _roles(markers: Markers, stated: tuple[int, int, int], line_time: float) -> tuple[int, ...]:
+    """The bits that start a line, stop it and change the frame."""
+    seen = {bit: len(at) for bit in (1, 2, 4, 8) if len(at := markers.where(bit))}
+
+    def fits(pair: tuple[int, int]) -> bool:
+        found = np.nanmedian(markers.durations(*pair))
+        return bool(abs(found - line_time) < _FAR_OFF * line_time)
+
+    def merit(pair: tuple[int, int]) -> tuple[bool, ...]:
+        first, second = (markers.where(bit)[0] for bit in pair)
+        return set(pair) == set(stated[:2]), fits(pair), pair == stated[:2], first < second
+
+    if pairs := [pair for pair in permutations(seen, 2) if markers.take_turns(*pair)]:
+        start, stop = max(pairs, key=merit)
+    elif stated[0] != stated[1] and seen.get(stated[0]) == max(seen.values()):
+        start, stop = stated[:2]  # some programs leave out the stops
+    else:
+        found = ", ".join(f"{count:,} on input {bit.bit_length()}" for bit, count in seen.items())
+        raise InputError(f"the markers in {markers.path} do not start and stop lines: {found}")
+    rare = [bit for bit in seen if bit not in (start, stop) and seen[bit] <= seen[start] + 1]
+    frame = rare[0] if len(rare) == 1 else stated[2] if stated[2] in rare else 0
+    if (start, stop) != stated[:2] or frame not in (0, stated[2]):
+        log.warning(
+            "the header of %s names the wrong markers; lines are taken from input %d to input %d",
+            markers.path,
+            start.bit_length(),
+            stop.bit_length(),
+        )
+    return start, stop, frame
+
+
+def find_lines(markers: Markers, stated: tuple[int, int, int], line_time: float) -> Lines:
+    """`stated` and `line_time` are the header's; the time is 0 where it has none."""
+    start_bit, stop_bit, frame_bit = _roles(markers, stated, line_time)
+    start = markers.time[markers.where(start_bit)]
+    duration = markers.durations(start_bit, stop_bit)
+    duration[duration == 0] = np.nan
+    whole = duration[:-1] if np.isfinite(duration[:-1]).any() else duration
+    typical = np.nanmedian(whole) if np.isfinite(whole).any() else line_time
+    if not typical:
+        raise InputError(f"{markers.path} has neither a pixel time nor markers that stop its lines")
+    if line_time and abs(typical / line_time - 1) > _FAR_OFF:
+        log.warning(
+            "the lines of %s last %.3g times what its header says; photons are placed by the "
+            "markers",
+            markers.path,
+            typical / line_time,
+        )
+    reached = np.ones(len(start))
+    if not duration[-1] > (1 - _JITTER) * min(typical, np.nanmin(whole, initial=typical)):
+        # A recording that is stopped ends in the middle of a line, with or without a marker.
+        swept = markers.end_time + 1 - start[-1] if np.isnan(duration[-1]) else duration[-1]
+        duration[-1], reached[-1] = typical, min(swept / typical, 1)
+    duration[np.isnan(duration)] = typical
+    if odd := np.count_nonzero(np.abs(duration / typical - 1) > _FAR_OFF):
+        log.warning("%d lines of %s last much longer or shorter than the rest", odd, markers.path)
+    # Some microscopes mark a frame just after its first line has begun.
+    changes = np.searchsorted(
+        markers.time[markers.where(frame_bit)], start + duration * reached / 2
+    )
+    _, first, frame = np.unique(changes, return_index=True, return_inverse=True)
+    return Lines(start, duration, reached, frame, np.arange(len(start)) - first[frame])
+
+
+def in_rows(
+    markers: Markers, lines: Lines, stated_rows: int | None, asked_rows: int | None
+) -> tuple[Lines, np.ndarray, int]:
+    """The lines that belong to the picture, the row of each, and the number of rows."""
+    path, lengths = markers.path, np.bincount(lines.frame)
+    usual = int(np.median(lengths[1:-1]) if len(lengths) > 2 else lengths.max())
+    rows, repeats = stated_rows or asked_rows or usual, 1
+    if asked_rows == usual:
+        rows = usual
+    elif usual > 1.5 * rows and int(np.bitwise_or.reduce(markers.bits)).bit_count() < 3:
+        log.warning("%s marks no frames, so a new one begins after every %d lines", path, rows)
+        lines = Lines(lines.start, lines.duration, lines.reached, *divmod(lines.number, rows))
+    elif usual > 1.5 * rows:
+        if asked_rows != rows or usual % rows:
+            repeated = "" if usual % rows else f", or {rows} if each row was swept several times"
+            raise InputError(
+                f"a frame of {path} has {usual} lines, but its header says {rows} rows. "
+                f"Give --size with the height {usual} if each line is a row{repeated}"
+            )
+        repeats = usual // rows
+    keep = lines.number < rows * repeats
+    if len(lengths) > 1 and lengths[0] < min(lengths[1:].max(), rows * repeats):
+        log.warning("%s begins within a frame, whose %d lines are left out", path, lengths[0])
+        keep &= lines.frame > 0
+    if extra := np.count_nonzero((lines.number >= rows * repeats) & (lines.reached == 1)):
+        log.warning("%d lines of %s lie below its %d rows, and are left out", extra, path, rows)
+    lines = lines.pick(keep)
+    return lines, lines.number // repeats, rows
