@@ -128,7 +128,7 @@ def test_a_movie_is_a_gif_on_one_scale():
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_each_version_of_the_npz_opens(version):
-    sample = Path(__file__).parents[1] / "samples" / f"export_v{version}.npz"
+    sample = Path(__file__).parents[1] / "samples" / f"export-{version}.npz"
     run = pimae.import_scan(sample, "run.zarr")
     assert (run.frame().counts.tolist(), run.dwell_s) == ([[2, 0], [1, 3]], 1e-3)
     assert run.frame().photons.tick.tolist() == [5, 9, 7, 4, 8]
