@@ -1,5 +1,6 @@
-"""Cutting clouds into patches, beside fpsample with scipy's cKDTree."""
+"""Cutting clouds into patches, beside fpsample (Python 3.12 at most) with scipy's cKDTree."""
 
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -38,7 +39,7 @@ def ratio(sampler: Callable[..., np.ndarray], count: int, points: int, repeats: 
     for job in (ours, partial(peer, sampler=sampler)) * repeats:
         clouds = rng.normal(size=(count, points, 3)).astype(np.float32)
         clouds /= np.linalg.norm(clouds, axis=2, keepdims=True)  # scans are surfaces
-        seconds.append(timeit.timeit(partial(job, clouds), number=1))
+        seconds.append(timeit.timeit(partial(job, clouds), timer=time.process_time, number=1))
     return float(np.median(seconds[::2]) / np.median(seconds[1::2]))
 
 
