@@ -39,7 +39,7 @@ def _rises_evenly(values: np.ndarray) -> bool:
     steps = np.diff(values)
     if len(steps) < 2 or not np.isfinite(values).all() or not steps[0]:
         return False
-    slack = _ROUNDING * abs(steps.mean()) if (values % 1).any() else 0
+    slack = min(_ROUNDING * abs(steps.mean()), np.inf if (values % 1).any() else 1)
     return bool(np.abs(steps - steps.mean()).max() <= slack)
 
 
@@ -51,7 +51,8 @@ def _starts_with_labels(rows: np.ndarray, fewest: int = _FEWEST_LABELS) -> bool:
         return False
     if len(others) == 1:
         return not _rises_evenly(others[0])
-    return not np.allclose(first - others[0], others[0] - others[1])
+    rounding = min(2 * _ROUNDING * abs(first[1] - first[0]), 2)
+    return not np.allclose(first - others[0], others[0] - others[1], atol=rounding)
 
 
 def _labels(block: np.ndarray) -> Shape:
@@ -59,7 +60,7 @@ def _labels(block: np.ndarray) -> Shape:
     if min(block.shape) < 2:
         return 0, 0
     row, column = (_starts_with_labels(each[:, 1:], 3) for each in (block, block.T))
-    if row and column:
+    if row and column and min(block.shape) > _FEWEST_LABELS:
         return 1, 1
     return int(_starts_with_labels(block)), int(_starts_with_labels(block.T))
 

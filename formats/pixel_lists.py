@@ -17,6 +17,7 @@ COUNT_NAMES = (
     *("count rate", "countrate", "cps", "kcps", "intensity", "signal", "value"),
 )
 COLUMN_NAMES = ("column", "col")
+_IMAGEJ_HEADER = ["x", "y", "value"]
 _YES_NAMES = ("scan", "scanned", "mask", "measure", "measured", "use", "keep", "selected", "valid")
 _NO_NAMES = ("skip", "skipped", "exclude", "excluded", "unscanned")
 _TIME_NAMES = ("exposure", "dwell", "dwell time", "exposure time")
@@ -120,6 +121,13 @@ def listed_frames(table: Table, counts: np.ndarray, size: Shape | None) -> list[
     by_number = table.find("row") is not None and table.find(*COLUMN_NAMES) is not None
     by_number &= table.find("x") is None or table.find("y") is None
     place, shape = (_by_number if by_number else _by_position)(table, size)
+    if [name for name in table.headers[-1] if name] == _IMAGEJ_HEADER:
+        log.warning(
+            "%s has ImageJ's columns, so y is taken to run downwards; if it runs upwards, name "
+            "the last column counts",
+            table.path,
+        )
+        place = shape[0] - 1 - place[0], place[1]
     check_size(shape)
     pixel = np.ravel_multi_index(place, shape)
     frame, exposure_s = _frame_numbers(table, pixel), _exposure_s(table)

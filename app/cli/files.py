@@ -61,7 +61,7 @@ def import_(**given: Any) -> None:
     Example:
       pimae import scan.npz --out scan.zarr
       pimae import tags.mat --tick 8ps --out tags.zarr
-      pimae import cube.mat --variable spad --size 72x88 --tick 97.66ps --out cube.zarr
+      pimae import spad.mat --size 72x88 --tick 97.66ps --out spad.zarr
     """
     from pimae.files import importing
     from pimae.reports import summaries

@@ -44,6 +44,7 @@ MATRICES = {
     "pandas, floats": matrix(["", *series("{}.5e-06")], lambda n: n / 2, values=CLEAN * 1.0),
     "numbered columns": matrix(series("{}")),
     "numbered rows": matrix(side=lambda n: n),
+    "rounded positions": matrix([round(n * 100 / 3) for n in range(9)]),
     "positions of rows": matrix(side=lambda n: round(n / 3, 2)),
     "a long heading": "# gain 1 2\n" * 300 + matrix(separator="\t"),
     "percent comments": "% scan 3 of 4\n" + matrix(separator=" "),
@@ -67,7 +68,11 @@ def test_a_size_says_that_a_rising_row_is_data(caplog):
 @given(st.integers(0, 10**6), st.sampled_from([0.3, 2, 50]), st.integers(0, 3))
 def test_counts_and_ramps_are_never_labels(seed, mean, slope):
     ramp = slope * np.arange(54).reshape(6, 9)
-    for values in (ramp, np.random.default_rng(seed).poisson(mean + ramp)):
+    for values in (
+        ramp,
+        np.round(ramp * 100 / 3),
+        np.random.default_rng(seed).poisson(mean + ramp),
+    ):
         assert np.array_equal(read(matrix(values=values))[0].counts, values)
 
 
@@ -111,6 +116,11 @@ def test_lists_with_units_in_any_encoding(header, encoding):
 def test_a_list_by_row_and_column_has_row_zero_on_top(first):
     lines = [f"{column + first} {row + first} {count}" for row, column, count in PIXELS]
     assert np.array_equal(read("\n".join(["col row counts (n)", *lines]))[0].counts, CLEAN)
+
+
+def test_imagejs_list_has_y_downwards():
+    lines = [f"{column},{row},{count}" for row, column, count in PIXELS]
+    assert np.array_equal(read("\n".join(["X,Y,Value", *lines]))[0].counts, CLEAN)
 
 
 def test_frames_and_flags_in_a_list():
