@@ -1,6 +1,5 @@
 import csv
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import laspy
@@ -70,7 +69,13 @@ def test_export_sums_a_pixels_visits():
 
 @pytest.mark.parametrize("calibrated_later", [False, True])
 def test_an_export_reconstructs_to_the_same_points(calibrated_later):
-    calibration = pimae.Calibration(time_zero_ps=4000, dead_time_s=2e-8, dark_rate_hz=300)
+    calibration = pimae.Calibration(
+        time_zero_ps=4000,
+        dead_time_s=2e-8,
+        dark_rate_hz=300,
+        tangent_x_terms=[0.01, 0.3, 0.02, 0.01, *[0] * 6],
+        tangent_y_terms=[0, 0.01, 0.35, *[0] * 7],
+    )
     run = pimae.acquire(
         size=8, timing=True, scene="wall", calibration=None if calibrated_later else calibration
     )
@@ -86,10 +91,8 @@ def test_an_export_reconstructs_to_the_same_points(calibrated_later):
 
 
 def test_notes_stay_text_in_every_format():
-    scan = pimae.acquire(size=8, timing=True, scene="wall")
-    header = replace(scan.header, settings=NOTES)
-    create_run(Path("noted.zarr"), header, all_visits=[scan.frame_visits(0)])
-    run = pimae.reconstruct("noted.zarr", method="nearest")
+    scan = pimae.acquire(size=8, timing=True, scene="wall", **NOTES)
+    run = pimae.reconstruct(scan, method="nearest")
     out = {
         end: pimae.export(run, f"a.{end}")
         for end in ["npz", "tif", "png", "gif", "csv", "ply", "las"]
