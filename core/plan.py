@@ -26,6 +26,8 @@ class Round:
     """In place of those that the pixels stand for, as when the geometry itself is measured."""
     waits_s: np.ndarray | None = None
     """In place of the waits that the mirror is known to need."""
+    flying: bool = False
+    """Each run of neighbouring pixels in one row, with one dwell, is crossed without a stop."""
 
 
 def staying(command: Sequence[float], gates: int, dwell_s: float, settle_s: float) -> Round:
@@ -58,6 +60,10 @@ class History:
         return float(self.visits.rows["time_s"][-1]) if self.last_round else self.start_s
 
 
+def _dwells_s(planned: Round) -> np.ndarray:
+    return np.broadcast_to(planned.dwell_s, len(planned.pixels))
+
+
 @dataclass(frozen=True)
 class Budget:
     """The bench time that a frame may take, and what moving costs of it."""
@@ -65,6 +71,9 @@ class Budget:
     frame_s: float = math.inf
     move_s: Callable[[np.ndarray], np.ndarray] = np.zeros_like
     """Travel and settling, for jumps of so many pixels."""
+    can_fly: bool = False
+    visits_s: Callable[[Round], np.ndarray] = _dwells_s
+    """What each visit of a round should take, with its move, if the mirror starts at the centre."""
 
 
 class Planner(Protocol):

@@ -8,8 +8,6 @@ from concurrent import futures
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from pimae.core.events import FrameDone, RoundPlanned, Started, VisitsMeasured, VisitsStored
 from pimae.core.geometry import Aim
 from pimae.core.plan import Budget, History, Planner, Round
@@ -38,14 +36,9 @@ class Engine:
     def measure(
         self, planned: Round, frame_index: int = 0, deadline_s: float = math.inf
     ) -> Iterator[Visits]:
-        commands, waits_s = planned.commands, planned.waits_s
-        if commands is None:
-            commands = self.aim.commands(planned.pixels)
-        if waits_s is None:
-            waits_s = self.aim.waits_s(self.rig.steering.jumps(commands))
-        dwell_s = np.broadcast_to(planned.dwell_s, len(commands))
+        sweep = Sweep.of(planned, self.aim, self.rig.steering.position)
         for visits in self.rig.measure(
-            Sweep(frame_index, planned.pixels, commands, waits_s, dwell_s, self.timing, deadline_s)
+            replace(sweep, frame_index=frame_index, timing=self.timing, deadline_s=deadline_s)
         ):
             visits.rows["round"] = planned.number
             yield visits

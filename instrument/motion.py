@@ -14,6 +14,40 @@ RAMP_STEP_S = 1e-3
 _RAMP_STEP_NS = round(RAMP_STEP_S * 1e9)
 
 
+def jumps(start: tuple[float, float], commands: np.ndarray) -> np.ndarray:
+    return np.hypot(*np.diff(commands, axis=0, prepend=[start]).T)
+
+
+def ramp(
+    distance: np.ndarray | float, speed: np.ndarray | float, acceleration: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The quickest move from rest to rest: how long it gathers speed, and how long it takes."""
+    peak = np.minimum(speed, np.sqrt(np.maximum(distance, 1e-300) * acceleration))
+    ease_s = np.where(np.isfinite(acceleration), peak, 0) / acceleration
+    return ease_s, distance / peak + ease_s
+
+
+def progress(
+    time_s: np.ndarray, ease_s: np.ndarray, total_s: np.ndarray, lag_s: float = 0.0
+) -> np.ndarray:
+    """The share of a `ramp` that is done: by the command, or by a mirror with that lag."""
+    ease_s, total_s = np.maximum(ease_s, 1e-12), np.maximum(total_s, 2e-12)
+    brake_s, now_s = total_s - ease_s, np.clip(time_s, 0, total_s)
+    # Speed that was not yet gathered, and speed that is already lost, as time at full speed.
+    owed_s = np.maximum(ease_s - now_s, 0) ** 2 - np.maximum(now_s - brake_s, 0) ** 2
+    share = (now_s - ease_s / 2 + owed_s / (2 * ease_s)) / brake_s
+    if not lag_s:
+        return share
+
+    def gathered(since_s: np.ndarray) -> np.ndarray:
+        since_s = np.maximum(since_s, 0)
+        return since_s + lag_s * np.expm1(since_s / -lag_s)
+
+    speed = gathered(time_s) - gathered(time_s - ease_s)
+    speed -= gathered(time_s - brake_s) - gathered(time_s - total_s)
+    return share - speed * (lag_s / (ease_s * brake_s))
+
+
 @dataclass(frozen=True)
 class Limits:
     command: float
@@ -22,6 +56,8 @@ class Limits:
     slew_per_s: float | None = None
     """Largest change of command in a second."""
     rate_hz: float = math.inf
+    acceleration_per_s2: float | None = None
+    """Largest change of slew in a second."""
 
     def allows(self, commands: np.ndarray) -> np.ndarray:
         inside = np.maximum(*np.abs(commands).T) <= self.command  # False for NaN too
@@ -42,22 +78,27 @@ class Limits:
                 "make the field smaller"
             )
 
+    def ramps(self, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return ramp(distance, self.slew_per_s or math.inf, self.acceleration_per_s2 or math.inf)
+
+    @property
+    def allows_jumps(self) -> bool:
+        return self.slew_per_s is None and self.acceleration_per_s2 is None
+
     def ramp_steps(self, distance: np.ndarray) -> np.ndarray:
-        """Into how many equal steps, RAMP_STEP_S apart, each move must be cut."""
-        if self.slew_per_s is None:
-            return np.ones(len(distance), np.int64)
-        return np.maximum(np.ceil(distance / (self.slew_per_s * RAMP_STEP_S)), 1).astype(np.int64)
+        """Into how many steps, RAMP_STEP_S apart, the computer must cut each move."""
+        return np.maximum(np.ceil(self.ramps(distance)[1] / RAMP_STEP_S), 1).astype(np.int64)
 
     def travel_s(self, distance: np.ndarray, stepped: bool = False) -> np.ndarray:
         """The least time for each move: on a smooth ramp, or in the computer's own steps."""
-        if self.slew_per_s is None:
+        if self.allows_jumps:
             return np.zeros(len(distance))
-        return self.ramp_steps(distance) * RAMP_STEP_S if stepped else distance / self.slew_per_s
+        return self.ramp_steps(distance) * RAMP_STEP_S if stepped else self.ramps(distance)[1]
 
 
 @dataclass
 class Steering:
-    """Knows the mirror's last command, and moves it from there within the slew limit."""
+    """Knows the mirror's last command, and moves it from there within the limits."""
 
     scanner: Scanner
     limits: Limits
@@ -66,19 +107,21 @@ class Steering:
 
     def jumps(self, commands: np.ndarray) -> np.ndarray:
         """The length of each move, starting from where the mirror is."""
-        return np.hypot(*np.diff(commands, axis=0, prepend=[self.position]).T)
+        return jumps(self.position, commands)
 
     def travel(self, x: float, y: float, stop: Stop | None = None) -> None:
-        if self.limits.slew_per_s is None:
+        if self.limits.allows_jumps:
             self._command(x, y)
             return
         from_x, from_y = self.position
-        steps = int(self.limits.ramp_steps(np.array([math.hypot(x - from_x, y - from_y)]))[0])
-        for left in reversed(range(steps)):
+        ease_s, total_s = self.limits.ramps(np.array(math.hypot(x - from_x, y - from_y)))
+        steps = math.ceil(total_s / RAMP_STEP_S) or 1
+        shares = progress(np.arange(1, steps) / steps * total_s, ease_s, total_s)
+        for left in [*(1 - shares).tolist(), 0.0]:
             if stop:
                 stop.check()
             self.clock.sleep_ns(_RAMP_STEP_NS)
-            self._command(x + (from_x - x) * left / steps, y + (from_y - y) * left / steps)
+            self._command(x + (from_x - x) * left, y + (from_y - y) * left)
 
     def _command(self, x: float, y: float) -> None:
         # Noted first: a command whose answer is lost has usually been carried out.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pimae.core.errors import SafetyError
+from pimae.core.errors import InputError, SafetyError
 from pimae.core.visits import Visits
 from pimae.instrument.clocks import Clock, RealClock
 from pimae.instrument.executors import Executor
@@ -20,6 +20,10 @@ from pimae.instrument.stopping import Stop
 from pimae.instrument.sweeps import Course, Sweep
 
 log = logging.getLogger("pimae")
+CANNOT_FLY = (
+    "a flying scan needs one clock for the mirror and the detector, such as an NI card's, but on "
+    "this rig the computer times each pixel; use --pattern raster"
+)
 
 
 @dataclass
@@ -93,9 +97,9 @@ class Rig:
 
     def measure(self, sweep: Sweep) -> Iterator[Visits]:
         """The one way to any executor: the whole sweep is checked before anything moves."""
-        self.limits.check(sweep.commands)
-        travel_s = self.limits.travel_s(self.steering.jumps(sweep.commands), not self.clocked)
-        course = Course(**vars(sweep), start=self.steering.position, travel_s=travel_s)
+        if sweep.starts_line is not None and not self.clocked:
+            raise InputError(CANNOT_FLY)
+        course = Course.plot(sweep, self.steering.position, self.limits, stepped=not self.clocked)
         for visits in self._executor().run(course, self.stop):
             counts, dwell_s = visits.rows["counts"], visits.rows["dwell_s"]
             if (too_bright := counts > self.limits.rate_hz * dwell_s).any():

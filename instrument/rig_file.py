@@ -19,6 +19,7 @@ _WITHOUT_EFFECT_ON_AIM = {
     "half_span",
     "settle_ms",
     "max_slew_per_s",
+    "max_acceleration_per_s2",
     "filter_hz",
 }
 
@@ -33,6 +34,7 @@ class ScannerRules:
     settle_ms: float | None = None
     max_slew_per_s: float | None = None
     full_scale_deg: float | None = None
+    max_acceleration_per_s2: float | None = None
 
     def __post_init__(self) -> None:
         bounds = {
@@ -41,6 +43,7 @@ class ScannerRules:
             "settle_ms": (0, 60_000),
             "max_slew_per_s": (0.01, 1e9),
             "full_scale_deg": (0.001, 80),
+            "max_acceleration_per_s2": (0.1, 1e12),
         }
         for name, (low, high) in bounds.items():
             if (value := getattr(self, name)) is not None:

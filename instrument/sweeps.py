@@ -1,12 +1,15 @@
 """What goes into an executor, and what a bench gives back."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from pimae.core.geometry import Aim
+from pimae.core.plan import Round
 from pimae.core.visits import PHOTON, Visits, blank_rows
+from pimae.instrument.flying import Lag, Lines, line_starts, plan_lines
+from pimae.instrument.motion import Limits, jumps
 
 
 def nanoseconds(seconds: np.ndarray) -> np.ndarray:
@@ -26,6 +29,21 @@ class Sweep:
     timing: bool = False
     deadline_s: float = math.inf
     """On the rig's clock. The sweep ends before the first visit that would run past it."""
+    starts_line: np.ndarray | None = None
+    """None unless it is flown."""
+    lag: Lag = Lag()  # noqa: RUF009
+
+    @staticmethod
+    def of(planned: Round, aim: Aim, start: tuple[float, float]) -> "Sweep":
+        commands, waits_s = planned.commands, planned.waits_s
+        if commands is None:
+            commands = aim.commands(planned.pixels)
+        if waits_s is None:
+            waits_s = aim.waits_s(jumps(start, commands))
+        dwell_s = np.broadcast_to(planned.dwell_s, len(commands))
+        starts = line_starts(planned.pixels, dwell_s) if planned.flying else None
+        lag = Lag.of(aim.calibration)
+        return Sweep(0, planned.pixels, commands, waits_s, dwell_s, starts_line=starts, lag=lag)
 
     def __len__(self) -> int:
         return len(self.commands)
@@ -41,20 +59,39 @@ class Sweep:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Course(Sweep):
-    """A sweep that has passed the limits. Only the rig makes one, and executors take no other."""
+    """A sweep that has passed the limits. Executors take no other."""
 
     start: tuple[float, float]
     """The command that the mirror holds beforehand."""
+    limits: Limits
     travel_s: np.ndarray
-    """The least time that the slew limit allows for each move."""
+    """The least time that the limits allow for each move. Within a line, moves take none."""
+    lines: Lines | None = None
+
+    @staticmethod
+    def plot(
+        sweep: Sweep, start: tuple[float, float], limits: Limits, stepped: bool = False
+    ) -> "Course":
+        limits.check(sweep.commands)
+        travel_s = limits.travel_s(jumps(start, sweep.commands), stepped)
+        given = {each.name: getattr(sweep, each.name) for each in fields(Sweep)}
+        if (starts := sweep.starts_line) is not None and len(sweep):
+            given["lines"], given["waits_s"] = plan_lines(
+                starts, sweep.commands, sweep.waits_s, sweep.dwell_s, limits, sweep.lag
+            )
+            travel_s *= starts
+        return Course(**given, start=start, limits=limits, travel_s=travel_s)
 
     def durations_ns(self) -> np.ndarray:
         return nanoseconds(self.travel_s) + nanoseconds(self.waits_s) + nanoseconds(self.dwell_s)
 
-    def part(self, first: int, stop: int) -> Self:
+    def part(self, first: int, stop: int) -> "Course":
+        """It must begin where a line does. A line that it cuts comes to rest sooner."""
+        if stop - first == len(self):
+            return self
         arrays = {k: v[first:stop] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         start = tuple(self.commands[first - 1].tolist()) if first else self.start
-        return replace(self, start=start, **arrays)  # type: ignore[arg-type]
+        return Course.plot(replace(self, **arrays), start, self.limits)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,24 +71,29 @@ class SimulatedClock:
 
     bench: Bench
 
-    def piece_s(self, timing: bool) -> float:
+    def piece_s(self, course: Course) -> float:
         bench, physics = self.bench, self.bench.physics
         rate_hz = physics.signal_rate_hz + physics.background_rate_hz + physics.dark_rate_hz
-        affordable_s = _PHOTONS_A_PIECE / (rate_hz + bench.lamp_rate_hz + 1) if timing else np.inf
-        return min(affordable_s, PACED_PIECE_S if bench.clock.paced else np.inf)
+        affordable_s = _PHOTONS_A_PIECE / (rate_hz + bench.lamp_rate_hz + 1)
+        return min(
+            affordable_s if course.timing else np.inf,
+            PACED_PIECE_S if bench.clock.paced else np.inf,
+        )
 
     def play(self, course: Course) -> Readings:
         bench, gates_s = self.bench, course.dwell_s
         ends_ns = bench.clock.now_ns() + np.cumsum(course.durations_ns())
         bench.pass_time(int(ends_ns[-1]) - bench.clock.now_ns())
-        targets = course.commands[:, 0] + 1j * course.commands[:, 1]
-        parts = []
-        for start in range(0, len(course), _VISITS_IN_CACHE):
-            some = slice(start, start + _VISITS_IN_CACHE)
-            path = bench.mirror.follow(
-                targets[some], course.waits_s[some], gates_s[some], MOMENTS, course.travel_s[some]
-            )
-            parts.append(bench.expose(path, gates_s[some], course.timing))
+        if course.lines:
+            path = bench.mirror.fly(course, MOMENTS)
+        else:
+            targets = course.commands @ [1, 1j]
+            path = bench.mirror.follow(targets, course.waits_s, gates_s, MOMENTS, course.travel_s)
+        parts = [
+            bench.expose(path[some], gates_s[some], course.timing)
+            for start in range(0, len(course), _VISITS_IN_CACHE)
+            for some in [slice(start, start + _VISITS_IN_CACHE)]
+        ]
         counts, photons, photon_rows = map(np.concatenate, zip(*parts, strict=True))
         return Readings(
             counts, gates_s, ends_ns / 1e9, photons, photon_rows if course.timing else 0

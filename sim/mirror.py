@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import exprel
 
+from pimae.instrument.sweeps import Course, nanoseconds
 from pimae.sim.physics import Physics
 
 
@@ -42,16 +43,53 @@ class Mirror:
 
         Returns the position at `moments`, which are shares of the gate: (targets, moments).
         """
-        ramps = np.broadcast_to(travel_s, len(targets)) / max(self.physics.mirror_lag_s, 1e-15)
-        staying = self._left_after(waits_s + gates_s)
-        # Each error, at the end of its ramp, is what is left of the one before and of the move.
-        added = -np.diff(targets, prepend=self.target) * exprel(-ramps)
-        added[0] += (self.position - self.target) * np.exp(-ramps[0])
-        kept = np.r_[staying[:-1] * np.exp(-ramps[1:]), 0]
-        errors = lapack.ztbtrs([np.ones(len(kept)), -kept], added, "L", diag="U")[0]
-        self.position, self.target = targets[-1] + errors[-1] * staying[-1], targets[-1]
+        errors = self._errors(targets, travel_s, waits_s + gates_s, targets, targets)
         left = self._left_after(waits_s[:, None] + gates_s[:, None] * moments)
         return targets[:, None] + errors[:, None] * left
+
+    def fly(self, course: Course, moments: np.ndarray) -> np.ndarray:
+        """As `follow`, for a course of flying lines."""
+        lines, lag_s = course.lines, self.physics.mirror_lag_s
+        assert lines
+        first, last = lines.first, lines.first + lines.length - 1
+        every, commands = np.arange(len(first)), course.commands @ [1, 1j]
+        line, gates_s = every.repeat(lines.length), course.dwell_s
+        opens_ns = np.cumsum(course.durations_ns()) - nanoseconds(gates_s)
+        opens_s = (opens_ns - opens_ns[first][line]) / 1e9
+        spans_s, waits_s = (opens_s + gates_s)[last], course.waits_s[first]
+        errors = self._errors(
+            commands[first],
+            course.travel_s[first],
+            waits_s + spans_s,
+            commands[last],
+            lines.at(every, spans_s, lag_s),
+        )
+        times_s, line = opens_s[:, None] + gates_s[:, None] * moments, line[:, None]
+        left = self._left_after(waits_s[line] + times_s)
+        return lines.at(line, times_s, lag_s) + errors[line] * left
+
+    def _errors(
+        self,
+        targets: np.ndarray,
+        travel_s: np.ndarray | float,
+        spans_s: np.ndarray,
+        ends: np.ndarray,
+        reached: np.ndarray,
+    ) -> np.ndarray:
+        """Go through stretches, and return how far off the mirror is when each one's ramp ends.
+
+        A stretch ramps to its target, and then lasts for its span. By then the command is at
+        `ends`, and a mirror that was on the target would be at `reached`.
+        """
+        ramps = np.broadcast_to(travel_s, len(targets)) / max(self.physics.mirror_lag_s, 1e-15)
+        staying = self._left_after(spans_s)
+        # Each error is what is left of the one before, and of the move.
+        added = (np.r_[self.target, ends[:-1]] - targets) * exprel(-ramps)
+        added += np.r_[self.position - self.target, (reached - ends)[:-1]] * np.exp(-ramps)
+        kept = np.r_[staying[:-1] * np.exp(-ramps[1:]), 0]
+        errors = lapack.ztbtrs([np.ones(len(kept)), -kept], added, "L", diag="U")[0]
+        self.position, self.target = reached[-1] + errors[-1] * staying[-1], ends[-1]
+        return errors
 
     def beam(self, position: np.ndarray) -> np.ndarray:
         """Where the beam lands, as the command that an ideal scanner would need."""

@@ -50,7 +50,7 @@ class Replay:
             raise InputError(f"{self.source.path} holds no photon timing to replay")
         return self.source.header.timebase
 
-    def piece_s(self, timing: bool) -> float:
+    def piece_s(self, course: Course) -> float:
         return PACED_PIECE_S if self.clock.paced else math.inf
 
     def play(self, course: Course) -> Readings:

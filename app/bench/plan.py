@@ -15,14 +15,17 @@ from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.geometry import Aim, Grid
-from pimae.core.plan import Budget
+from pimae.core.plan import Budget, Round
 from pimae.core.tables import build
+from pimae.core.units import format_seconds
 from pimae.formats.reading import reading
 from pimae.instrument.clocks import RealClock, VirtualClock
+from pimae.instrument.flying import USUAL_LAG_S
 from pimae.instrument.motion import Limits
 from pimae.instrument.protocols import ScannerTraits
-from pimae.instrument.rig import Rig
+from pimae.instrument.rig import CANNOT_FLY, Rig
 from pimae.instrument.rig_file import RigFile
+from pimae.instrument.sweeps import Course, Sweep
 from pimae.sim.bench import Bench
 from pimae.sim.devices import SETTLE_S, SimulatedClock, SimulatedDetector, SimulatedScanner
 from pimae.sim.emulators import EMULATORS
@@ -62,6 +65,7 @@ class BenchPlan:
         self.limits, self.settle_s = Limits(1.0), SETTLE_S
         self._half_span: float | None = _SIMULATED_HALF_SPAN
         self.full_scale_deg: float | None = None
+        self.can_fly = not rig_file
         physics = self._learn_from(rig_file) if rig_file else {}
         self.physics = build(Physics, {**physics, **(simulator or {})}, "the simulator's settings")
         if self.simulated and not self.full_scale_deg:
@@ -79,6 +83,7 @@ class BenchPlan:
             traits.round_field,
             rules.max_slew_per_s,
             rig_file.rules("detector").max_rate_hz,
+            rules.max_acceleration_per_s2,
         )
         self.settle_s = traits.settle_s if rules.settle_ms is None else rules.settle_ms / 1000
         self._half_span, self.full_scale_deg = (
@@ -119,11 +124,27 @@ class BenchPlan:
         return aim
 
     def budget(self, aim: Aim, frame_s: float | None) -> Budget:
+        stepped = not self.can_fly
+
         def move_s(jump_px: np.ndarray) -> np.ndarray:
             jump = jump_px * aim.grid.pitch
-            return aim.waits_s(jump) + self.limits.travel_s(jump, stepped=bool(self.rig_file))
+            return aim.waits_s(jump) + self.limits.travel_s(jump, stepped)
 
-        return Budget(frame_s or math.inf, move_s)
+        def visits_s(planned: Round) -> np.ndarray:
+            sweep = Sweep.of(planned, aim, (0.0, 0.0))
+            return Course.plot(sweep, (0.0, 0.0), self.limits, stepped).durations_ns() / 1e9
+
+        return Budget(frame_s or math.inf, move_s, self.can_fly, visits_s)
+
+    def require_flying(self, calibration: Calibration) -> None:
+        if not self.can_fly:
+            raise InputError(CANNOT_FLY)
+        if self.rig_file and calibration.mirror_lag_s is calibration.mirror_delay_s is None:
+            log.warning(
+                "the mirror's lag is taken to be %s; if alternate lines do not meet, run "
+                "`pimae calibrate lag`",
+                format_seconds(USUAL_LAG_S),
+            )
 
     def aiming_keys(self) -> dict[str, Any]:
         return self.rig_file.aiming_keys() if self.rig_file else {}

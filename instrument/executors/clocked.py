@@ -15,7 +15,7 @@ _MOST_VISITS = 2**15
 
 
 class ClockedBench(Protocol):
-    def piece_s(self, timing: bool) -> float:
+    def piece_s(self, course: Course) -> float:
         """How much bench time to play at once. A stop and the store both wait for a piece."""
 
     def play(self, course: Course) -> Readings:
@@ -29,20 +29,35 @@ class ClockedExecutor:
 
     def run(self, course: Course, stop: Stop) -> Iterator[Visits]:
         ends_s = np.r_[0, np.cumsum(course.durations_ns())] / 1e9
+        rests = np.r_[course.lines.first, len(course)] if course.lines else np.arange(len(ends_s))
         first = 0
         while first < len(course):
             stop.check()
             left_s = course.deadline_s - self.steering.clock.now_ns() / 1e9
             in_piece, in_time = (
                 int(np.searchsorted(ends_s, ends_s[first] + span_s, "right")) - 1
-                for span_s in (self.bench.piece_s(course.timing), left_s)
+                for span_s in (self.bench.piece_s(course), left_s)
             )
-            if in_time <= first:
+            # A piece ends where the mirror is at rest, unless time runs out before the next rest.
+            wanted = min(in_piece, in_time, first + _MOST_VISITS)
+            later = rests[np.searchsorted(rests, first, "right") :]
+            last = int(later[later <= wanted].max(initial=later[0]))
+            piece = _cut_to(course, first, min(last, in_time), left_s)
+            if piece is None:
                 return
-            last = min(max(in_piece, first + 1), in_time, first + _MOST_VISITS)
-            piece = course.part(first, last)
             with stop.abortable():
                 readings = self.bench.play(piece)
             self.steering.position = tuple(piece.commands[-1].tolist())
             yield readings.visits(piece)
+            if len(piece) < last - first:
+                return
             first = last
+
+
+def _cut_to(course: Course, first: int, last: int, left_s: float) -> Course | None:
+    """A line that is cut short needs time to come to rest, which may cost it more pixels."""
+    for stop in range(last, first, -1):
+        piece = course.part(first, stop)
+        if not course.lines or piece.durations_ns().sum() / 1e9 <= left_s + 1e-9:
+            return piece
+    return None
