@@ -172,9 +172,3 @@ def read_pages(path: Path) -> list[np.ndarray]:
         if stacked:
             return list(read_counts(path))
     return [read_picture(path)]
-
-
-def read_mask(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
-    from pimae.formats import masks
-
-    return masks.read_mask(path, shape)

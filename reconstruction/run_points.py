@@ -26,13 +26,14 @@ def beam_tangents(
     name = name or run.latest_reconstruction()
     applied = Calibration.from_json(run.reconstructions()[name]["calibration"] if name else None)
     half_span = run.header.settings.get("half_span")
+    grid = Grid(shape, half_span or 1, tuple(run.header.settings.get("centre", (0, 0))))
     if (
         applied.tangent_x_terms
         and half_span
         and field_deg is None
         and run.header.source != "replay"
     ):
-        grid, acquired = Grid(shape, half_span), Calibration.from_json(run.header.calibration)
+        acquired = Calibration.from_json(run.header.calibration)
         scale = run.header.tangent_per_px and np.degrees(
             np.arctan(run.header.tangent_per_px / grid.pitch)
         )
@@ -43,7 +44,7 @@ def beam_tangents(
         )
     step = run.header.tangent_per_px if field_deg is None else tangent_per_px(field_deg, shape)
     step = step or tangent_per_px(_ASSUMED_FIELD_DEG, shape)
-    return even_tangents(shape, step), step
+    return even_tangents(shape, step) + np.multiply(grid.centre, step / grid.pitch), step
 
 
 def run_cloud(

@@ -18,6 +18,15 @@ Region = tuple[int, int, int, int]
 """Top row, left column, height and width."""
 
 
+def require_inside(what: str, region: Region, shape: tuple[int, int]) -> None:
+    top, left, height, width = region
+    if not (0 <= top < top + height <= shape[0] and 0 <= left < left + width <= shape[1]):
+        raise InputError(
+            f"the {what} of {height}x{width} at row {top}, column {left} does not lie "
+            f"inside the frame of {shape[0]}x{shape[1]}"
+        )
+
+
 @dataclass(frozen=True)
 class ScanPattern:
     kind: str
@@ -27,6 +36,8 @@ class ScanPattern:
     region: Region
     most_cells: int | None = None
     """Fewer than the percentage says, where a time budget allows no more."""
+    take_turns: bool = True
+    """Successive frames share out the cells, so that each is visited. Else they are unrelated."""
 
     def __post_init__(self) -> None:
         check_size(self.shape)
@@ -34,22 +45,7 @@ class ScanPattern:
             raise InputError(
                 f"the patch is {self.patch_px} pixels, but must be from 1 to {max(self.shape)}"
             )
-        top, left, height, width = self.region
-        if (
-            min(
-                top,
-                left,
-                height - 1,
-                width - 1,
-                self.shape[0] - top - height,
-                self.shape[1] - left - width,
-            )
-            < 0
-        ):
-            raise InputError(
-                f"the region of {height}x{width} at row {top}, column {left} does not lie "
-                f"inside the frame of {self.shape[0]}x{self.shape[1]}"
-            )
+        require_inside("region", self.region, self.shape)
 
     @staticmethod
     def named(
@@ -71,6 +67,11 @@ class ScanPattern:
         if patch_px is None:
             patch_px = min(2, max(shape)) if kind == "random" else 1
         return ScanPattern(kind, percent, shape, patch_px, region or (0, 0, *shape))
+
+    @property
+    def is_fixed(self) -> bool:
+        """Else it depends on what is measured."""
+        return self.kind != "adaptive"
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -118,10 +119,18 @@ class ScanPattern:
             sums = np.add.reduceat(sums, np.arange(0, sums.shape[axis], self.patch_px), axis)
         return sums
 
-    def mask(self, rng: np.random.Generator, already: np.ndarray | None = None) -> np.ndarray:
+    def mask_of_frame(self, seed: int, index: int, already: np.ndarray) -> np.ndarray:
+        cells = math.prod(self.grid)
+        turns = math.inf if self.kind == "coarse" else -(-cells // self.cell_count)
+        turn = int(index % turns) if self.take_turns and not already.any() else 0
+        return self.mask(np.random.default_rng([seed, index - turn]), already, turn)
+
+    def mask(
+        self, rng: np.random.Generator, already: np.ndarray | None = None, turn: int = 0
+    ) -> np.ndarray:
         """The pixels of a fixed pattern. Those scanned `already` count towards its percentage."""
-        if self.kind == "adaptive":
-            raise InputError("an adaptive pattern depends on the scene: acquire it to see it")
+        if not self.is_fixed:
+            raise InputError(f"an {self.kind} pattern depends on the scene: acquire it to see it")
         if self.cell_count == math.prod(self.grid):
             return self.to_mask(np.ones(self.grid, bool))
         taken = np.zeros(self.grid, bool) if already is None else self.cell_sums(already) > 0
@@ -131,7 +140,11 @@ class ScanPattern:
             cells[~taken] = masks.random_cells((1, int((~taken).sum())), missing, rng)[0]
         elif self.kind == "bluenoise" or taken.any():
             cells = fill_voids(taken, missing, rng)
+        elif self.kind == "coarse":
+            return self.to_mask(masks.coarse_cells(self.grid, missing, rng, turn))
         else:
-            choose = masks.coarse_cells if self.kind == "coarse" else masks.stratified_cells
-            cells = choose(self.grid, missing, rng)
+            cells = masks.stratified_cells(self.grid, missing, rng)
+        if turn:
+            order = rng.random(self.grid) if self.kind == "random" else masks.even_order(self.grid)
+            cells = masks.later_cells(cells, order, turn)
         return self.to_mask(cells)

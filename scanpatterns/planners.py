@@ -40,7 +40,7 @@ class FixedPlanner:
         carried = visits.before_round(1)
         pattern = self.pattern.within(budget, self.dwell_s, len(carried))
         if self._drawn is None or self._drawn[0] != (index, pattern):
-            mask = pattern.mask(np.random.default_rng([self.seed, index]), carried.mask(shape))
+            mask = pattern.mask_of_frame(self.seed, index, carried.mask(shape))
             self._drawn = (index, pattern), mask if self.own_mask is None else mask & self.own_mask
         mask, visited = self._drawn[1], visits.mask(shape)
         if not (mask & ~visited).any():
@@ -94,9 +94,11 @@ class AdaptivePlanner:
     def _taken(self, visited: np.ndarray) -> np.ndarray:
         return self.pattern.cell_sums(visited) > 0
 
-    def _start(self, rng: np.random.Generator) -> np.ndarray:
+    def _start(self, rng: np.random.Generator, frame_index: int = 0) -> np.ndarray:
         count = max(1, int(_START_SHARE * self.pattern.cell_count))
-        return masks.coarse_cells(self.pattern.grid, count, rng)
+        return masks.coarse_cells(
+            self.pattern.grid, count, rng, frame_index * self.pattern.take_turns
+        )
 
     def _cells_in_round(self, before: Visits) -> int:
         total = self.pattern.cell_count
@@ -110,7 +112,7 @@ class AdaptivePlanner:
         frame = before.to_frame(self.pattern.shape, self.timebase, self.dwell_s)
         taken, count = self._taken(frame.mask), self._cells_in_round(before)
         if not taken.any():
-            cells = self._start(rng)
+            cells = self._start(rng, frame_index)
         elif not count or (doubt := self.doubt(frame)).small_enough:
             cells = np.zeros_like(taken)
         else:

@@ -54,6 +54,12 @@ _PATTERNS = (
 @click.option(
     "--extend", type=options.PATH, help="Start the new run with this one's pixels, and add more."
 )
+@click.option(
+    "--zoom",
+    type=options.REGION,
+    help="Scan this part of an earlier run's field, with --size pixels.",
+)
+@click.option("--of", type=options.PATH, help="The run that --zoom looks into.")
 @click.option("--note", help="Any text to keep with the run.")
 @click.option(
     "--tag",

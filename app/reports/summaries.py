@@ -86,6 +86,8 @@ def describe_run(run: Run) -> str:
         "created": f"{facts['created']}, format {facts['format_version']}",
         "pattern": "pattern" in settings
         and f"{settings['pattern']}, patch {settings['patch_px']}, seed {settings['seed']}",
+        "zoom": settings.get("zoom")
+        and "{},{},{}x{} of {}".format(*settings["zoom"], settings["of"]),
         "rounds": facts["rounds"] > 1 and facts["rounds"],
         "dwell": facts["dwell_s"] and format_seconds(facts["dwell_s"]),
         "exposure": len(exposures) > 1 and " to ".join(exposures) + " a pixel",
@@ -108,6 +110,9 @@ def scores(result: Reconstruction, truth: Mapping[str, np.ndarray]) -> dict[str,
     """Against the simulator's truth, by layer."""
     if not truth:
         return {}
+    window = metrics.claimed(result.intensity)
+    result = Reconstruction(**{name: layer[window] for name, layer in result.layers().items()})
+    truth = {name: layer[window] for name, layer in truth.items()}
     similarity = metrics.ssim(result.intensity, truth["intensity"])
     text = {
         "intensity": f"PSNR {metrics.psnr_db(result.intensity, truth['intensity']):.1f} dB"

@@ -36,7 +36,7 @@ def acquire(out: File = "run.zarr", **options: Any) -> Run:
 
 def resume(run: File, *, rig: File | None = None, wire_log: File | None = None) -> Run:
     """Finish an interrupted run with its own settings. `rig` may give devices new addresses."""
-    ScanSettings.of(stored := Run(run))
+    ScanSettings.of_run(stored := Run(run))
     if stored.complete:
         log.warning("%s is complete already", stored.path)
         return stored

@@ -15,12 +15,12 @@ class NetworkDoubt:
         self.pipeline.details(settings.timing)  # loads the weights
 
     def __call__(self, frame: Frame) -> Doubt:
-        result = self.pipeline([frame], self.settings.calibration)[0]
+        result = self.pipeline([frame], self.settings.calibration, region=self.settings.region)[0]
         window = self.settings.scan_pattern.window
         mean = float(result.intensity[window].mean()) + 1e-9
         # About the variance of the square root: that of the counts would favour bright parts.
         worth = result.intensity_std**2 / (result.intensity + 0.3 * mean)
-        worth /= worth[window].mean()
+        worth = np.nan_to_num(worth) / worth[window].mean()
         share = float(np.sqrt(np.mean(result.intensity_std[window] ** 2))) / mean
         enough = share <= (self.settings.until_share or -1)
         if result.depth_std_m is not None and np.isfinite(result.depth_std_m[window]).any():

@@ -14,24 +14,30 @@ from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, SafetyError
 from pimae.core.files import File
 from pimae.core.store import Run, refuse_links
-from pimae.formats.pictures import read_mask
+from pimae.formats.masks import read_mask
 from pimae.instrument.rig_file import RigFile
 from pimae.scan.recording import Recording
 from pimae.scan.settings import ScanSettings, read_options
+from pimae.scan.zooming import overview, zoomed_field
 
 log = logging.getLogger("pimae")
+Fields = dict[str, Any]
+Inputs = dict[str, np.ndarray]
+_FREE_IN_A_ZOOM = {"zoom", "of", "shape", "dwell_s", "frames", "timing"}
 
 
 def new_scan(options: Mapping[str, Any]) -> Recording:
     """`options` are the arguments of `acquire`."""
     given = read_options(options)
-    inputs: dict[str, np.ndarray] = {}
+    inputs: Inputs = {}
     if "mask" in given and "pattern" in given:
         raise InputError("--mask names the very pixels to scan; leave out --pattern")
     if "extend" in given:
-        refuse_links((earlier := Run(given["extend"])).path)
-        given = _on_the_bench_of(earlier, given)
-        inputs = {name: array for name, array in earlier.inputs().items() if name != "mask"}
+        given, inputs = _extending(Run(given["extend"]), given)
+    elif "zoom" in given or "of" in given:
+        if not ("zoom" in given and "of" in given):
+            raise InputError("--zoom and --of go together, as in --zoom 8,16,12x12 --of run.zarr")
+        given, inputs = _zooming(Run(given["of"]), given)
     elif "replay" in given:
         source = Run(given["replay"])
         given = {"calibration": Calibration.from_json(source.header.calibration)} | as_replayed(
@@ -47,7 +53,8 @@ def new_scan(options: Mapping[str, Any]) -> Recording:
 
 
 def resumed_scan(run: Run, rig: File | None, wire_log: File | None) -> Recording:
-    settings = ScanSettings.of(run)
+    settings = ScanSettings.of_run(run)
+    refuse_links(run.path)
     if settings.source_marks not in (None, settings.marks_of_sources()):
         source = " or ".join(filter(None, (settings.replay, settings.extend)))
         raise InputError(f"{source} is no longer the run that {run.path} was begun from")
@@ -56,14 +63,32 @@ def resumed_scan(run: Run, rig: File | None, wire_log: File | None) -> Recording
     return Recording(replace(settings, wire_log=given.get("wire_log")), run.inputs())
 
 
-def _on_the_bench_of(earlier: Run, given: dict[str, Any]) -> dict[str, Any]:
-    settings = ScanSettings.of(earlier)
+def _extending(earlier: Run, given: Fields) -> tuple[Fields, Inputs]:
+    settings = ScanSettings.of_run(earlier)
     if given.keys() & settings.of_bench().keys() - {"rig"}:
         raise InputError(
             "--extend keeps the earlier run's bench, size, dwell and calibration; "
             "give only where to scan"
         )
-    return given | _going_on(settings, earlier, given.get("rig")).of_bench()
+    return given | _going_on(settings, earlier, given.get("rig")).of_bench(), _inputs_of(earlier)
+
+
+def _zooming(parent: Run, given: Fields) -> tuple[Fields, Inputs]:
+    settings = _going_on(ScanSettings.of_run(parent), parent, given.get("rig"))
+    bench = settings.of_bench()
+    for name in given.keys() & bench.keys() - _FREE_IN_A_ZOOM:
+        if given[name] != bench[name]:
+            raise InputError(f"a zoom keeps the bench and scene of {parent.path}; leave out {name}")
+    if "mask" in given:
+        raise InputError("a zoom takes a --pattern, not a --mask")
+    field = zoomed_field(settings, given["zoom"], given.get("shape"))
+    inputs = _inputs_of(parent) | overview(parent, given["zoom"])
+    return bench | {"frames": 1} | given | field, inputs
+
+
+def _inputs_of(earlier: Run) -> Inputs:
+    refuse_links(earlier.path)
+    return {name: array for name, array in earlier.inputs().items() if name != "mask"}
 
 
 def _going_on(settings: ScanSettings, run: Run, rig: RigFile | None) -> ScanSettings:
@@ -85,7 +110,7 @@ def _going_on(settings: ScanSettings, run: Run, rig: RigFile | None) -> ScanSett
     return settings
 
 
-def as_replayed(source: Run, asked: dict[str, Any]) -> dict[str, Any]:
+def as_replayed(source: Run, asked: Fields) -> Fields:
     header = source.header
     for name, recorded in (("shape", header.shape), ("frames", header.frames)):
         if asked.get(name, recorded) != recorded:

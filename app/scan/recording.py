@@ -18,14 +18,14 @@ from pimae.core.publisher import Publisher
 from pimae.core.store import Run, RunHeader, RunWriter, create_run
 from pimae.core.units import format_seconds
 from pimae.core.visits import Visits
-from pimae.formats.pictures import read_scene
 from pimae.instrument.clocks import VirtualClock
 from pimae.instrument.engine import Engine
 from pimae.instrument.rig import Rig
 from pimae.instrument.stopping import Stop
+from pimae.scan import staging
 from pimae.scan.planning import Planning
 from pimae.scan.settings import ScanSettings
-from pimae.sim import scenes
+from pimae.sim.movies import Movie
 from pimae.sim.photons import require_timeable
 from pimae.sim.replay import Replay
 
@@ -37,14 +37,17 @@ class Recording:
 
     def __init__(self, settings: ScanSettings, inputs: Mapping[str, np.ndarray] = {}) -> None:
         self.plan = BenchPlan(settings.rig, settings.emulate, settings.simulator)
-        self.aim = self.plan.aim(settings.shape, settings.calibration, settings.half_span)
+        self.aim = self.plan.aim(
+            settings.shape, settings.calibration, settings.half_span, settings.centre
+        )
         self.settings = replace(settings, half_span=self.aim.grid.half_span)
         self.inputs = dict(inputs)
         if self.plan.simulated and not settings.replay:
             if settings.timing:
                 require_timeable(self.plan.physics, settings.dwell_s)
             if "scene_range_m" not in inputs:
-                self.inputs |= _scene_inputs(settings, self.plan, self.aim.grid)
+                name = settings.scene or "letters"
+                self.inputs |= staging.scene_inputs(name, settings.seed, self.plan, self.aim.grid)
         self.planning = Planning(settings, self.plan.budget(self.aim, settings.budget_s))
         self.events, self.stop = Publisher(), Stop()
         self.planning_s = 0.0
@@ -55,10 +58,8 @@ class Recording:
         # The store is entered first, so that it is tidied only after the mirror is parked.
         with self._scanning() as store, self._opened(0) as assembly:
             header = self._header(assembly.rig)
-            replayed = Run(self.settings.replay).truth() if self.settings.replay else {}
-            truth = assembly.bench.truth(assembly.rig.gating.gate_s) if assembly.bench else replayed
-            create_run(out, header, inputs=self.inputs, truth=truth)
-            self._record(assembly.rig, store.enter_context(RunWriter.recording(out)))
+            create_run(out, header, inputs=self.inputs, truth=self._truth(assembly))
+            self._record(assembly, store.enter_context(RunWriter.recording(out)))
 
     def resume(self, path: Path) -> None:
         with self._scanning() as store:
@@ -75,8 +76,9 @@ class Recording:
                     others = " and ".join(run.header.devices.values())
                     log.warning("%s was begun with other devices: %s", path, others)
                 if isinstance(rig.clock, VirtualClock) and not self.settings.emulate:
-                    self._rehearse(rig, rig.clock, run)
-                self._record(rig, writer)
+                    self._rehearse(assembly, rig.clock, run)
+                self._show(assembly, run.last_frame)
+                self._record(assembly, writer)
 
     @contextmanager
     def _scanning(self) -> Iterator[ExitStack]:
@@ -113,12 +115,24 @@ class Recording:
         seed = settings.seed + (visits_before if settings.emulate else 0)
         with self.plan.assembled(
             self.aim.grid,
-            lambda: scenes.Scene(inputs["scene_reflectivity"], inputs["scene_range_m"]),
+            lambda: Movie.of(inputs).scene(0),
             seed,
             settings.realtime,
             inputs.get("response"),
         ) as assembly:
+            if assembly.bench and settings.whole_field:
+                assembly.bench.field = Grid(settings.whole_field[:2], settings.whole_field[2])
             yield assembly
+
+    def _truth(self, assembly: Assembly) -> dict[str, np.ndarray]:
+        if assembly.bench:
+            gate_s, movie = assembly.rig.gating.gate_s, Movie.of(self.inputs)
+            return staging.truth(assembly.bench, movie, self.settings.frames, gate_s)
+        return Run(self.settings.replay).truth(slice(None)) if self.settings.replay else {}
+
+    def _show(self, assembly: Assembly, frame_index: int) -> None:
+        if assembly.bench and "mover_range_m" in self.inputs:
+            assembly.bench.scene = Movie.of(self.inputs).scene(frame_index)
 
     def _header(self, rig: Rig) -> RunHeader:
         settings, scale = self.settings, self.aim.tangent_per_command
@@ -135,33 +149,24 @@ class Recording:
             dwell_s=rig.gating.gate_s,
         )
 
-    def _rehearse(self, rig: Rig, clock: VirtualClock, run: Run) -> None:
+    def _rehearse(self, assembly: Assembly, clock: VirtualClock, run: Run) -> None:
         """Bring the simulator's mirror, clock and random streams to where the run stopped."""
-        engine = Engine(rig, self.aim, self.settings.timing)
+        engine = Engine(assembly.rig, self.aim, self.settings.timing)
         clock.paced = False
         for index in range(run.last_frame + 1):
+            self._show(assembly, index)
             rows = run.frame_rows(index)
             if len(own := Visits(rows[rows["round"] > 0])):
                 for _ in engine.measure(Round(1, own.pixels, own.rows["dwell_s"]), index):
                     pass
         clock.paced = self.settings.realtime
 
-    def _record(self, rig: Rig, writer: RunWriter) -> None:
-        engine = Engine(rig, self.aim, self.settings.timing, self.events)
-        planner = self.planning.planner(rig, writer.run.header, self.inputs.get("mask"))
-        engine.record(writer, planner, self.planning.budget, self.planning.carried)
+    def _record(self, assembly: Assembly, writer: RunWriter) -> None:
+        def begin_frame(index: int) -> Visits | None:
+            self._show(assembly, index)
+            return self.planning.carried(index)
+
+        engine = Engine(assembly.rig, self.aim, self.settings.timing, self.events)
+        planner = self.planning.planner(assembly.rig, writer.run.header, self.inputs.get("mask"))
+        engine.record(writer, planner, self.planning.budget, begin_frame)
         self.planning_s = engine.planning_s
-
-
-def _scene_inputs(settings: ScanSettings, plan: BenchPlan, grid: Grid) -> dict[str, np.ndarray]:
-    """What a simulated run must keep, so that it resumes without the user's files."""
-    view = plan.view(grid)
-    name = settings.scene or "letters"
-    if Path(name).is_file() or (Path(name).suffix and not name.startswith("text:")):
-        scene = scenes.from_pictures(view, *read_scene(Path(name)))
-    else:
-        scene = scenes.built_in(name, view, np.random.default_rng([settings.seed, *b"scene"]))
-    response = plan.response()
-    return {"scene_reflectivity": scene.reflectivity, "scene_range_m": scene.range_m} | (
-        {} if response is None else {"response": response}
-    )

@@ -95,13 +95,19 @@ class ScanSettings:
     realtime: bool = _option(False, bool)
     replay: str | None = _option(None, _absolute, of_bench=True)
     extend: str | None = _option(None, _absolute)
+    zoom: Region | None = _option(None, _region, of_bench=True)
+    of: str | None = _option(None, _absolute, of_bench=True)
     calibration: Calibration = _option(Calibration(), Calibration.of, of_bench=True, stored=False)
     wire_log: str | None = _option(None, _absolute, stored=False)
     note: str | None = _option(None, lambda given: _text("the note", given, _LONGEST_NOTE))
     tags: dict[str, str] = _option({}, _tags)
 
     half_span: float | None = field(default=None, metadata={"of_bench": True})
+    centre: tuple[float, float] = field(default=(0.0, 0.0), metadata={"of_bench": True})
+    whole_field: tuple[int, int, float] | None = field(default=None, metadata={"of_bench": True})
+    """For a zoom, the height, width and half span of the first run, which the scene fills."""
     source_marks: list[str] | None = None
+    take_turns: bool = True
 
     def __post_init__(self) -> None:
         check_size(self.shape, self.frames)
@@ -127,7 +133,8 @@ class ScanSettings:
 
     @property
     def scan_pattern(self) -> ScanPattern:
-        return ScanPattern.named(self.pattern, self.shape, self.patch_px, self.region)
+        named = ScanPattern.named(self.pattern, self.shape, self.patch_px, self.region)
+        return replace(named, take_turns=self.take_turns)
 
     def marks_of_sources(self) -> list[str]:
         """They tell the replayed and the extended run from others that later take their names."""
@@ -143,7 +150,7 @@ class ScanSettings:
         return {f.name: values[f.name] for f in fields(self) if f.metadata.get("stored", True)}
 
     @staticmethod
-    def of(run: Run) -> "ScanSettings":
+    def of_run(run: Run) -> "ScanSettings":
         if "pattern" not in (stored := run.header.settings):
             raise InputError(
                 f"{run.path} was not made by `pimae acquire`, so nothing can be added to it"
@@ -151,7 +158,10 @@ class ScanSettings:
         known = {f.name for f in fields(ScanSettings) if f.metadata.get("stored", True)}
         if stored.keys() - known:
             raise InputError(f"{run.path} was begun by a newer pimae; upgrade to go on with it")
-        values = stored | {k: tuple(stored[k]) for k in ("shape", "region") if stored.get(k)}
+        values = {"take_turns": False} | stored  # runs of version 1 did not
+        values |= {
+            k: tuple(v) for k, v in stored.items() if isinstance(v, list) and k != "source_marks"
+        }
         values["rig"] = stored["rig"] and RigFile(**stored["rig"])
         return ScanSettings(**values, calibration=Calibration.from_json(run.header.calibration))
 

@@ -66,8 +66,8 @@ class Comparison:
     def _truths(self, run: Run) -> list[np.ndarray]:
         """The simulator's, or else what the full raster itself shows."""
         layer = "depth_m" if self.base.timing else "intensity"
-        if known := run.truth():
-            return [known[layer]] * run.header.frames
+        if run.truth():
+            return [run.truth(index)[layer] for index in range(run.header.frames)]
         full = Run(self.base.replay or "")
         frames = [full.frame(index) for index in range(full.header.frames)]
         return [getattr(self.classical[0]([frame])[0], layer) for frame in frames]

@@ -130,9 +130,14 @@ class Run:
         """Arrays that the scan was set up with, such as the simulator's scene."""
         return {name: self._read(f"inputs/{name}") for name in self._children("inputs")}
 
-    def truth(self) -> dict[str, np.ndarray]:
-        """For a simulated run, what an ideal bench would see in every frame, by layer."""
-        return {name: self._read(f"truth/{name}/0", 0) for name in self._children("truth")}
+    def truth(self, index: int | slice = 0) -> dict[str, np.ndarray]:
+        """For a simulated run, what an ideal bench would see in that frame, by layer."""
+        layers = {}
+        for name in self._children("truth"):
+            with reading(self.path, part := f"truth/{name}/0"):
+                still = open_array(self.path / part).shape[0] == 1  # then one frame stands for all
+            layers[name] = self._read(part, 0 if still and not isinstance(index, slice) else index)
+        return layers
 
     def reconstructions(self) -> dict[str, dict[str, Any]]:
         """Each stored reconstruction's name and details, oldest first."""
@@ -172,7 +177,7 @@ class Run:
         for index in range(self.header.frames):
             self.frame_visits(index)
         self.inputs()
-        self.truth()
+        self.truth(slice(None))
         stacks = [
             f"reconstructions/{name}/{layer}/0"
             for name, details in self.reconstructions().items()

@@ -57,8 +57,8 @@ def create_run(
         new_group(scratch / "images")
         new_group(scratch / "reconstructions")
         new_group(scratch / "truth")
-        for name, picture in (truth or {}).items():
-            new_stack(scratch / "truth" / name, (1, *header.shape), "f4", name)[0] = picture
+        for name, stack in (truth or {}).items():
+            new_stack(scratch / "truth" / name, (len(stack), *header.shape), "f4", name)[:] = stack
         group = new_group(scratch / "inputs")
         for name, array in (inputs or {}).items():
             axes = [f"{name}_{axis}" for axis in range(array.ndim)]

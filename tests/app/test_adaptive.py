@@ -4,23 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from runs import cut_short
 
 import pimae
-from pimae.core.store import RunWriter, create_run
-from pimae.core.visits import Visits
 from pimae.reconstruction.metrics import depth_error_m, psnr_db
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.reports.summaries import bench_seconds
 from pimae.studies.comparison import SHORT_DWELL, STRATEGIES, Result, verdicts
-
-
-def cut_short(run, length, path="cut.zarr"):
-    create_run(Path(path), run.header, inputs=run.inputs())
-    with RunWriter.locked(Path(path)) as writer:
-        writer.commit(
-            Visits.join([run.frame_visits(n) for n in range(run.header.frames)]).head(length)
-        )
-    return path
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ome_zarr_models.v05.image import Image
+from runs import cut_short
 
 import pimae
 from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run, disk, writer
@@ -280,3 +282,23 @@ def test_a_read_only_run_is_read_and_reconstructed_in_a_copy(cli, monkeypatch):
     assert "001-nearest" in cli("info", "new.zarr")
     assert (pimae.Run("new.zarr").visits == pimae.Run("old.zarr").visits).all()
     assert before == {f: f.read_bytes() for f in Path("old.zarr").rglob("*") if f.is_file()}
+
+
+@posix_only
+@pytest.mark.parametrize("part", ["images", "reconstructions", "visits/counts/c", "inputs/x"])
+def test_nothing_is_written_or_copied_through_a_link(part):
+    whole = pimae.acquire("whole.zarr", size=8)
+    run, precious = Path(cut_short(whole, 2)), Path("mine/counts/data")
+    precious.parent.mkdir(parents=True)
+    precious.write_text("a year of work")
+    shutil.rmtree(run / part, ignore_errors=True)
+    (run / part).symlink_to(Path("mine").resolve())
+    for action in (
+        pimae.resume,
+        lambda run: pimae.reconstruct(run, method="nearest"),
+        lambda run: pimae.reconstruct(run, method="nearest", out="copy.zarr"),
+        lambda run: pimae.acquire("more.zarr", extend=run),
+    ):
+        with pytest.raises(pimae.StoreError, match="holds a link"):
+            action(run)
+    assert sorted(Path("mine").rglob("*")) == [precious.parent, precious]

@@ -94,3 +94,17 @@ def test_exported_points_are_the_acquired_ones_and_serve_as_a_mask(cli):
     assert (
         pimae.acquire("own.zarr", mask="p.csv", size=(20, 30)).frame().mask == run.frame().mask
     ).all()
+
+
+@given(
+    st.sampled_from(["random", "stratified", "bluenoise", "coarse"]),
+    st.sampled_from([50, 75, 90]),
+    st.tuples(st.integers(8, 30), st.integers(8, 30)),
+)
+def test_frames_take_turns_until_every_pixel_is_visited(kind, percent, shape):
+    pattern = ScanPattern.named(f"{kind}{percent}", shape)
+    turns = -(-np.prod(pattern.grid) // pattern.cell_count) * (3 if kind == "coarse" else 1)
+    frames = [pattern.mask_of_frame(1, index, np.zeros(shape, bool)) for index in range(turns)]
+    assert np.any(frames, 0).all()
+    assert len({int((pattern.cell_sums(mask) > 0).sum()) for mask in frames}) == 1
+    assert (frames[0] == pattern.mask(np.random.default_rng([1, 0]))).all()

@@ -1,0 +1,15 @@
+"""Runs as an interruption leaves them."""
+
+from pathlib import Path
+
+from pimae.core.store import RunWriter, create_run
+from pimae.core.visits import Visits
+
+
+def cut_short(run, length, path="cut.zarr"):
+    create_run(Path(path), run.header, inputs=run.inputs())
+    with RunWriter.locked(Path(path)) as writer:
+        writer.commit(
+            Visits.join([run.frame_visits(n) for n in range(run.header.frames)]).head(length)
+        )
+    return path
