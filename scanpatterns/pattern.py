@@ -8,12 +8,14 @@ import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.frame import check_size
-from pimae.core.plan import Budget
+from pimae.core.plan import Budget, Round
 from pimae.core.tables import unknown
 from pimae.scanpatterns import masks
+from pimae.scanpatterns.routes import to_and_fro
 from pimae.scanpatterns.spread import fill_voids
 
-KINDS = ("random", "stratified", "bluenoise", "coarse", "adaptive", "raster")
+KINDS = ("random", "stratified", "bluenoise", "coarse", "adaptive", "raster", "flying", "auto")
+_WITHOUT_NUMBER = ("raster", "flying", "auto")
 Region = tuple[int, int, int, int]
 """Top row, left column, height and width."""
 
@@ -55,11 +57,15 @@ class ScanPattern:
         match = re.fullmatch(r"([a-z_ -]*[a-z]) ?(-?\d+(?:\.\d+)?)?%?", name.strip().lower())
         kind = re.sub("[_ -]", "", match[1]) if match else name
         if not match or kind not in KINDS:
-            raise unknown("pattern", name, [k if k == "raster" else f"{k}90" for k in KINDS])
+            raise unknown("pattern", name, [k if k in _WITHOUT_NUMBER else f"{k}90" for k in KINDS])
         percent = float(match[2] or 0)
-        if kind == "raster" and percent:
-            raise InputError(f"a raster scans every pixel; for a thinner one use coarse{match[2]}")
-        if (kind != "raster" and not match[2]) or not 0 <= percent < 100:
+        if kind in _WITHOUT_NUMBER and percent:
+            raise InputError(
+                f"{kind} takes no percentage; for a thinner raster use coarse{match[2]}"
+            )
+        if kind in ("flying", "auto") and patch_px not in (None, 1):
+            raise InputError(f"{kind} has no patches; leave out --patch")
+        if (kind not in _WITHOUT_NUMBER and not match[2]) or not 0 <= percent < 100:
             raise InputError(
                 f"the pattern {name!r} must end in the percentage masked, from 0 to below 100, "
                 f"as in {kind}90"
@@ -71,7 +77,7 @@ class ScanPattern:
     @property
     def is_fixed(self) -> bool:
         """Else it depends on what is measured."""
-        return self.kind != "adaptive"
+        return self.kind not in ("adaptive", "auto")
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -94,8 +100,10 @@ class ScanPattern:
 
     def within(self, budget: Budget, dwell_s: float, free_pixels: int = 0) -> "ScanPattern":
         """Thinned to fit, so that the time does not run out halfway down the frame."""
-        if budget.frame_s == math.inf:
+        if budget.frame_s == math.inf or self.kind == "auto":
             return self
+        if self.kind == "flying":
+            return self._rows_within(budget, dwell_s)
         patch_pixels = self.patch_px**2
         spacing_px = math.sqrt(math.prod(self.grid) * patch_pixels * dwell_s / budget.frame_s)
         jump_px = max(1, spacing_px * (4 if self.kind == "adaptive" else 1))
@@ -107,6 +115,16 @@ class ScanPattern:
             return self
         kind = "coarse" if self.kind == "raster" else self.kind
         return replace(self, kind=kind, most_cells=affordable)
+
+    def _rows_within(self, budget: Budget, dwell_s: float) -> "ScanPattern":
+        height, width = self.grid
+        for _ in range(3):  # fewer rows lie further apart
+            two = np.zeros(self.shape, bool)
+            two[self.window][: self.grid[0] // height + 1 : self.grid[0] // height] = True
+            line_s = budget.visits_s(Round(1, to_and_fro(two), dwell_s, flying=True))[-width:].sum()
+            if (height := min(int(budget.frame_s / line_s), self.grid[0])) < 1:
+                raise InputError("the time budget is too short for even one line")
+        return self if height == self.grid[0] else replace(self, most_cells=height * width)
 
     def to_mask(self, cells: np.ndarray) -> np.ndarray:
         mask = np.zeros(self.shape, bool)
@@ -121,7 +139,7 @@ class ScanPattern:
 
     def mask_of_frame(self, seed: int, index: int, already: np.ndarray) -> np.ndarray:
         cells = math.prod(self.grid)
-        turns = math.inf if self.kind == "coarse" else -(-cells // self.cell_count)
+        turns = math.inf if self.kind in ("coarse", "flying") else -(-cells // self.cell_count)
         turn = int(index % turns) if self.take_turns and not already.any() else 0
         return self.mask(np.random.default_rng([seed, index - turn]), already, turn)
 
@@ -135,6 +153,9 @@ class ScanPattern:
             return self.to_mask(np.ones(self.grid, bool))
         taken = np.zeros(self.grid, bool) if already is None else self.cell_sums(already) > 0
         missing = max(0, self.cell_count - int(taken.sum()))
+        if self.kind == "flying":
+            rows = masks.coarse_cells((self.grid[0], 1), self.cell_count // self.grid[1], rng, turn)
+            return self.to_mask(rows.repeat(self.grid[1], 1))
         if self.kind == "random":
             cells = np.zeros(self.grid, bool)
             cells[~taken] = masks.random_cells((1, int((~taken).sum())), missing, rng)[0]

@@ -10,7 +10,7 @@ from pimae.core.plan import Budget, History, Round
 from pimae.core.visits import Visits
 from pimae.scanpatterns import masks
 from pimae.scanpatterns.pattern import ScanPattern
-from pimae.scanpatterns.routes import route
+from pimae.scanpatterns.routes import route, to_and_fro
 from pimae.scanpatterns.spread import fill_voids, spread_picks
 
 _START_SHARE = 0.36
@@ -31,6 +31,8 @@ class FixedPlanner:
     seed: int
     dwell_s: float
     own_mask: np.ndarray | None = None
+    one_way: bool = False
+    """Every line runs from left to right."""
 
     def __post_init__(self) -> None:
         self._drawn: tuple[tuple[int, ScanPattern], np.ndarray] | None = None
@@ -45,11 +47,15 @@ class FixedPlanner:
         mask, visited = self._drawn[1], visits.mask(shape)
         if not (mask & ~visited).any():
             return None
-        # Odd frames run backwards, from where the frame before ended.
-        pixels = route(mask, pattern.patch_px)[:: -1 if index % 2 else 1]
+        flying = pattern.kind == "flying"
+        pixels = to_and_fro(mask) if flying else route(mask, pattern.patch_px)
+        if self.one_way:
+            pixels = np.argwhere(mask)
+        elif index % 2:  # odd frames run backwards, from where the frame before ended
+            pixels = pixels[::-1]
         if len(visits):
             pixels = _unvisited(pixels, visited)
-        return Round(1, pixels, self.dwell_s, len(visits) + len(pixels))
+        return Round(1, pixels, self.dwell_s, len(visits) + len(pixels), flying=flying)
 
 
 @dataclass(frozen=True)

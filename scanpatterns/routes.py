@@ -10,18 +10,22 @@ def travel_px(pixels: np.ndarray) -> float:
     return float(np.hypot(*np.diff(pixels, axis=0).T).sum())
 
 
+def to_and_fro(mask: np.ndarray) -> np.ndarray:
+    """The True pixels row by row, every other such row backwards."""
+    backwards = np.cumsum(mask.any(1)) % 2 == 0
+    row, column = np.nonzero(np.where(backwards[:, None], mask[:, ::-1], mask))
+    return np.c_[row, np.where(backwards[row], mask.shape[1] - 1 - column, column)]
+
+
 def route(mask: np.ndarray, patch_px: int = 1) -> np.ndarray:
     """The True pixels of `mask` as (n, 2) rows and columns, patch by patch, from the top.
 
     It sweeps to and fro in bands. That takes linear time and, unlike always going to the
     nearest pixel, leaves no long jumps for the end.
     """
-    if mask.all():
-        rows, columns = np.mgrid[: mask.shape[0], : mask.shape[1]]
-        columns[1::2] = columns[0, ::-1]
-        return np.stack([rows.ravel(), columns.ravel()], 1)
-    if len(pixels := np.argwhere(mask)) < 2:
-        return pixels
+    if mask.all() or np.count_nonzero(mask) < 2:
+        return to_and_fro(mask)
+    pixels = np.argwhere(mask)
     across = mask.shape[1]
     keys, patch_of = np.unique(pixels // patch_px @ np.array([across, 1]), return_inverse=True)
     patches = np.stack(np.divmod(keys, across), 1)

@@ -10,7 +10,8 @@ from pimae.core.files import as_typed
 from pimae.core.units import format_seconds
 
 _PATTERNS = (
-    "random, adaptive, bluenoise, stratified or coarse, then the percentage masked; or raster."
+    "random, adaptive, bluenoise, stratified or coarse, then the percentage masked; raster; "
+    "flying, a raster that never stops; or auto, which chooses for a --budget."
 )
 
 
@@ -27,6 +28,7 @@ _PATTERNS = (
     "--seed", type=options.SEED, help="For the pattern and the simulator.  [default: random]"
 )
 @click.option("--timing", is_flag=True, help="Record arrival times, for depth.")
+@click.option("--one-way", is_flag=True, help="Fly every line from left to right.")
 @options.region
 @click.option(
     "--mask",
@@ -78,7 +80,7 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
       pimae acquire --pattern random90
       pimae acquire --pattern adaptive90 --size 128 --rig rig.toml --out wall.zarr
     """
-    from pimae.reports import summaries
+    from pimae.reports import choice, summaries
     from pimae.scan import acquiring
 
     given = {
@@ -94,6 +96,8 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
         acquiring.resume(resume, **given) if resume else acquiring.acquire(**given, **(until or {}))
     )
     click.echo(summaries.headline(run))
+    if chosen := choice.describe_choice(run):
+        click.echo(chosen)
     if bench_s := summaries.bench_seconds(run):
         verb = "The scan took" if run.header.source == "rig" else "A real scan would take"
         command = f"pimae reconstruct {as_typed(run.path)}"

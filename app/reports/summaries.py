@@ -13,6 +13,7 @@ from pimae.core.store import Run
 from pimae.core.units import format_seconds
 from pimae.core.visits import Visits
 from pimae.reconstruction import metrics
+from pimae.reports.choice import describe_choice
 
 
 def bench_seconds(run: Run) -> float | None:
@@ -88,6 +89,7 @@ def describe_run(run: Run) -> str:
         and f"{settings['pattern']}, patch {settings['patch_px']}, seed {settings['seed']}",
         "zoom": settings.get("zoom")
         and "{},{},{}x{} of {}".format(*settings["zoom"], settings["of"]),
+        "choice": describe_choice(run),
         "rounds": facts["rounds"] > 1 and facts["rounds"],
         "dwell": facts["dwell_s"] and format_seconds(facts["dwell_s"]),
         "exposure": len(exposures) > 1 and " to ".join(exposures) + " a pixel",

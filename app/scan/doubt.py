@@ -1,30 +1,65 @@
-"""Joins the adaptive planner to the network, whose error bars say where to look."""
+"""Joins the planners to the network, whose error bars say where to look."""
 
 import numpy as np
+from scipy import ndimage
 
-from pimae.core.frame import Frame
+from pimae.core.frame import Frame, Reconstruction
+from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.scan.settings import ScanSettings
+from pimae.scanpatterns.auto.forecast import Belief
 from pimae.scanpatterns.planners import Doubt
+
+_USUAL_PULSE_PS = 120
+_PHOTONS_TO_FIND = 3  # a return stands out only with about so many, over the root of the background
 
 
 class NetworkDoubt:
     def __init__(self, settings: ScanSettings) -> None:
-        self.settings = settings
+        self.settings, self.window = settings, settings.scan_pattern.window
         self.pipeline = Pipeline(thorough=False)
         self.pipeline.details(settings.timing)  # loads the weights
+        self.pipeline([Frame(np.ones((16, 16)), np.ones((16, 16)))])  # the first call is slow
+
+    def _result(self, frame: Frame) -> tuple[Reconstruction, bool]:
+        """For the region alone; and whether it is as sure as `--until` asks."""
+        result = self.pipeline([frame.cropped(self.window)], self.settings.calibration)[0]
+        share = np.sqrt(np.mean(result.intensity_std**2)) / (result.intensity.mean() + 1e-9)
+        enough = share <= (self.settings.until_share or -1)
+        if result.depth_std_m is not None and np.isfinite(result.depth_std_m).any():
+            enough |= np.nanmean(result.depth_std_m) <= (self.settings.until_m or -1)
+        return result, bool(enough)
 
     def __call__(self, frame: Frame) -> Doubt:
-        result = self.pipeline([frame], self.settings.calibration, region=self.settings.region)[0]
-        window = self.settings.scan_pattern.window
-        mean = float(result.intensity[window].mean()) + 1e-9
+        result, enough = self._result(frame)
         # About the variance of the square root: that of the counts would favour bright parts.
-        worth = result.intensity_std**2 / (result.intensity + 0.3 * mean)
-        worth = np.nan_to_num(worth) / worth[window].mean()
-        share = float(np.sqrt(np.mean(result.intensity_std[window] ** 2))) / mean
-        enough = share <= (self.settings.until_share or -1)
-        if result.depth_std_m is not None and np.isfinite(result.depth_std_m[window]).any():
-            typical_m = float(np.nanmean(result.depth_std_m[window]))
-            worth = 0.1 * worth + np.nan_to_num(result.depth_std_m) / typical_m
-            enough |= typical_m <= (self.settings.until_m or -1)
+        inside = result.intensity_std**2 / (result.intensity + 0.3 * result.intensity.mean() + 1e-9)
+        inside /= inside.mean()
+        if result.depth_std_m is not None and np.isfinite(result.depth_std_m).any():
+            inside = 0.1 * inside + np.nan_to_num(result.depth_std_m) / np.nanmean(
+                result.depth_std_m
+            )
+        worth = np.zeros(frame.mask.shape, inside.dtype)
+        worth[self.window] = inside
         return Doubt(worth, enough)
+
+    def belief(self, frame: Frame) -> Belief:
+        """About depth where photons are timed, and else about the count rate."""
+        result, enough = self._result(frame)
+        assert frame.dwell_s
+        rate_hz = result.intensity.astype(float) / frame.dwell_s
+        rate_hz += 0.02 * rate_hz.mean() + (self.settings.calibration.dark_rate_hz or 0) + 1e-3
+        if result.depth_std_m is None or not np.isfinite(result.depth_std_m).any():
+            variance = (result.intensity_std.astype(float) / frame.dwell_s) ** 2
+            return Belief(variance, rate_hz, rate_hz**2, 1, enough)
+
+        assert result.signal is not None and frame.exposure_s is not None  # noqa: PT018
+        pulse_m = (self.settings.calibration.pulse_sigma_ps or _USUAL_PULSE_PS) * METRES_PER_PS
+        signal_hz = result.signal / frame.dwell_s
+        weakest_hz = 0.05 * float(np.median(signal_hz[np.isfinite(result.depth_std_m)])) + 1e-3
+        # No surface yet may be a weak one, until there has been time enough to find the weakest.
+        had_s = ndimage.uniform_filter(frame.exposure_s[self.window], 7) * 7**2
+        hidden = np.exp(-weakest_hz * had_s / _PHOTONS_TO_FIND)
+        std_m = np.where(np.isfinite(result.depth_std_m), result.depth_std_m, 3 * pulse_m * hidden)
+        noise_s = pulse_m**2 / np.maximum(signal_hz, weakest_hz)
+        return Belief(std_m**2, noise_s, 0 * noise_s, 0.5, enough)

@@ -1,22 +1,35 @@
 """Choosing the planner that a scan's settings ask for."""
 
 import logging
+from contextlib import suppress
 
 import numpy as np
 
-from pimae.core.plan import Budget, Planner
+from pimae.bench.plan import BenchPlan
+from pimae.core.errors import InputError
+from pimae.core.geometry import Aim
+from pimae.core.plan import Planner, Round
 from pimae.core.store import Run, RunHeader
 from pimae.core.visits import Visits
+from pimae.instrument.flying import USUAL_LAG_S
 from pimae.instrument.rig import Rig
 from pimae.scan.settings import ScanSettings
+from pimae.scanpatterns.auto.lessons import as_planned
+from pimae.scanpatterns.auto.pace import Gates
+from pimae.scanpatterns.auto.planner import AutoPlanner
 from pimae.scanpatterns.planners import AdaptivePlanner, FixedPlanner
 
 log = logging.getLogger("pimae")
+_STEPPED_GATES_S = (1e-4, 1e-3, 1e-2)
+_CLOCKED_GATES_S = (2e-6, 1e-5, *_STEPPED_GATES_S)
 
 
 class Planning:
-    def __init__(self, settings: ScanSettings, budget: Budget) -> None:
-        self.settings, self.budget = settings, budget
+    def __init__(self, settings: ScanSettings, plan: BenchPlan, aim: Aim) -> None:
+        self.settings, self.plan = settings, plan
+        self.budget = budget = plan.budget(aim, settings.budget_s)
+        if settings.scan_pattern.kind == "flying":
+            plan.require_flying(settings.calibration)
         self._extended = Run(settings.extend) if settings.extend else None
         carried = len(self._extended.frame_rows(0)) if self._extended else 0
         fitted = settings.scan_pattern.within(budget, settings.dwell_s, carried)
@@ -28,7 +41,7 @@ class Planning:
 
     def load(self) -> None:
         """The slow part, for planners that ask the network."""
-        if self.settings.scan_pattern.kind == "adaptive":
+        if not self.settings.scan_pattern.is_fixed:
             from pimae.scan.doubt import NetworkDoubt
 
             self._doubt = NetworkDoubt(self.settings)
@@ -37,7 +50,32 @@ class Planning:
         pattern, seed, gate_s = self.settings.scan_pattern, self.settings.seed, rig.gating.gate_s
         if pattern.kind == "adaptive":
             return AdaptivePlanner(pattern, seed, gate_s, self._doubt, header.timebase)
-        return FixedPlanner(pattern, seed, gate_s, own_mask)
+        if pattern.kind == "auto":
+            return AutoPlanner(
+                pattern,
+                seed,
+                gate_s,
+                self._doubt.belief,
+                self._gates(rig),
+                header.timebase,
+                may_end_early=bool(self.settings.until_share or self.settings.until_m),
+                looks_ahead=self.settings.realtime or not self.plan.simulated,
+            )
+        return FixedPlanner(pattern, seed, gate_s, own_mask, self.settings.one_way)
+
+    def _gates(self, rig: Rig) -> Gates:
+        known = self.settings.calibration
+        lag_doubt_s = USUAL_LAG_S / 2 if known.mirror_lag_s is None else known.mirror_lag_std_s or 0
+        for dwell_s in _CLOCKED_GATES_S if rig.clocked else _STEPPED_GATES_S:
+            with suppress(InputError):
+                return Gates(rig.gating.set(dwell_s), bool(rig.clocked), lag_doubt_s)
+        return Gates(rig.gating.gate_s, bool(rig.clocked), lag_doubt_s)
+
+    def as_measured(self, rows: np.ndarray) -> Round:
+        """A stored round, to be played again."""
+        if (kind := self.settings.scan_pattern.kind) == "auto":
+            return as_planned(rows, self.budget)
+        return Round(1, Visits(rows).pixels, rows["dwell_s"], flying=kind == "flying")
 
     def carried(self, frame_index: int) -> Visits | None:
         """The visits that a frame of an extended run starts with."""

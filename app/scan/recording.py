@@ -13,7 +13,6 @@ from pimae.bench.plan import Assembly, BenchPlan, wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.geometry import Grid
-from pimae.core.plan import Round
 from pimae.core.publisher import Publisher
 from pimae.core.store import Run, RunHeader, RunWriter, create_run
 from pimae.core.units import format_seconds
@@ -25,6 +24,7 @@ from pimae.instrument.stopping import Stop
 from pimae.scan import staging
 from pimae.scan.planning import Planning
 from pimae.scan.settings import ScanSettings
+from pimae.scanpatterns.auto.lessons import rounds_of
 from pimae.sim.movies import Movie
 from pimae.sim.photons import require_timeable
 from pimae.sim.replay import Replay
@@ -48,7 +48,7 @@ class Recording:
             if "scene_range_m" not in inputs:
                 name = settings.scene or "letters"
                 self.inputs |= staging.scene_inputs(name, settings.seed, self.plan, self.aim.grid)
-        self.planning = Planning(settings, self.plan.budget(self.aim, settings.budget_s))
+        self.planning = Planning(settings, self.plan, self.aim)
         self.events, self.stop = Publisher(), Stop()
         self.planning_s = 0.0
         self.on_assembly: Callable[[Assembly], object] = lambda assembly: None
@@ -155,9 +155,8 @@ class Recording:
         clock.paced = False
         for index in range(run.last_frame + 1):
             self._show(assembly, index)
-            rows = run.frame_rows(index)
-            if len(own := Visits(rows[rows["round"] > 0])):
-                for _ in engine.measure(Round(1, own.pixels, own.rows["dwell_s"]), index):
+            for rows in rounds_of(Visits(run.frame_rows(index))):
+                for _ in engine.measure(self.planning.as_measured(rows), index):
                     pass
         clock.paced = self.settings.realtime
 

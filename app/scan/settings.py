@@ -95,6 +95,7 @@ class ScanSettings:
     realtime: bool = _option(False, bool)
     replay: str | None = _option(None, _absolute, of_bench=True)
     extend: str | None = _option(None, _absolute)
+    one_way: bool = _option(False, bool)
     zoom: Region | None = _option(None, _region, of_bench=True)
     of: str | None = _option(None, _absolute, of_bench=True)
     calibration: Calibration = _option(Calibration(), Calibration.of, of_bench=True, stored=False)
@@ -118,8 +119,15 @@ class ScanSettings:
                 require_between(name, value, 1e-9)
         if self.mask and self.budget_s:
             raise InputError("--mask names the very pixels to scan; leave out --budget")
-        if self.scan_pattern.kind != "adaptive" and (self.until_share or self.until_m):
-            raise InputError("--until needs an adaptive pattern, such as adaptive75")
+        pattern, until = self.scan_pattern, self.until_share or self.until_m
+        if until and pattern.is_fixed:
+            raise InputError("--until needs an adaptive pattern, such as adaptive75 or auto")
+        if pattern.kind == "auto" and not (until or self.budget_s):
+            raise InputError("auto must know when to stop: give --budget 10s, or --until 10%")
+        if pattern.kind == "auto" and self.replay:
+            raise InputError("auto chooses its own dwells, which a replay cannot answer")
+        if self.one_way and pattern.kind != "flying":
+            raise InputError("--one-way is for --pattern flying")
         if self.until_m and not self.timing:
             raise InputError("--until with a length is about depth, and needs --timing")
         if self.replay and (self.rig or self.scene or self.simulator):

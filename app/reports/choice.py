@@ -1,0 +1,42 @@
+"""What `--pattern auto` chose and why, read from the visits that it made."""
+
+import numpy as np
+
+from pimae.core.store import Run
+from pimae.core.units import format_seconds
+from pimae.core.visits import Visits
+from pimae.scanpatterns.auto.lessons import repeat_scatter, rounds_of
+
+_NOTABLE_SCATTER = 0.03**2
+
+
+def describe_choice(run: Run) -> str | None:
+    """One sentence, about the last frame."""
+    visits = Visits(run.frame_rows(run.last_frame))
+    rounds = rounds_of(visits)
+    if str(run.header.settings.get("pattern")).strip().lower() != "auto" or len(rounds) < 2:
+        return None
+    own = Visits(np.concatenate(rounds))
+    top, left, height, width = run.header.settings["region"] or (0, 0, *run.header.shape)
+    frame = own.to_frame(run.header.shape).cropped(np.s_[top : top + height, left : left + width])
+    assert frame.exposure_s is not None
+    least_s, most_s = np.percentile(frame.exposure_s[frame.mask], [2, 98])
+    times_s, dwell_s = own.rows["time_s"], own.rows["dwell_s"]
+    moves_s, spent_s = np.diff(times_s) - dwell_s[1:], times_s[-1] - times_s[0] + dwell_s[0]
+    flown = np.sum(dwell_s[1:][moves_s < 0.02 * dwell_s[1:]]) / dwell_s.sum()
+    moves_s = moves_s[moves_s >= 0.02 * dwell_s[1:]]
+    each_s = spent_s / frame.mask.size
+
+    how = "flew over" if flown > 0.7 else "stepped to" if flown < 0.1 else "flew or stepped to"
+    reasons = [
+        f"the time allows {format_seconds(each_s)} and about "
+        f"{frame.counts.sum() / dwell_s.sum() * each_s:,.1f} photons a pixel",
+        f"a jump costs {format_seconds(np.median(moves_s) if len(moves_s) else 0)}",
+    ]
+    if (scatter := repeat_scatter(own, run.header.shape)) > _NOTABLE_SCATTER:
+        reasons.append(f"visits to one pixel differ by {np.sqrt(scatter):.0%} beyond shot noise")
+    return (
+        f"auto {how} {frame.mask.mean():.0%} of the pixels, {len(own) / frame.mask.sum():.1f} "
+        f"times each, for {format_seconds(least_s)} to {format_seconds(most_s)}, longest where "
+        f"the picture was least sure, because {', '.join(reasons[:-1])} and {reasons[-1]}."
+    )

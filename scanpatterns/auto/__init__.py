@@ -1,0 +1,1 @@
+"""`--pattern auto`: given a time, it chooses the scan."""
