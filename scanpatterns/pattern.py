@@ -10,6 +10,7 @@ from pimae.core.errors import InputError
 from pimae.core.frame import check_size
 from pimae.core.plan import Budget, Round
 from pimae.core.tables import unknown
+from pimae.core.visits import Visits
 from pimae.scanpatterns import masks
 from pimae.scanpatterns.routes import to_and_fro
 from pimae.scanpatterns.spread import fill_voids
@@ -98,8 +99,11 @@ class ScanPattern:
         """At most, as patches on the edges may be cut short."""
         return min(self.cell_count * self.patch_px**2, math.prod(self.region[2:]))
 
-    def within(self, budget: Budget, dwell_s: float, free_pixels: int = 0) -> "ScanPattern":
-        """Thinned to fit, so that the time does not run out halfway down the frame."""
+    def within(self, budget: Budget, dwell_s: float, carried: Visits) -> "ScanPattern":
+        """Thinned to fit, so that the time does not run out halfway down the frame.
+
+        The pixels `carried` over from an earlier run cost nothing.
+        """
         if budget.frame_s == math.inf or self.kind == "auto":
             return self
         if self.kind == "flying":
@@ -111,7 +115,8 @@ class ScanPattern:
         affordable = int(budget.frame_s / visit_s / patch_pixels)
         if affordable < 1:
             raise InputError("the time budget is too short for even one patch")
-        if (affordable := affordable + free_pixels // patch_pixels) >= self.cell_count:
+        affordable += int(carried.mask(self.shape)[self.window].sum()) // patch_pixels
+        if affordable >= self.cell_count:
             return self
         kind = "coarse" if self.kind == "raster" else self.kind
         return replace(self, kind=kind, most_cells=affordable)

@@ -40,7 +40,7 @@ class FixedPlanner:
     def next_round(self, history: History, budget: Budget) -> Round | None:
         shape, visits, index = self.pattern.shape, history.visits, history.frame_index
         carried = visits.before_round(1)
-        pattern = self.pattern.within(budget, self.dwell_s, len(carried))
+        pattern = self.pattern.within(budget, self.dwell_s, carried)
         if self._drawn is None or self._drawn[0] != (index, pattern):
             mask = pattern.mask_of_frame(self.seed, index, carried.mask(shape))
             self._drawn = (index, pattern), mask if self.own_mask is None else mask & self.own_mask
@@ -78,8 +78,7 @@ class AdaptivePlanner:
     timebase: Timebase | None = None
 
     def next_round(self, history: History, budget: Budget) -> Round | None:
-        carried = len(history.visits.before_round(1))
-        pattern = self.pattern.within(budget, self.dwell_s, carried)
+        pattern = self.pattern.within(budget, self.dwell_s, history.visits.before_round(1))
         number, pixels = replace(self, pattern=pattern)._next(history)
         return Round(number, pixels, self.dwell_s, pattern.pixel_count) if len(pixels) else None
 

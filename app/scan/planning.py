@@ -31,7 +31,7 @@ class Planning:
         if settings.scan_pattern.kind == "flying":
             plan.require_flying(settings.calibration)
         self._extended = Run(settings.extend) if settings.extend else None
-        carried = len(self._extended.frame_rows(0)) if self._extended else 0
+        carried = Visits(self._extended.frame_rows(0)) if self._extended else Visits()
         fitted = settings.scan_pattern.within(budget, settings.dwell_s, carried)
         if fitted.most_cells:
             log.warning(

@@ -70,6 +70,10 @@ def _extending(earlier: Run, given: Fields) -> tuple[Fields, Inputs]:
             "--extend keeps the earlier run's bench, size, dwell and calibration; "
             "give only where to scan"
         )
+    if earlier.header.region and "region" in given:
+        boxes = np.array([earlier.header.region, given["region"]])
+        corner, far = boxes[:, :2].min(0), (boxes[:, :2] + boxes[:, 2:]).max(0)
+        given = given | {"joint_region": (*corner.tolist(), *(far - corner).tolist())}
     return given | _going_on(settings, earlier, given.get("rig")).of_bench(), _inputs_of(earlier)
 
 

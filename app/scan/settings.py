@@ -107,6 +107,8 @@ class ScanSettings:
     centre: tuple[float, float] = field(default=(0.0, 0.0), metadata={"of_bench": True})
     whole_field: tuple[int, int, float] | None = field(default=None, metadata={"of_bench": True})
     """For a zoom, the height, width and half span of the first run, which the scene fills."""
+    joint_region: Region | None = None
+    """For an extension, what holds both its own region and the earlier run's."""
     source_marks: list[str] | None = None
     take_turns: bool = True
 

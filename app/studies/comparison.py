@@ -29,7 +29,10 @@ STRATEGIES = {
     "adaptive": "adaptive",
     "coarse raster": "coarse",
     SHORT_DWELL: "raster",
+    "flying raster": "flying",
+    "auto": "auto",
 }
+_NOT_IN_A_REPLAY = ("flying", "auto")
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,19 @@ class Comparison:
             )
         )
 
+    def _settings(self, kind: str, percent: float, seed: int) -> ScanSettings:
+        """Flying and auto get the time of a coarse raster, its moves included."""
+        base, share = replace(self.base, seed=seed, calibration=self.waits), 1 - percent / 100
+        if kind not in _NOT_IN_A_REPLAY:
+            return replace(base, pattern=kind if kind == "raster" else f"{kind}{percent:g}")
+        move_s = Recording(base).planning.budget.move_s(np.array([share**-0.5]))[0]
+        each_s = share * (base.dwell_s + move_s)
+        if kind == "flying":
+            return replace(base, pattern=kind, dwell_s=each_s)
+        return replace(base, pattern=kind, budget_s=each_s * math.prod(base.shape))
+
     def _once(self, strategy: str, percent: float, seed: int) -> tuple[float, float, float, float]:
-        kind = STRATEGIES[strategy]
-        settings = replace(
-            self.base, pattern=kind if kind == "raster" else f"{kind}{percent:g}", seed=seed
-        )
-        recording = Recording(replace(settings, calibration=self.waits))
+        recording = Recording(self._settings(STRATEGIES[strategy], percent, seed))
         with tempfile.TemporaryDirectory() as folder:
             recording.start(path := Path(folder, "run.zarr"))
             run = Run(path)
@@ -100,11 +110,13 @@ class Comparison:
                 [run.frame(index) for index in range(run.header.frames)],
                 self._truths(run),
             )
-            bench_s = (bench_seconds(run) or 0) + recording.planning_s
+            # On a bench, auto plans while it scans.
+            bench_s = (bench_seconds(run) or 0) + recording.planning_s * (strategy != "auto")
+            counting_s = float(run.visits["dwell_s"].sum())
         share = 1 - percent / 100 if strategy == SHORT_DWELL else 1
         if share < 1:
             rng = np.random.default_rng(seed)
-            bench_s -= (1 - share) * float(run.visits["dwell_s"].sum())
+            bench_s -= (1 - share) * counting_s
             frames = [_shortened(frame, share, rng) for frame in frames]
         classical = [self._quality(method(frames), truths, 1 / share) for method in self.classical]
         best = min(classical) if self.base.timing else max(classical)
@@ -116,8 +128,13 @@ class Comparison:
         )
 
     def results(self, percents: Sequence[float], seeds: int) -> Iterator[Result]:
+        possible = [
+            name
+            for name, kind in STRATEGIES.items()
+            if not (self.base.replay and kind in _NOT_IN_A_REPLAY)
+        ]
         for strategy, percent in tqdm(
-            list(product(STRATEGIES, percents)), "comparing", leave=False, disable=None
+            list(product(possible, percents)), "comparing", leave=False, disable=None
         ):
             bench_s, planning_s, network, classical = np.array(
                 [self._once(strategy, percent, seed) for seed in range(seeds)]
@@ -145,6 +162,10 @@ def _shortened(frame: Frame, share: float, rng: np.random.Generator) -> Frame:
     )
 
 
+def tried(results: Sequence[Result]) -> list[str]:
+    return list(dict.fromkeys(result.strategy for result in results))
+
+
 def _curve(results: Sequence[Result], strategy: str, depth: bool) -> tuple[np.ndarray, np.ndarray]:
     """Log seconds, and a merit that grows with quality."""
     own = sorted(
@@ -157,7 +178,7 @@ def _curve(results: Sequence[Result], strategy: str, depth: bool) -> tuple[np.nd
 
 def verdicts(results: Sequence[Result], depth: bool) -> list[str]:
     """The winner at each of adaptive's times, and its time against random's at equal quality."""
-    curves = {strategy: _curve(results, strategy, depth) for strategy in STRATEGIES}
+    curves = {strategy: _curve(results, strategy, depth) for strategy in tried(results)}
     lines = []
     for log_s, merit in zip(*curves["adaptive"], strict=True):
         # A strategy never tried this fast takes no part; one never this slow keeps its last value.

@@ -14,11 +14,11 @@ from pimae.core.store import Run
 from pimae.reports import figures
 from pimae.scan.preparing import as_replayed
 from pimae.scan.settings import ScanSettings
-from pimae.studies.comparison import STRATEGIES, Comparison, Result, verdicts
+from pimae.studies.comparison import Comparison, Result, tried, verdicts
 
 
 def plot(axes: Any, results: Sequence[Result], depth: bool) -> None:
-    for number, strategy in enumerate(STRATEGIES):
+    for number, strategy in enumerate(tried(results)):
         own = sorted(
             (result for result in results if result.strategy == strategy),
             key=lambda result: result.bench_s,

@@ -32,6 +32,13 @@ class RunHeader:
     def __post_init__(self) -> None:
         check_size(self.shape, self.frames)
 
+    @property
+    def region(self) -> tuple[int, ...] | None:
+        """Top, left, height and width of what was measured, where that is not the whole frame."""
+        own = None if self.settings.get("extend") else self.settings.get("region")
+        region = self.settings.get("joint_region") or own
+        return region and tuple(region)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

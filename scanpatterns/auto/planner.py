@@ -1,5 +1,6 @@
 """The planner: a probe, an even glance, and then rounds where a second buys most."""
 
+import logging
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,7 @@ from pimae.scanpatterns.auto.pace import Gates, Pace
 from pimae.scanpatterns.pattern import ScanPattern
 from pimae.scanpatterns.routes import route
 
+log = logging.getLogger("pimae")
 _PROBE_SHARE, _PROBE_PLACES = 0.015, 24
 _GLANCE_SHARE, _LEAST_ROUND_SHARE, _STEPPED_PART = 0.25, 0.11, 0.35
 _TAIL_SHARE, _UNSPENT_SHARE = 0.06, 0.006
@@ -25,7 +27,7 @@ _USUAL_CONTRAST = 0.15  # between neighbours, before anything is known of the sc
 _GLANCE_TOLERANCE, _TOLERANCE = 0.1, 0.01
 """How much forecast error one more chance to look and plan again is worth."""
 _MOST_VISITS_A_ROUND = 2**22
-_OPEN_START_RASTERS, MOST_OPEN_RASTERS = 0.1, 20
+_OPEN_START_RASTERS, _MOST_OPEN_RASTERS = 0.1, 20
 """Without a budget: the first and the last horizon, in rasters at the nominal dwell."""
 
 
@@ -68,7 +70,7 @@ class AutoPlanner:
     def _total_s(self, budget: Budget) -> float:
         """Less a margin, as the move to a round's first pixel is not known beforehand."""
         if budget.frame_s == math.inf:
-            return MOST_OPEN_RASTERS * self._raster_s
+            return _MOST_OPEN_RASTERS * self._raster_s
         longest_s = float(budget.move_s(np.array([math.hypot(*self.pattern.region[2:])]))[0])
         return budget.frame_s - min(longest_s + 0.001 * budget.frame_s, 0.003 * budget.frame_s)
 
@@ -112,6 +114,10 @@ class AutoPlanner:
         if number == 1:
             planned = self._probe(pace, total_s)
         elif left_s < _UNSPENT_SHARE * total_s and not pending:
+            if budget.frame_s == math.inf:
+                log.warning(
+                    "the error bars are not yet as small as --until asks; --budget can allow more time"
+                )
             return None
         elif left_s < _TAIL_SHARE * total_s and number > 2:
             # Too little is left to think about, so some of the last round is measured again.

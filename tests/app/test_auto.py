@@ -1,0 +1,169 @@
+"""`--pattern auto` and `flying`: what they choose, and that they keep to the time."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rigs import rig_file, write_rig
+from runs import cut_short
+
+import pimae
+from pimae.core.plan import Budget, History
+from pimae.core.visits import Visits, blank_rows
+from pimae.reconstruction.metrics import psnr_db
+from pimae.reconstruction.pipeline import Pipeline
+from pimae.reports.summaries import bench_seconds
+from pimae.scanpatterns.auto.forecast import Belief
+from pimae.scanpatterns.auto.lessons import repeat_scatter
+from pimae.scanpatterns.auto.pace import Gates
+from pimae.scanpatterns.auto.planner import AutoPlanner
+from pimae.scanpatterns.pattern import ScanPattern
+
+LAG = pimae.Calibration(mirror_lag_s=2e-4)
+
+
+def quality_db(run):
+    return psnr_db(Pipeline(thorough=False)([run.frame()])[0].intensity, run.truth()["intensity"])
+
+
+def planned_visits(shape, budget, overhead_s=0.0, variance=None, looks_ahead=False):
+    """On a made-up stepped bench with a steady 10 kHz, whose every reply takes `overhead_s`."""
+    flat = np.ones(shape)
+    belief = Belief(1e6 * (flat if variance is None else variance), 1e4 * flat, 1e8 * flat)
+    planner = AutoPlanner(
+        ScanPattern.named("auto", shape), 0, 0.01, lambda frame: belief, Gates(1e-4, free=False),
+        looks_ahead=looks_ahead,
+    )  # fmt: skip
+    history = History()
+    while planned := planner.next_round(history, budget):
+        rows = blank_rows(len(planned.pixels))
+        rows["row"], rows["column"] = planned.pixels.T
+        rows["round"], rows["dwell_s"], rows["photon_rows"] = planned.number, planned.dwell_s, 0
+        rows["counts"] = 1e4 * rows["dwell_s"]
+        rows["time_s"] = history.end_s + np.cumsum(budget.visits_s(planned) + overhead_s)
+        history = replace(history, visits=Visits.join([history.visits, Visits(rows)]))
+    return history.visits
+
+
+def stepping(seconds, move_s):
+    def visits_s(planned):
+        return np.broadcast_to(planned.dwell_s, len(planned.pixels)) + move_s
+
+    return Budget(seconds, lambda jumps: np.full(len(jumps), move_s), False, visits_s)
+
+
+@given(
+    st.tuples(st.integers(1, 24), st.integers(1, 24)),
+    st.floats(1, 30),
+    st.sampled_from([0, 1e-4, 2e-3]),
+    st.sampled_from([0, 2e-3]),
+    st.booleans(),
+)
+def test_the_time_is_used_up_and_never_overrun(shape, seconds, move_s, overhead_s, looks_ahead):
+    visits = planned_visits(shape, stepping(seconds, move_s), overhead_s, looks_ahead=looks_ahead)
+    assert 0.99 * seconds <= visits.rows["time_s"][-1] <= seconds
+
+
+def test_dear_moves_mean_few_pixels_and_cheap_ones_all():
+    dear, cheap = (planned_visits((32, 32), stepping(1, move_s)) for move_s in (5e-3, 1e-6))
+    assert dear.mask((32, 32)).mean() < 0.2 < 0.9 < cheap.mask((32, 32)).mean()
+
+
+def test_time_goes_where_the_doubt_is_but_a_share_goes_everywhere():
+    variance = np.full((32, 32), 1e-6)
+    variance[:8, :8] = 1
+    visits = planned_visits((32, 32), stepping(2, 5e-3), variance=variance)
+    exposure_s = visits.to_frame((32, 32)).exposure_s
+    assert exposure_s[:8, :8].mean() > 8 * exposure_s[12:, 12:].mean()
+    later = Visits(visits.rows[visits.rows["round"] > 2]).mask((32, 32))
+    assert later[12:, 12:].any()
+    assert (exposure_s.reshape(4, 8, 4, 8) > 0).any((1, 3)).all()
+
+
+@pytest.mark.parametrize("speckle", [0, 0.04])
+def test_speckle_is_learned_from_repeated_visits(speckle):
+    rng, rows = np.random.default_rng(0), blank_rows(6000)
+    rows["row"], rows["column"] = rng.integers(0, 40, (2, len(rows)))
+    rows["dwell_s"] = rng.choice([1e-3, 5e-3], len(rows))
+    brightness = rng.gamma(1 / speckle, speckle, len(rows)) if speckle else 1
+    rows["counts"] = rng.poisson(1e3 * (20 + rows["row"]) * rows["dwell_s"] * brightness)
+    assert repeat_scatter(Visits(rows), (40, 40)) == pytest.approx(speckle, rel=0.1, abs=1e-4)
+
+
+def test_auto_beats_a_flying_raster_on_a_target_and_says_why(cli):
+    LAG.save(Path("lag.json"))
+    words = [
+        "acquire",
+        "--size",
+        "48",
+        "--scene",
+        "R",
+        "--seed",
+        "1",
+        "--calibration",
+        "lag.json",
+        "--pattern",
+    ]
+    assert "because" in cli(*words, "auto", "--budget", "1s")
+    cli(*words, "flying", "--dwell", "400us", "--out", "flying.zarr")
+    auto, flying = pimae.Run("run.zarr"), pimae.Run("flying.zarr")
+    assert 0.99 <= bench_seconds(auto) <= 1 <= bench_seconds(flying)
+    assert quality_db(auto) > quality_db(flying) + 0.5
+    assert "figure" in cli("reconstruct", "run.zarr", "--method", "smooth")
+
+
+@pytest.mark.parametrize("pattern", ["auto", "flying"])
+def test_each_frame_keeps_its_budget_and_region_and_resumes(pattern):
+    whole = pimae.acquire(
+        pattern=pattern, budget_s=0.3, dwell_s=1e-3, frames=2, region=(4, 8, 20, 16), seed=1
+    )
+    ends_s = [whole.frame_visits(index).rows["time_s"][-1] for index in (0, 1)]
+    least_s = 0.297 if pattern == "auto" else 0.27
+    assert all(least_s <= each <= 0.3 for each in np.diff(ends_s, prepend=0))
+    assert whole.frame(1).mask.sum() == whole.frame(1).mask[4:24, 8:24].sum()
+    # A stop falls between two lines.
+    line_ends = np.flatnonzero(np.diff(whole.visits["row"])) + 1
+    resumed = pimae.resume(cut_short(whole, line_ends[len(line_ends) * 3 // 4]))
+    assert resumed.visits.tobytes() == whole.visits.tobytes()
+
+
+def test_until_needs_no_budget():
+    run = pimae.acquire(pattern="auto", until_share=0.25, scene="O", seed=0, calibration=LAG)
+    result = Pipeline(thorough=False)([run.frame()], LAG)[0]
+    assert np.sqrt(np.mean(result.intensity_std**2)) / result.intensity.mean() <= 0.25
+    assert bench_seconds(run) < 10
+    with pytest.raises(pimae.InputError, match="when to stop"):
+        pimae.acquire("other.zarr", pattern="auto")
+
+
+def test_empty_sky_gets_little_time_and_a_weak_return_more():
+    depth, intensity = np.full((32, 32), 2.0), np.ones((32, 32))
+    depth[:12], intensity[12:, :16] = np.nan, 0.1
+    np.savez("scene.npz", depth=depth, intensity=intensity)
+    run = pimae.acquire(pattern="auto", budget_s=3, timing=True, scene="scene.npz", seed=0)
+    exposure_s = run.frame().exposure_s
+    sky, weak, strong = (
+        exposure_s[:8].mean(),
+        exposure_s[16:, :12].mean(),
+        exposure_s[16:, 20:].mean(),
+    )
+    assert sky < 0.5 * weak > 0.6 * strong
+
+
+def test_a_stepped_detector_with_whole_milliseconds():
+    rig = write_rig(rig_file(detector="s15-tdc1"))
+    run = pimae.acquire(pattern="auto", budget_s=1, size=16, rig=rig, emulate=True, seed=0)
+    assert 0.99 <= bench_seconds(run) <= 1
+    with pytest.raises(pimae.InputError, match=r"fl(y|ies)"):
+        pimae.acquire("other.zarr", pattern="flying", rig=rig, emulate=True)
+
+
+def test_time_is_added_to_a_box_and_the_rest_is_kept():
+    first = pimae.acquire(pattern="coarse75", dwell_s=1e-3, seed=0)
+    more = pimae.acquire("more.zarr", extend=first, region=(8, 8, 8, 8), pattern="auto", budget_s=1)
+    added_s = more.frame().exposure_s - first.frame().exposure_s
+    assert added_s.sum() == pytest.approx(added_s[8:16, 8:16].sum())
+    assert np.isfinite(pimae.reconstruct(more, method="smooth").reconstruction().intensity).all()
