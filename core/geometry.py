@@ -38,8 +38,10 @@ class Grid:
 
     def positions(self, pixels: np.ndarray) -> np.ndarray:
         """(n, 2) rows and columns -> (n, 2) x to the right and y upwards."""
-        centred = pixels - (np.array(self.shape) - 1) / 2
-        return centred[:, ::-1] * np.array([self.pitch, -self.pitch]) + self.centre
+        down, across = (pixels[:, axis] - (self.shape[axis] - 1) / 2 for axis in (0, 1))
+        return np.stack(
+            [self.centre[0] + across * self.pitch, self.centre[1] - down * self.pitch]
+        ).T
 
     def shares(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far down and across the field those positions lie, from 0 to 1."""

@@ -78,18 +78,21 @@ class Visits:
     def before_round(self, number: int) -> "Visits":
         return self.head(int(np.searchsorted(self.rows["round"], number)))
 
+    def flat_pixels(self, shape: tuple[int, int]) -> np.ndarray:
+        return self.rows["row"].astype(np.int64) * shape[1] + self.rows["column"]
+
     def mask(self, shape: tuple[int, int]) -> np.ndarray:
         mask = np.zeros(shape, bool)
-        mask[self.rows["row"], self.rows["column"]] = True
+        mask.ravel()[self.flat_pixels(shape)] = True
         return mask
 
     def to_frame(
         self, shape: tuple[int, int], timebase: Timebase | None = None, dwell_s: float | None = None
     ) -> Frame:
         """Sums each pixel's visits. The nominal `dwell_s` is by default the median exposure."""
-        flat = self.rows["row"].astype(np.int64) * shape[1] + self.rows["column"]
+        flat = self.flat_pixels(shape)
         counts, mask = np.zeros(shape, np.int64), np.zeros(shape, bool)
-        np.add.at(counts.ravel(), flat, self.rows["counts"])
+        np.add.at(counts.ravel(), flat, self.rows["counts"].copy())  # slow unless contiguous
         mask.ravel()[flat] = True
         exposure_s = None
         if len(self) and not np.isnan(self.rows["dwell_s"]).any():

@@ -14,7 +14,7 @@ def to_and_fro(mask: np.ndarray) -> np.ndarray:
     """The True pixels row by row, every other such row backwards."""
     backwards = np.cumsum(mask.any(1)) % 2 == 0
     row, column = np.nonzero(np.where(backwards[:, None], mask[:, ::-1], mask))
-    return np.c_[row, np.where(backwards[row], mask.shape[1] - 1 - column, column)]
+    return np.stack([row, np.where(backwards[row], mask.shape[1] - 1 - column, column)]).T
 
 
 def route(mask: np.ndarray, patch_px: int = 1) -> np.ndarray:

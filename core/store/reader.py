@@ -1,7 +1,7 @@
 """Reading a run, finished or still growing."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -47,14 +47,17 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
-    def _table(self, name: str, dtype: np.dtype, start: int, stop: int) -> np.ndarray:
+    def column(self, table: str, name: str, start: int, stop: int) -> np.ndarray:
+        with reading(self.path, f"{table}/{name}"):
+            values = np.asarray(open_array(self.path / table / name)[start:stop])
+            if len(values) != stop - start or (values.dtype.kind == "i" and (values < 0).any()):
+                raise ValueError("it has fewer rows than were measured")
+        return values
+
+    def _table(self, table: str, dtype: np.dtype, start: int, stop: int) -> np.ndarray:
         rows = np.empty(stop - start, dtype)
-        for column in dtype.names or ():
-            with reading(self.path, f"{name}/{column}"):
-                values = np.asarray(open_array(self.path / name / column)[start:stop])
-                if len(values) != len(rows) or (values.dtype.kind == "i" and (values < 0).any()):
-                    raise ValueError("it has fewer rows than were measured")
-                rows[column] = values
+        for name in dtype.names or ():
+            rows[name] = self.column(table, name, start, stop)
         return rows
 
     @cached_property
@@ -78,7 +81,8 @@ class Run:
     @cached_property
     def totals(self) -> Totals:
         with reading(self.path, "visits"):
-            return Totals.of(self.visit_blocks(COLUMNS), self.header.frames)
+            empty = Totals.empty(self.header.frames)
+            return reduce(Totals.adding, self.visit_blocks(COLUMNS), empty)
 
     @property
     def last_frame(self) -> int:

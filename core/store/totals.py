@@ -1,7 +1,6 @@
 """What one pass over a run's visits tells, without holding them all."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,18 +15,25 @@ class Totals:
     frame_starts: np.ndarray
     """Each frame's first row among the visits, and then the number of rows."""
     photon_starts: np.ndarray
-    counts: float
-    shortest_dwell_s: float
-    longest_dwell_s: float
+    counts: float = 0.0
+    shortest_dwell_s: float = math.inf
+    longest_dwell_s: float = 0.0
 
     @staticmethod
-    def of(blocks: Iterable[np.ndarray], frames: int) -> "Totals":
-        visits, photon_rows = np.zeros((2, frames + 1), np.int64)
-        counts, shortest_s, longest_s = 0.0, math.inf, 0.0
-        for rows in blocks:
-            visits[1:] += np.bincount(rows["frame"], None, frames)
-            photon_rows[1:] += np.bincount(rows["frame"], rows["photon_rows"], frames).astype(int)
-            counts += rows["counts"].sum(dtype=float)
-            shortest_s = min(shortest_s, rows["dwell_s"].min())
-            longest_s = max(longest_s, rows["dwell_s"].max())
-        return Totals(visits.cumsum(), photon_rows.cumsum(), counts, shortest_s, longest_s)
+    def empty(frames: int) -> "Totals":
+        return Totals(*np.zeros((2, frames + 1), np.int64))
+
+    def adding(self, rows: np.ndarray) -> "Totals":
+        """With the `rows` that come next."""
+        starts = np.searchsorted(rows["frame"], np.arange(len(self.frame_starts), dtype="i4"))
+        if starts[-1] < len(rows):
+            raise ValueError("a visit lies beyond the last frame")
+        photon_starts = np.r_[0, np.cumsum(rows["photon_rows"], dtype=np.int64)][starts]
+        dwell_s = rows["dwell_s"].copy()
+        return Totals(
+            self.frame_starts + starts,
+            self.photon_starts + photon_starts,
+            self.counts + rows["counts"].sum(dtype=float),
+            dwell_s.min(initial=self.shortest_dwell_s),
+            dwell_s.max(initial=self.longest_dwell_s),
+        )

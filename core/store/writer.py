@@ -5,15 +5,15 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pimae.core.errors import PimaeError, StoreError
-from pimae.core.files import SCRATCH_PREFIX, new_path, patiently
-from pimae.core.frame import Frame, Reconstruction
+from pimae.core.files import SCRATCH_PREFIX, new_path
+from pimae.core.frame import Reconstruction
 from pimae.core.locks import Lock
 from pimae.core.store.disk import (
     new_array,
@@ -25,13 +25,15 @@ from pimae.core.store.disk import (
     writing,
 )
 from pimae.core.store.header import RunHeader
-from pimae.core.store.pictures import new_mask_stack, new_stack
+from pimae.core.store.images import write_images
+from pimae.core.store.pictures import new_stack
 from pimae.core.store.reader import Run
+from pimae.core.store.totals import Totals
 from pimae.core.visits import PHOTON, VISIT, Visits
 
 LIVE_CHUNK_ROWS = 2**14
-"""A commit rewrites each column's last chunk, so a run that is measured keeps them small."""
-_LARGE_RUN_PIXELS = 2**20
+"""A commit rewrites each column's last chunk, so a run that grows slowly keeps them small."""
+_LARGE_RUN_PIXELS, _QUICK_DWELL_S = 2**20, 5e-5
 
 
 def create_run(
@@ -44,7 +46,8 @@ def create_run(
 ) -> None:
     """Make the run appear whole or not at all. With `all_visits` it is complete at once."""
     large = header.frames * math.prod(header.shape) >= _LARGE_RUN_PIXELS
-    chunk_rows = LIVE_CHUNK_ROWS * (8 if all_visits is not None else 4 if large else 1)
+    quick = header.source == "simulator" or (header.dwell_s or 1) < _QUICK_DWELL_S
+    chunk_rows = LIVE_CHUNK_ROWS * (8 if all_visits is not None or (large and quick) else 1)
     with new_path(path) as scratch:
         new_group(scratch, sealed(header.to_json()))
         visits = new_group(scratch / "visits", sealed({"visits": 0, "complete": False}))
@@ -99,41 +102,6 @@ def _gathered(parts: Iterable[Visits], rows: int) -> Iterator[Visits]:
         yield Visits.join(waiting)
 
 
-def _write_images(run: Run) -> None:
-    """Dense pictures for other programs: counts with their mask, and exposure where it varies."""
-    images, shape = run.path / "images", (run.header.frames, *run.header.shape)
-    for name in ("counts", "exposure_s"):
-        if (images / name).exists():  # derived, and outdated by a resume
-            shutil.rmtree(
-                patiently(partial((images / name).rename, images / f"{SCRATCH_PREFIX}old"))
-            )
-
-    def frames(indices: Iterable[int]) -> Iterator[Frame]:
-        return (Visits(run.frame_rows(index)).to_frame(run.header.shape) for index in indices)
-
-    # Most viewers cannot show 64-bit pictures.
-    huge = run.totals.counts >= 2**32 and any(
-        frame.counts.max() >= 2**32 for frame in frames(range(shape[0]))
-    )
-    uneven = run.totals.longest_dwell_s > run.totals.shortest_dwell_s
-    with new_path(images / "counts") as image:
-        counts = new_stack(image, shape, "u8" if huge else "u4", "counts")
-        masks = new_mask_stack(image, shape)
-        scanned = 0
-        for block in run.frame_blocks():
-            some = list(frames(block))
-            counts[block.start : block.stop] = np.stack([frame.counts for frame in some])
-            masks[block.start : block.stop] = np.stack([frame.mask for frame in some])
-            scanned += sum(int(frame.mask.sum()) for frame in some)
-    if run.dwell_s and (uneven or scanned < run.visit_count):
-        with new_path(images / "exposure_s") as image:
-            exposures = new_stack(image, shape, "f4", "exposure_s")
-            for block in run.frame_blocks():
-                exposures[block.start : block.stop] = np.stack(
-                    [frame.dwells * (frame.dwell_s or 0) for frame in frames(block)]
-                )
-
-
 class _Table:
     """Columns that are lengthened before rows are written, as zarr's append can leave zeros."""
 
@@ -145,8 +113,8 @@ class _Table:
         stop = self.length + len(rows)
         for name, column in self.columns.items():
             if column.shape[0] < stop:
-                column.resize((stop + column.chunks[0],))
-            column[self.length : stop] = rows[name]
+                column.resize((stop + column.chunks[0] + stop // 4,))
+            column[self.length : stop] = np.ascontiguousarray(rows[name])
         self.length = stop
 
     def trim(self) -> None:
@@ -201,6 +169,10 @@ class RunWriter:
                 raise
             writer.close(complete=True)
 
+    @cached_property
+    def _totals(self) -> Totals:
+        return self.run.totals
+
     def _table(self, name: str) -> _Table:
         if name not in self._tables:
             dtype, length = VISIT, self.run.visit_count
@@ -223,6 +195,7 @@ class RunWriter:
                 self._table("photons").extend(visits.photons)
             self._table("visits").extend(visits.rows)
             self._publish(complete=False)
+        self._totals = self._totals.adding(visits.rows)
         return self._table("visits").length
 
     def close(self, complete: bool) -> None:
@@ -231,7 +204,9 @@ class RunWriter:
         with writing(path):
             for name in ["visits", "photons"] if header.timebase else ["visits"]:
                 self._table(name).trim()
-            _write_images(Run(path))
+            run = Run(path)
+            run.totals = self._totals
+            write_images(run)
             self._publish(complete)
 
     def add_reconstruction(

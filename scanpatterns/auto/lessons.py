@@ -54,7 +54,7 @@ def repeat_scatter(visits: Visits, shape: tuple[int, int]) -> float:
 
     A longer dwell does not lessen it, but more visits do. It is taken at the low end of its error.
     """
-    flat = np.ravel_multi_index(tuple(visits.pixels.T), shape)
+    flat = visits.flat_pixels(shape)
     counts, dwell_s = visits.rows["counts"], visits.rows["dwell_s"]
     looks, total, exposure_s, squares = (
         np.bincount(flat, weights) for weights in (None, counts, dwell_s, dwell_s**2)

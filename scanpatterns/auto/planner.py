@@ -115,9 +115,7 @@ class AutoPlanner:
             planned = self._probe(pace, total_s)
         elif left_s < _UNSPENT_SHARE * total_s and not pending:
             if budget.frame_s == math.inf:
-                log.warning(
-                    "the error bars are not yet as small as --until asks; --budget can allow more time"
-                )
+                log.warning("the error bars are still above --until; --budget can allow more time")
             return None
         elif left_s < _TAIL_SHARE * total_s and number > 2:
             # Too little is left to think about, so some of the last round is measured again.

@@ -1,0 +1,53 @@
+"""The dense pictures that a run keeps for other programs. They are derived from its visits."""
+
+import math
+import shutil
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from pimae.core.files import SCRATCH_PREFIX, new_path, patiently
+from pimae.core.store.pictures import new_mask_stack, new_stack
+from pimae.core.store.reader import Run
+
+
+def write_images(run: Run) -> None:
+    """Counts with their mask, and the exposure where it is uneven."""
+    images, shape = run.path / "images", (run.header.frames, *run.header.shape)
+    for name in ("counts", "exposure_s"):
+        if (images / name).exists():  # outdated by a resume
+            outdated = images / f"{SCRATCH_PREFIX}outdated"
+            shutil.rmtree(patiently(partial((images / name).rename, outdated)))
+    totals, scanned = run.totals, 0
+    # Most viewers cannot show 64-bit pictures.
+    huge = totals.counts >= 2**32 and any(s.max() >= 2**32 for _, s, _ in _sums(run, "counts"))
+    with new_path(images / "counts") as image:
+        counts = new_stack(image, shape, "u8" if huge else "u4", "counts")
+        masks = new_mask_stack(image, shape)
+        for frames, sums, mask in _sums(run, "counts"):
+            counts[frames], masks[frames] = sums, mask
+            scanned += int(mask.sum())
+    if run.dwell_s and (
+        scanned < run.visit_count or totals.shortest_dwell_s < totals.longest_dwell_s
+    ):
+        with new_path(images / "exposure_s") as image:
+            exposures = new_stack(image, shape, "f4", "exposure_s")
+            for frames, sums, _ in _sums(run, "dwell_s"):
+                exposures[frames] = sums
+
+
+def _sums(run: Run, column: str) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """For each block of frames: a column summed over each pixel's visits, and the mask."""
+    height, width = run.header.shape
+    for block in run.frame_blocks():
+        starts = run.totals.frame_starts[block.start : block.stop + 1]
+        row, across, values = (
+            run.column("visits", name, starts[0], starts[-1]) for name in ("row", "column", column)
+        )
+        flat = (np.arange(len(block)).repeat(np.diff(starts)) * height + row) * width + across
+        shape = (len(block), height, width)
+        sums, mask = np.zeros(math.prod(shape), values.dtype), np.zeros(math.prod(shape), bool)
+        np.add.at(sums, flat, values)
+        mask[flat] = True
+        yield slice(block.start, block.stop), sums.reshape(shape), mask.reshape(shape)
