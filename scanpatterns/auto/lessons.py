@@ -21,16 +21,12 @@ def as_planned(rows: np.ndarray, budget: Budget) -> Round:
     stepped = Round(int(rows["round"][0]), Visits(rows).pixels, rows["dwell_s"])
     if not budget.can_fly:
         return stepped
-    sample, taken_s = head(stepped, _SAMPLE), np.diff(rows["time_s"][:_SAMPLE])
+    sample, taken_s = picked(stepped, slice(_SAMPLE)), np.diff(rows["time_s"][:_SAMPLE])
     stepped_miss, flying_miss = (
         np.abs(budget.visits_s(replace(sample, flying=flying))[1:] - taken_s).sum()
         for flying in (False, True)
     )
     return replace(stepped, flying=flying_miss < stepped_miss)
-
-
-def head(planned: Round, length: int) -> Round:
-    return picked(planned, slice(length))
 
 
 def picked(planned: Round, which: slice | np.ndarray) -> Round:

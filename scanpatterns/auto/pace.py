@@ -46,9 +46,8 @@ class Pace:
 
         return Motion(False, dwell_s, float(move_s(np.ones(1))[0]) + self.gates.shortest_s)
 
-    def flying(self, region: tuple[int, int, int, int]) -> Motion:
-        """Timed on a line across the `region`, and back."""
-        top, left, _, width = region
+    def flying(self, top: int, left: int, width: int) -> Motion:
+        """Timed on that line, there and back."""
         along = left + np.arange(width)
         pixels = np.c_[np.full(2 * width, top), np.r_[along, along[::-1]]]
         visits_s = np.array(
@@ -75,9 +74,16 @@ class Pace:
             spare_s = seconds - self.seconds(replace(planned, dwell_s=dwell_s))
             dwell_s = np.maximum(dwell_s * (1 + spare_s / dwell_s.sum()), shortest_s)
         planned = replace(planned, dwell_s=self._as_gated(dwell_s))
-        return self.thinned(planned, seconds)
+        return self._thinned(planned, seconds)
 
-    def thinned(self, planned: Round, seconds: float) -> Round | None:
+    def filling(self, planned: Round, seconds: float) -> Round | None:
+        """As much of the round as fits, or else its first visit cut short."""
+        if thinned := self._thinned(planned, seconds):
+            return thinned
+        first = replace(picked(planned, slice(1)), dwell_s=self.gates.shortest_s, flying=False)
+        return self.fitted(first, seconds)
+
+    def _thinned(self, planned: Round, seconds: float) -> Round | None:
         while (share := seconds / self.seconds(planned)) < 0.999:
             steps = np.abs(np.diff(planned.pixels, axis=0, prepend=planned.pixels[:1])) @ [2, 1]
             unit = np.cumsum(steps != 1) - 1 if planned.flying else np.arange(len(steps))
@@ -94,5 +100,7 @@ class Pace:
         if self.gates.free:
             return dwell_s.round(9)
         digit_s = 10.0 ** math.floor(math.log10(mean_s := dwell_s.mean()) + 1e-9)
-        gate_s = max(round(math.ceil(mean_s / digit_s - 0.2) * digit_s, 9), self.gates.shortest_s)
+        # Rounding up costs visits, of which a short round has none to spare.
+        slack = 0.5 if len(dwell_s) > 30 else 1e-6
+        gate_s = max(round(int(mean_s / digit_s + slack) * digit_s, 9), self.gates.shortest_s)
         return np.full(len(dwell_s), gate_s)

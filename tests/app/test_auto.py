@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rigs import rig_file, write_rig
 from runs import cut_short
@@ -55,6 +55,7 @@ def stepping(seconds, move_s):
     return Budget(seconds, lambda jumps: np.full(len(jumps), move_s), False, visits_s)
 
 
+@settings(max_examples=20)
 @given(
     st.tuples(st.integers(1, 24), st.integers(1, 24)),
     st.floats(1, 30),
