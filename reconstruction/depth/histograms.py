@@ -1,51 +1,99 @@
 """Many pixels' histograms, kept sparse: one sorted list of times, searched by bisection."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
+from scipy import sparse
 
 from pimae.core.visits import ranges
 
 
-class Histograms:
-    """Row i holds `weight[i]` photons at `time_ps[i]` in histogram `owner[i]`. Times are >= 0."""
+def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted distinct ones of whole numbers from 0, and each number's place among them."""
+    if values.max(initial=0) > 4 * len(values):
+        return np.unique(values, return_inverse=True)
+    occurs = np.bincount(values) > 0
+    place = np.cumsum(occurs, dtype=np.int32) - 1
+    return np.flatnonzero(occurs), values if occurs.all() else place[values]
 
-    def __init__(
-        self, owner: np.ndarray, time_ps: np.ndarray, weight: np.ndarray, owners: int
-    ) -> None:
-        self.owners = owners
-        self._stride_ps = 2 * float(time_ps.max(initial=0)) + 4
-        keys = owner * self._stride_ps + time_ps
-        order = np.argsort(keys, kind="stable")
-        self._keys = keys[order]
-        self.owner, self.time_ps, self.weight = owner[order], time_ps[order], weight[order]
-        self._cumulative = np.r_[0, np.cumsum(self.weight)]
+
+def block_summer(shape: tuple[int, ...], side_px: int) -> tuple[sparse.csr_array, tuple[int, int]]:
+    """The matrix that sums a flat picture over square blocks, and the shape of the sums."""
+    height, width = (-(-length // side_px) for length in shape)
+    block = (
+        np.arange(shape[0])[:, None] // side_px * width + np.arange(shape[1]) // side_px
+    ).ravel()
+    places = block.astype(np.int32), np.arange(block.size, dtype=np.int32)
+    ones = np.ones(block.size, np.float32)
+    return sparse.csr_array((ones, places), (height * width, block.size)), (height, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Row i holds `weight[i]` photons that came to the flat pixel `pixel[i]` at `time_ps[i]`.
+
+    Rows are sorted by pixel and then by time, and times are zero or more.
+    """
+
+    pixel: np.ndarray
+    time_ps: np.ndarray
+    weight: np.ndarray
+    pixels: int
+    tick_ps: float
+    bin_ps: float
+    """A whole number of ticks. Surfaces are looked for bin by bin, and timed more finely later."""
 
     def where(self, keep: np.ndarray) -> "Histograms":
-        return Histograms(self.owner[keep], self.time_ps[keep], self.weight[keep], self.owners)
+        rows = np.flatnonzero(keep)
+        kept = (column[rows] for column in (self.pixel, self.time_ps, self.weight))
+        return Histograms(*kept, self.pixels, self.tick_ps, self.bin_ps)
+
+    @cached_property
+    def binned(self) -> tuple[sparse.csr_array, np.ndarray]:
+        """Photons by pixel and bin, with a column for each bin that has any; and those bins."""
+        bins, column = distinct((self.time_ps * ((1 + 1e-12) / self.bin_ps)).astype(np.int64))
+        starts = np.searchsorted(self.pixel, np.arange(self.pixels + 1))
+        parts = self.weight.astype(np.float32), column.astype(np.int32), starts.astype(np.int32)
+        return sparse.csr_array(parts, (self.pixels, len(bins))), bins
+
+    def centre_ps(self, bins: np.ndarray) -> np.ndarray:
+        return bins * self.bin_ps + (self.bin_ps - self.tick_ps) / 2
+
+    @cached_property
+    def _stride_ps(self) -> float:
+        return 2 * float(self.time_ps.max(initial=0)) + 100 * self.bin_ps
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """Times that rise from row to row, as if the pixels came long after one another."""
+        keys = self.pixel * self._stride_ps
+        keys += self.time_ps
+        return keys
+
+    @cached_property
+    def _cumulative(self) -> np.ndarray:
+        cumulative = np.zeros(len(self.weight) + 1)
+        np.cumsum(self.weight, out=cumulative[1:])
+        return cumulative
 
     def _bounds(
-        self, owner: np.ndarray, from_ps: np.ndarray, to_ps: np.ndarray
+        self, pixel: np.ndarray, from_ps: np.ndarray, to_ps: np.ndarray
     ) -> list[np.ndarray]:
-        start = owner * self._stride_ps
+        start = pixel * self._stride_ps
         return [
-            np.searchsorted(self._keys, start + np.clip(t, -1, self._stride_ps - 2))
+            np.searchsorted(self.keys, start + np.clip(t, -1, self._stride_ps - 2))
             for t in (from_ps, to_ps)
         ]
 
-    def within(self, owner: np.ndarray, centre_ps: np.ndarray, half_width_ps: float) -> np.ndarray:
-        """Photons of each histogram around each centre."""
-        low, high = self._bounds(owner, centre_ps - half_width_ps, centre_ps + half_width_ps)
+    def within(self, pixel: np.ndarray, centre_ps: np.ndarray, half_width_ps: float) -> np.ndarray:
+        """Photons of each pixel around each centre."""
+        low, high = self._bounds(pixel, centre_ps - half_width_ps, centre_ps + half_width_ps)
         return self._cumulative[high] - self._cumulative[low]
 
     def rows_between(
-        self, owner: np.ndarray, from_ps: np.ndarray, to_ps: np.ndarray
+        self, pixel: np.ndarray, from_ps: np.ndarray, to_ps: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows in each window, and for each row the window that it lies in."""
-        low, high = self._bounds(owner, from_ps, to_ps)
-        return ranges(low, high - low), np.arange(len(owner)).repeat(high - low)
-
-
-def rank_within_owner(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """0 for each owner's highest score, 1 for the next. `owner` must be sorted."""
-    rank = np.empty(len(owner), np.int64)
-    rank[np.lexsort((-score, owner))] = np.arange(len(owner)) - np.searchsorted(owner, owner)
-    return rank
+        low, high = self._bounds(pixel, from_ps, to_ps)
+        return ranges(low, high - low), np.arange(len(pixel)).repeat(high - low)

@@ -9,7 +9,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import nnls
 
+from pimae.core.calibration import Calibration
 from pimae.core.frame import Photons
+from pimae.reconstruction.depth.histograms import distinct
 
 _FWHM_PER_SIGMA = 2.3548
 # Pairs to draw, their largest gap as a share of the period, and the significance asked for.
@@ -47,9 +49,45 @@ class Response:
             (low[after] - low[after - 1] - 1) * (fine_ps[1] - fine_ps[0]) / _FWHM_PER_SIGMA
         )
 
-    def share_within(self, half_width_ps: float) -> float:
-        offsets_ps = np.linspace(-half_width_ps, half_width_ps, 201)
-        return float(np.trapezoid(self.density_per_ps(offsets_ps), offsets_ps))
+    @cached_property
+    def reach_ps(self) -> float:
+        """How far from the surface's time its photons still come in numbers."""
+        return float(np.abs(self.offsets_ps[self.shape > 1e-3 * self.shape.max()]).max())
+
+    @cached_property
+    def _smooth_density(self) -> np.ndarray:
+        """Without the noise of a measured response, which would swamp its slope."""
+        step_ps = self.offsets_ps[1] - self.offsets_ps[0]
+        return ndimage.gaussian_filter1d(self._density, 0.2 * self.sigma_ps / step_ps)
+
+    @cached_property
+    def lobes_ps(self) -> np.ndarray:
+        """Where the response peaks: once, or several times if it has echoes."""
+        density = self._smooth_density
+        steps = int(2 * self.sigma_ps / (self.offsets_ps[1] - self.offsets_ps[0]))
+        highest = ndimage.maximum_filter1d(density, 2 * steps + 1)
+        return self.offsets_ps[(density == highest) & (density > 0.15 * density.max())]
+
+    def pull_per_ps(self, offset_ps: np.ndarray, floor_per_ps: np.ndarray) -> np.ndarray:
+        """The slope of one photon's log-likelihood against the surface's time."""
+        density = np.r_[0, self._smooth_density, 0]
+        step_ps = self.offsets_ps[1] - self.offsets_ps[0]
+        place = np.clip((offset_ps - self.offsets_ps[0]) / step_ps + 1, 0, len(density) - 1)
+        below = place.astype(np.intp)
+        place -= below
+        height, slope = (
+            table[below] + place * np.diff(table, append=0)[below]
+            for table in (density, np.r_[0, np.gradient(density[1:-1], step_ps), 0])
+        )
+        return -slope / (height + floor_per_ps)
+
+    def share_between(self, offset_ps: np.ndarray | float, width_ps: float) -> np.ndarray:
+        """The share of a surface's photons in a window of this width around each offset."""
+        below = np.r_[0, np.cumsum(self._density[1:] + self._density[:-1])]
+        late, early = (
+            np.interp(offset_ps + side * width_ps / 2, self.offsets_ps, below) for side in (1, -1)
+        )
+        return (late - early) / below[-1]
 
     def bound_ps(self, signal: np.ndarray, background_per_ps: np.ndarray) -> np.ndarray:
         """The Cramér-Rao bound on the standard deviation of a surface's time."""
@@ -61,6 +99,30 @@ class Response:
         return (signal * np.exp(np.interp(ratio, log_ratios, np.log(per_photon)))) ** -0.5
 
 
+def choose_response(photons: Photons, width_px: int, calibration: Calibration) -> Response:
+    """The calibrated one, else a Gaussian of the given width, else of the width in the photons."""
+    if calibration.response and calibration.response_step_ps:
+        steps_ps = np.arange(len(calibration.response)) * calibration.response_step_ps
+        return Response(
+            (calibration.response_start_ps or 0) + steps_ps, np.maximum(calibration.response, 0)
+        )
+    sigma_ps = photons.timebase.pulse_sigma_ps or calibration.pulse_sigma_ps
+    if sigma_ps is None and len(photons.tick):
+        sigma_ps = estimate_sigma_ps(photons, width_px)
+    return Response.gaussian(sigma_ps or 0, photons.timebase.tick_ps)
+
+
+def _ticks_a_step(photons: Photons) -> float:
+    """Many taggers count in picoseconds, but resolve only every 25th or so."""
+    ticks, place = distinct(photons.tick - photons.tick.min())
+    gaps = np.diff(ticks)
+    busy = np.bincount(place, photons.count)[1:-1] >= 20
+    widest = np.maximum(gaps[1:], gaps[:-1])[busy]
+    if len(widest) < 30 or np.ptp(np.quantile(widest, (0.2, 0.8))) > 0.2 * np.median(widest) + 1:
+        return 1
+    return float(np.median(widest))
+
+
 def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
     """The pulse's width, from how closely pairs of photons in one place follow each other.
 
@@ -69,17 +131,19 @@ def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
     """
     rng = np.random.default_rng(0)
     row, column = np.divmod(photons.pixel, width_px)
-    span = float(np.ptp(photons.tick)) + 1
+    ticks_a_step = _ticks_a_step(photons)
+    step, step_ps = photons.tick / ticks_a_step, photons.timebase.tick_ps * ticks_a_step
+    span = float(np.ptp(step)) + 1
     for side_px, (pairs, share, needed_z) in product((1, 2, 4, 8), _ATTEMPTS):
         place = row // side_px * width_px + column // side_px
-        gaps = _pair_gaps(place * 3 * span + photons.tick, photons.count, share * span, pairs, rng)
+        gaps = _pair_gaps(place * 3 * span + step, photons.count, share * span, pairs, rng)
         if sigma := _peak_width(gaps, span, share * span, needed_z if side_px < 8 else 5):
             # Each time was dithered by a tick, on top of its own rounding.
-            return float(np.sqrt(max(sigma**2 / 2 - 1 / 12, 0))) * photons.timebase.tick_ps
+            return float(np.sqrt(max(sigma**2 / 2 - 1 / 12, _NARROWEST_TICKS**2))) * step_ps
     logging.getLogger("pimae").warning(
         "no pulse shows in the photons, so it is taken as one tick wide"
     )
-    return photons.timebase.tick_ps
+    return step_ps
 
 
 def _pair_gaps(

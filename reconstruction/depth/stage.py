@@ -1,6 +1,5 @@
 """The pipeline's second stage, which adds depth to a reconstructed intensity."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +11,12 @@ from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame, Reconstruction
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.classical import nearest
-from pimae.reconstruction.depth.fill import DepthFill, fill_nearest
+from pimae.reconstruction.depth.fill import Filler, fill_layer, fill_nearest
 from pimae.reconstruction.depth.gates import Gate
-from pimae.reconstruction.depth.returns import Returns, find_returns
+from pimae.reconstruction.depth.returns import find_returns
+
+_LAYER_SHARE = 0.02
+"""Of the frame. Fewer second returns than that are not worth a pass of the network."""
 
 
 @dataclass
@@ -25,7 +27,7 @@ class DepthStage:
     thorough: bool
 
     @cached_property
-    def _depth(self) -> tuple[Callable[[Returns], DepthFill], dict[str, Any]]:
+    def _depth(self) -> tuple[Filler, dict[str, Any]]:
         if self.method != "pimae":
             return fill_nearest, {}
         from pimae.reconstruction.image.depth_inference import NetworkDepthFiller
@@ -45,21 +47,21 @@ class DepthStage:
         gate: Gate | None = None,
     ) -> Reconstruction:
         assert frame.photons is not None
-        if gate:
-            frame = replace(
-                frame, photons=frame.photons.where(gate.holds(frame.photons, calibration))
-            )
-        assert frame.photons is not None
-        returns, nowhere = find_returns(frame, calibration), np.full(frame.mask.shape, np.nan)
-        fill = self._depth[0](returns) if returns.photons.any() else DepthFill(nowhere, nowhere)
-        time_ps, second_ps = fill.time_ps, nearest(returns.second_time_ps, frame.mask)
+        returns, filler = find_returns(frame, calibration, result.intensity, gate), self._depth[0]
+        time_ps, std_ps = fill_layer(returns, returns.first, filler)
+        filler = filler if returns.see_through.mean() > _LAYER_SHARE else fill_nearest
+        second_ps = fill_layer(returns, returns.second, filler).time_ps
         if period_ps := frame.photons.timebase.period_ps:
             time_ps, second_ps = time_ps % period_ps, second_ps % period_ps
-        signal = np.maximum(result.intensity - nearest(returns.background, frame.mask), 0)
+        background = nearest(returns.background, frame.mask)
+        if gate:
+            background *= gate.open_share(frame.photons, calibration)
+        ends_m = gate.to_json() if gate else (-np.inf, np.inf)
+        depth_m, second_m = np.clip(np.array([time_ps, second_ps]) * METRES_PER_PS, *ends_m)
         return replace(
             result,
-            depth_m=time_ps * METRES_PER_PS,
-            depth_std_m=fill.time_std_ps * METRES_PER_PS,
-            second_depth_m=np.where(np.isnan(time_ps), np.nan, second_ps * METRES_PER_PS),
-            signal=signal,
+            depth_m=depth_m,
+            depth_std_m=std_ps * METRES_PER_PS,
+            second_depth_m=np.where(np.isnan(depth_m), np.nan, second_m),
+            signal=np.maximum(result.intensity - background, 0),
         )

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pimae.reconstruction.depth.fill import DepthFill
 from pimae.reconstruction.depth.returns import Returns
+from pimae.reconstruction.depth.smoothing import Timed
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.depth import DepthInputs, DepthModel, depth_inputs
 from pimae.reconstruction.image.inference import load_model, tiled
 
 _NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
+_MOST_PIXELS_FOR_MIRRORING = 2**15
 
 
 class NetworkDepthFiller:
@@ -30,18 +31,15 @@ class NetworkDepthFiller:
         return torch.cat([estimate.depth, estimate.log_std.exp(), surface], 1)
 
     @torch.inference_mode()
-    def __call__(self, returns: Returns) -> DepthFill:
-        found = returns.photons > 0
-        origin_ps = float(np.median(returns.time_ps[found]))  # keeps float32 precise at long range
-        depth = np.where(found, (returns.time_ps - origin_ps) / returns.pulse_sigma_ps, 0)
-        planes = np.stack(
-            [depth, returns.photons, returns.mask, returns.stray_photons], dtype=np.float32
-        )
-        answers = tiled(self._network, torch.from_numpy(planes)[None], 3, self.thorough)[
-            :, 0
-        ].numpy()
+    def __call__(self, returns: Returns, measured: Timed) -> tuple[Timed, np.ndarray]:
+        found = np.isfinite(measured.time_ps)
+        origin_ps = float(np.median(measured.time_ps[found]))  # keeps float32 precise at long range
+        depth = np.where(found, (measured.time_ps - origin_ps) / returns.pulse_sigma_ps, 0)
+        photons = np.nan_to_num((returns.pulse_sigma_ps / measured.time_std_ps) ** 2)
+        planes = np.stack([depth, photons, returns.mask, returns.stray_photons], dtype=np.float32)
+        mirrored = self.thorough and found.size <= _MOST_PIXELS_FOR_MIRRORING
+        answers = tiled(self._network, torch.from_numpy(planes)[None], 3, mirrored)[:, 0].numpy()
         # The median, as a mean of answers that disagree about an edge would blur it.
         depth, std, surface = np.median(answers, 0).astype(float)
-        absent = surface < _NO_SURFACE_LOGIT
-        time_ps = np.where(absent, np.nan, origin_ps + depth * returns.pulse_sigma_ps)
-        return DepthFill(time_ps, np.where(absent, np.nan, std * returns.pulse_sigma_ps))
+        timed = Timed(origin_ps + depth * returns.pulse_sigma_ps, std * returns.pulse_sigma_ps)
+        return timed, surface > _NO_SURFACE_LOGIT

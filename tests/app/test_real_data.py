@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 import pimae
+from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.classical import biharmonic
 from pimae.reconstruction.metrics import silhouette_iou
 from pimae.reconstruction.pipeline import Pipeline
@@ -60,3 +61,17 @@ def test_both_layers_are_found(shared):
     ticks = np.stack([result.depth_m, result.second_depth_m]) / (8 * 299_792_458e-12 / 2)
     for known in (reference["ref_front"], reference["ref_back"] + 72):
         assert (np.abs(ticks - known) < 100).any(0)[np.isfinite(known)].mean() > 0.75
+
+
+def test_a_gate_shows_the_mannequin_behind_the_scatterer(shared):
+    run = pimae.import_scan(shared / "photons/two_layer.npz", "run.zarr")
+    depth_m = pimae.reconstruct(run, gate="6.9m:8m").reconstruction().depth_m
+    known_m = np.load(shared / "photons/two_layer.npz")["ref_back"] * 8 * METRES_PER_PS
+    for part in (np.isfinite(known_m), known_m < 7.4):  # with the wall behind it, and alone
+        miss_m = (depth_m - known_m)[part]
+        assert np.mean(np.abs(miss_m - np.nanmedian(miss_m)) < 0.05) > 0.6
+
+
+def test_a_post_one_pixel_wide_keeps_its_depth(shared):
+    run = pimae.acquire(timing=True, pattern="raster", scene=shared / "field/post.npz", seed=0)
+    assert pimae.reconstruct(run).reconstruction().depth_m[16, 16] == pytest.approx(1.5, abs=0.005)

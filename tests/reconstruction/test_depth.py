@@ -3,41 +3,18 @@ import numpy as np
 import plyfile
 import pytest
 import tifffile
+from timed_frames import PERIOD_PS, SIGMA_PS, timed
 
 import pimae
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Photons, Timebase
 from pimae.core.pileup import coates
 from pimae.core.units import METRES_PER_PS
-from pimae.core.visits import sparse_histograms
-from pimae.formats.scans import timed_frame
 from pimae.reconstruction.depth.points import flying
 from pimae.reconstruction.depth.response import Response, estimate_sigma_ps
 from pimae.reconstruction.depth.returns import find_returns
 from pimae.reconstruction.metrics import depth_error_m
 from pimae.reconstruction.pipeline import Pipeline
-
-SIGMA_PS, TICK_PS, PERIOD_PS = 150, 50, 50_000
-
-
-def timed(surfaces, background, shape=(32, 32), mask=None, sigma_ps=SIGMA_PS, given=None, seed=0):
-    """`surfaces` are pairs of time in ps and mean photons, each a number or a picture."""
-    rng, pixels = np.random.default_rng(seed), np.arange(shape[0] * shape[1])
-    owners = [pixels.repeat(rng.poisson(background, len(pixels)))]
-    times = [rng.uniform(0, PERIOD_PS, len(owners[0]))]
-    for time_ps, photons in surfaces:
-        owners.append(pixels.repeat(rng.poisson(np.broadcast_to(photons, shape).ravel())))
-        times.append(rng.normal(np.broadcast_to(time_ps, shape).ravel()[owners[-1]], sigma_ps))
-    ticks = np.round(np.concatenate(times) / TICK_PS).astype(int) % (PERIOD_PS // TICK_PS)
-    rows, lengths = sparse_histograms(np.concatenate(owners), ticks, len(pixels))
-    mask = np.ones(shape, bool) if mask is None else mask
-    return timed_frame(
-        mask,
-        pixels.repeat(lengths),
-        rows["tick"],
-        rows["count"],
-        Timebase(TICK_PS, PERIOD_PS, given),
-    )
 
 
 def test_the_bound_without_background_is_sigma_over_root_n():
@@ -48,7 +25,8 @@ def test_the_bound_without_background_is_sigma_over_root_n():
 
 @pytest.mark.parametrize(("signal", "background"), [(30, 0), (30, 100), (2000, 2000)])
 def test_pixels_reach_the_cramer_rao_bound_finer_than_a_tick(signal, background):
-    returns = find_returns(timed([(20_013, signal)], background), Calibration())
+    frame = timed([(20_013, signal)], background)
+    returns = find_returns(frame, Calibration(), frame.counts)
     time_ps = np.linspace(-900, 900, 2001)
     pulse = signal * np.exp(-((time_ps / SIGMA_PS) ** 2) / 2) / (SIGMA_PS * np.sqrt(2 * np.pi))
     bound_ps = (
@@ -57,12 +35,12 @@ def test_pixels_reach_the_cramer_rao_bound_finer_than_a_tick(signal, background)
         )
         ** -0.5
     )
-    assert returns.time_ps.mean() % PERIOD_PS == pytest.approx(20_013, abs=bound_ps / 8)
-    assert 0.93 < returns.time_ps.std() / bound_ps < 1.15
-    assert np.median(returns.time_std_ps) == pytest.approx(bound_ps, rel=0.08)
-    assert returns.signal.mean() == pytest.approx(signal, rel=0.03)
+    assert returns.first.time_ps.mean() % PERIOD_PS == pytest.approx(20_013, abs=bound_ps / 8)
+    assert 0.93 < returns.first.time_ps.std() / bound_ps < 1.15
+    assert np.median(returns.first.time_std_ps) == pytest.approx(bound_ps, rel=0.08)
+    assert returns.first.signal.mean() == pytest.approx(signal, rel=0.03)
     assert returns.background.mean() == pytest.approx(background, rel=0.05, abs=0.05)
-    assert np.isnan(returns.second_time_ps).all()
+    assert np.isnan(returns.second.surface_ps).all()
 
 
 @pytest.mark.parametrize(
@@ -78,6 +56,12 @@ def test_the_pulse_width_is_found_from_the_photons(sigma_ps, signal, background)
 def test_the_pulse_width_is_found_roughly_under_fifty_times_the_background():
     frame = timed([(np.linspace(20_000, 20_500, 64), 5)], 250, (64, 64))
     assert estimate_sigma_ps(frame.photons, 64) == pytest.approx(SIGMA_PS, rel=0.5)
+
+
+def test_the_pulse_width_is_found_when_the_tagger_skips_ticks():
+    photons = timed([(np.linspace(15_000, 25_000, 64), 10)], 1, (64, 64)).photons
+    in_ps = Photons(photons.pixel, photons.tick * 50, photons.count, Timebase(1))
+    assert estimate_sigma_ps(in_ps, 64) == pytest.approx(SIGMA_PS, rel=0.2)
 
 
 def test_coates_undoes_pile_up_exactly():
@@ -143,9 +127,10 @@ def test_a_measured_response_with_an_echo_gives_one_true_return():
         -(((offsets_ps - 2000) / 150) ** 2) / 2
     )
     calibration = Calibration(response=shape.tolist(), response_start_ps=-600, response_step_ps=25)
-    returns = find_returns(timed([(20_000, 25), (22_000, 20)], 5), calibration)
-    assert np.abs(returns.time_ps % PERIOD_PS - 20_000).max() < 150
-    assert np.isnan(returns.second_time_ps).mean() > 0.99
+    frame = timed([(20_000, 25), (22_000, 20)], 5)
+    returns = find_returns(frame, calibration, frame.counts)
+    assert np.abs(returns.first.time_ps % PERIOD_PS - 20_000).max() < 150
+    assert np.isnan(returns.second.surface_ps).mean() > 0.99
 
 
 def test_the_network_beats_nearest_filling_and_knows_its_errors():

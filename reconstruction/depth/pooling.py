@@ -1,0 +1,114 @@
+"""Pooling likelihoods over depth between pixels, and only then deciding each pixel's surface."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from pimae.reconstruction.depth.arrivals import Arrivals
+from pimae.reconstruction.depth.likelihood import Cube
+from pimae.reconstruction.depth.occupancy import Sightings
+from pimae.reconstruction.depth.peaks import CLEAR_PHOTONS, Peaks
+from pimae.reconstruction.depth.propagation import Edges, normalised, propagate
+
+_SLOPE_SIGMAS = 0.7
+_BREAK_SIGMAS = 30
+_SURFACE_SIGMAS = 3
+_BLOCK_PX = 4
+_BLOCK_BREAKS = 0.3
+_PATCH_PX = 2
+# How much each source counts, as a power of its probabilities. They overlap, so none is whole.
+_BLOCKS_POWER = 0.7
+_OWN_POWER = 0.8
+_HEARD_POWER = 0.5
+
+
+class Pooled(NamedTuple):
+    """Pictures of where each pixel's surface lies, if it has one."""
+
+    time_ps: np.ndarray
+    """Of the likeliest surface. NaN where no depth near the pixel is occupied."""
+    lean_ps: np.ndarray
+    """From there to the mean over all the surfaces that the pixel may lie on."""
+    doubt_ps: np.ndarray
+    """The standard deviation over those surfaces."""
+    foretold: np.ndarray
+    """The pixel's photons above background, at the depth that the other pixels foretold."""
+
+
+def _steps(apart_sigmas: np.ndarray, bin_sigmas: float, slope_sigmas: float) -> np.ndarray:
+    sloping = np.exp(-apart_sigmas / slope_sigmas) * np.tanh(bin_sigmas / slope_sigmas / 2)
+    breaking = (np.exp(-apart_sigmas / _BREAK_SIGMAS) + 0.01) * bin_sigmas / (2 * _BREAK_SIGMAS)
+    return np.stack([np.where(sloping < 1e-6, 0, sloping), breaking])
+
+
+def _from_blocks(cube: Cube, steps: np.ndarray, side_px: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's prior, and each bin's ratio of signal to background, from summed histograms.
+
+    Between blocks, evidence carries across dark stretches in which that of pixels fades.
+    """
+    blocks = cube.in_blocks(side_px)
+    ratios, breaks = blocks.ratios(), np.full(blocks.totals.shape, _BLOCK_BREAKS, np.float32)
+    own = np.exp(blocks.log_likelihood(ratios))
+    belief = normalised(own * propagate(own, Edges(breaks, breaks), steps, rounds=2))
+    prior = ndimage.gaussian_filter(belief, 1, mode="nearest", truncate=2)
+    prior = (prior + 0.05 * (belief.mean((0, 1)) + 0.002)) ** _BLOCKS_POWER
+    height, width = cube.totals.shape
+    return prior.repeat(side_px, 1)[:, :width].repeat(side_px, 0)[:height], blocks.ratios(belief)
+
+
+def _over_patches(belief: np.ndarray) -> np.ndarray:
+    """A Gaussian blur across the picture. As matrix products it is twice as fast as a filter."""
+    down, across = (
+        ndimage.gaussian_filter1d(np.eye(length, dtype=np.float32), _PATCH_PX, 0, truncate=2.5)
+        for length in belief.shape[:2]
+    )
+    return across @ (down @ belief.reshape(len(belief), -1)).reshape(belief.shape)
+
+
+def _pool_tile(arrivals: Arrivals, cube: Cube, edges: Edges) -> Pooled:
+    sigma_ps, bin_ps = arrivals.response.sigma_ps, arrivals.photons.bin_ps
+    offset_ps = (cube.time_ps - cube.time_ps[:, None]).astype(np.float32)
+    fine_steps, block_steps = (
+        _steps(np.abs(offset_ps) / sigma_ps, bin_ps / sigma_ps, slope * _SLOPE_SIGMAS)
+        for slope in (1, 1.5)
+    )
+    belief, ratios = _from_blocks(cube, block_steps, round(_BLOCK_PX * arrivals.spacing_px))
+    own = np.exp(cube.log_likelihood(ratios))
+    heard = propagate(own, edges, fine_steps)
+    around = (np.abs(offset_ps) < 1.5 * bin_ps).astype(np.float32)
+    foretold = np.vecdot(cube.counts @ around, heard) - cube.stray * (heard @ around.sum(0))
+
+    # Propagation favours edges along rows and columns, and is too sure of where they run.
+    # So the beliefs in a round patch have their say as well.
+    belief *= own
+    belief *= heard
+    chances = _over_patches(normalised(belief))
+    chances *= np.power(own, _OWN_POWER, out=own)
+    chances *= np.power(heard, _HEARD_POWER, out=heard)
+    return Pooled(*_moments(normalised(chances), cube.time_ps, offset_ps, sigma_ps), foretold)
+
+
+def _moments(
+    chances: np.ndarray, time_ps: np.ndarray, offset_ps: np.ndarray, sigma_ps: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The likeliest surface's time, and the lean and doubt that the others add."""
+    best, same = chances.argmax(2), np.abs(offset_ps) < _SURFACE_SIGMAS * sigma_ps
+    weight, along_ps, lean_ps, square = (
+        np.vecdot(chances, table.astype(np.float32).take(best, 0)).astype(float)
+        for table in (same, offset_ps * same, offset_ps * ~same, offset_ps**2 * ~same)
+    )
+    return time_ps[best] + along_ps / weight, lean_ps, np.sqrt(np.maximum(square - lean_ps**2, 0))
+
+
+def pool(arrivals: Arrivals, sightings: Sightings, edges: Edges, peaks: Peaks) -> Pooled:
+    height, width = arrivals.dwells.shape
+    pooled = Pooled(np.full((height, width), np.nan), *np.zeros((3, height, width)))
+    open_question = (arrivals.dwells > 0) & (peaks.photons < CLEAR_PHOTONS)
+    for tile, bins in sightings.tiles(slice(0, height), slice(0, width)):
+        if open_question[tile.target].any():
+            cube = Cube.of(arrivals, tile.source, bins)
+            decided = _pool_tile(arrivals, cube, edges.within(tile.source))
+            for whole, part in zip(pooled, decided, strict=True):
+                whole[tile.target] = part[tile.kept]
+    return pooled

@@ -1,0 +1,56 @@
+"""Telling a surface, however dark, from open sky."""
+
+import numpy as np
+
+from pimae.reconstruction.depth.arrivals import Arrivals
+from pimae.reconstruction.depth.propagation import Edges
+
+_DARK_SHARE = 0.45
+"""Of the typical signal. About half of that is the least that reads as a surface."""
+_BREAK_ODDS = 0.05
+_MOST_LOG_ODDS = 6.0
+_ROUNDS = 2
+
+
+def _typical_share(arrivals: Arrivals, signal: np.ndarray, totals: np.ndarray) -> float:
+    """How much of a pixel's light is signal, where there is signal. Sky does not dilute it."""
+    near_signal, near_totals = arrivals.local_mean(signal), arrivals.local_mean(totals)
+    share = (signal * near_signal).sum() / max((signal * near_totals).sum(), 1e-9)
+    return float(np.clip(share, 1e-4, 1))
+
+
+def _heard_odds(odds: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+    """Propagation along columns, both ways at once. With two states, a message is one number."""
+    breaks = _BREAK_ODDS * breaks[:-1]
+    odds, breaks = (np.stack([plane, plane[::-1]], 1) for plane in (odds, breaks))
+    heard = np.ones_like(odds)
+    for row in range(len(odds) - 1):
+        belief = odds[row] * heard[row]
+        either = breaks[row] * (1 + belief)
+        heard[row + 1] = (belief + either) / (1 + either)
+    return heard[:, 0] * heard[::-1, 1]
+
+
+def surface_present(
+    arrivals: Arrivals, edges: Edges, signal: np.ndarray, sure: np.ndarray, least: np.ndarray
+) -> np.ndarray:
+    """Where a dark surface explains the photons better than none, given the neighbours.
+
+    `signal` is a picture of photons above background, which averages zero in the sky. Pixels in
+    `sure` need no test, and a surface must give at least the photons in `least`.
+    """
+    dwells = arrivals.dwells
+    stray = arrivals.background_per_ps * 3 * arrivals.photons.bin_ps + 1e-9
+    totals = arrivals.background_per_ps * arrivals.span_ps + np.maximum(signal, 0)
+    share = _typical_share(arrivals, signal, totals)
+    # Where the background is nil, sky shows only by giving nothing in the time that it had.
+    totals += 0.2 * share * dwells * totals.sum() / dwells.sum()
+    dark = np.minimum(_DARK_SHARE * share * totals, 0.2 + 0.5 * np.sqrt(stray))
+    dark = np.maximum(dark, least)
+    log_odds = (signal + stray) * np.log1p(dark / np.maximum(stray, 0.01 * dark)) - dark
+    log_odds = np.where(sure, _MOST_LOG_ODDS, np.clip(log_odds, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+    own, from_column = np.exp(log_odds * (dwells > 0)), np.ones(dwells.shape)
+    for _ in range(_ROUNDS):
+        from_row = _heard_odds((own * from_column).T, edges.across.T).T
+        from_column = _heard_odds(own * from_row, edges.down)
+    return sure | (own * from_row * from_column > 1)
