@@ -26,11 +26,11 @@ def test_the_main_job(cli):
     )
     assert "PSNR" in cli("reconstruct", "run.zarr")
     cli("export", "run.zarr", "result.npz")
-    assert {name: array.shape for name, array in np.load("result.npz").items()} == dict.fromkeys(
-        ["counts", "mask", "intensity", "intensity_std"], (1, 32, 32)
-    )
+    shapes = {name: array.shape for name, array in np.load("result.npz").items() if array.ndim}
+    layers = ["counts", "mask", "exposure_s", "intensity", "intensity_std"]
+    assert shapes == dict.fromkeys(layers, (1, 32, 32))
     facts = json.loads(cli("info", "run.zarr", "--json"))
-    assert (facts["settings"]["seed"], facts["format_version"], facts["visits"]) == (0, 1, 100)
+    assert (facts["settings"]["seed"], facts["format_version"], facts["visits"]) == (0, 2, 100)
     assert len(facts["reconstructions"]["001-pimae"]["weights_sha256"]) == 64
     assert "demo.png" in cli("demo")
 
@@ -181,10 +181,9 @@ def test_the_documented_own_device(cli):
 
 def test_the_documented_python_example():
     namespace = {}
-    exec(
-        re.search("```python\n(.*?)```", (DOCS / "python.md").read_text(encoding="utf-8"), re.S)[1],
-        namespace,
-    )
+    for example in re.findall("```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.S):
+        exec(example, namespace)
+    assert not namespace["run"].complete
     assert namespace["result"].intensity.shape == (64, 64)
 
 
