@@ -3,7 +3,7 @@
 import numpy as np
 
 from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, mean_gate_s, with_std
-from pimae.calibration.measuring import Guide, Measurement, Setup
+from pimae.calibration.measuring import BLOCK_THE_LASER, Guide, Measurement, Setup
 from pimae.core.calibration import Calibration
 from pimae.core.store import Run
 
@@ -17,7 +17,7 @@ def measure(guide: Guide) -> Measurement:
     )
     total_s = min(_COUNTS / max(guide.rate_hz(), 1), _LONGEST_S)
     dwell_s = round(max(total_s / _GATES, 0.01), 2)
-    ambient = Setup("Take the lens cap off, and block the laser.", laser_on=False)
+    ambient = Setup(BLOCK_THE_LASER + "Take the lens cap off.", laser_on=False)
     return Measurement(
         (1, _GATES),
         [(None, guide.staying(_GATES, dwell_s)), (ambient, guide.staying(_GATES // 4, dwell_s))],
@@ -25,7 +25,10 @@ def measure(guide: Guide) -> Measurement:
 
 
 def fit(run: Run, known: Calibration) -> Fit:
-    """Frame 0 is capped with the laser on; frame 1 is open with the laser off."""
+    """Frame 0 is capped with the laser on; frame 1 is open with the laser off.
+
+    A shutter, where there is one, is closed for both.
+    """
     visits = run.visits
     frames, dwell_s = by_frame(visits), mean_gate_s(visits)
     means = np.array([frame["counts"].mean() for frame in frames])

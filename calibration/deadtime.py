@@ -5,7 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, mean_gate_s, solve, with_std
-from pimae.calibration.measuring import Guide, Measurement, Setup, filter_instruction
+from pimae.calibration.measuring import (
+    BLOCK_THE_LASER,
+    Guide,
+    Measurement,
+    Setup,
+    filter_instruction,
+)
 from pimae.core.calibration import Calibration
 from pimae.core.store import Run
 from pimae.instrument.protocols import TimeTagger
@@ -18,7 +24,7 @@ def measure(guide: Guide) -> Measurement:
     rig, densities, inputs = guide.engine.rig, guide.props.densities, {}
     if isinstance(rig.detector, TimeTagger):
         dim = (
-            "Block the laser, and let dim, steady light reach the detector: "
+            f"{BLOCK_THE_LASER}Let dim, steady light reach the detector: "
             "about 1,000 counts a second."
         )
         guide.arrange(Setup(dim, laser_on=False))
@@ -26,7 +32,7 @@ def measure(guide: Guide) -> Measurement:
             gaps_s = [np.diff(rig.timestamps_s()) for _ in range(_AFTERPULSE_GATES)]
             inputs = {"gaps_s": np.concatenate(gaps_s)}
     lamp = (
-        "Block the laser, and shine a steady lamp at the detector, "
+        f"{BLOCK_THE_LASER}Shine a steady lamp at the detector, "
         "bright enough that without a filter it loses a fifth of its counts or more. "
     )
     setups = [

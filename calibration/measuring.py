@@ -1,7 +1,7 @@
 """What every calibration's measurement shares."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from pimae.instrument.engine import Engine
 
 SETTLED_S = 0.05
 """Longer than any mirror needs."""
+BLOCK_THE_LASER = "Block the laser. "
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Setup:
     transmission: float = 1.0
     laser_on: bool = True
     lamp_on: bool = False
+
+    def with_shutter(self) -> "Setup":
+        """What is left for the operator, where pimae blocks the laser itself."""
+        rest = self.instruction.removeprefix(BLOCK_THE_LASER)
+        return replace(self, instruction=rest, laser_on=True)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ class Engine:
 
     def look(self, planned: Round) -> Visits:
         """One round that is not stored."""
-        return Visits.join(list(self.measure(planned)))
+        with self.rig.light.shut_afterwards():
+            return Visits.join(list(self.measure(planned)))
 
     def record(
         self,
@@ -65,7 +66,10 @@ class Engine:
         self.events.publish(Started(run.path, run.visit_count))
         thinking = futures.ThreadPoolExecutor(1, "pimae-planner")
         try:
-            with Recorder(writer, lambda total: self.events.publish(VisitsStored(total))) as store:
+            with (
+                Recorder(writer, lambda total: self.events.publish(VisitsStored(total))) as store,
+                self.rig.light.shut_afterwards(),
+            ):
                 scan = _Scan(self, planner, budget, run, store, thinking, shift_s)
                 for index in range(history.frame_index, run.header.frames):
                     if not len(history.visits) and (carried := begin_frame(index)):
@@ -131,6 +135,7 @@ class _Scan:
             copy_context().run, self.planner.next_round, history, self.budget
         )
         while not futures.wait([answer], POLL_S).done:
+            self.engine.rig.light.shut()  # the beam must not rest on the sample meanwhile
             stop.check()
         self.engine.planning_s += time.perf_counter() - start_s
         return answer.result()

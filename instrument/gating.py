@@ -2,8 +2,10 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +21,17 @@ log = logging.getLogger("pimae")
 @dataclass
 class Gating:
     detector: Detector
+    clocked_gate_s: Callable[[float], float] | None = None
+    """Takes the place of the detector's `set_dwell`, where the scanner's clock makes the gates."""
     gate_s: float = math.nan
     _asked_s: float = math.nan
 
     def set(self, dwell_s: float) -> float:
         """Returns the gate that the detector really uses."""
         if dwell_s not in (self._asked_s, self.gate_s):
-            gate_s = self.detector.set_dwell(dwell_s)
-            if not (isinstance(gate_s, Real) and 0 < float(gate_s) < math.inf):
-                raise DeviceError(
-                    f"the detector's set_dwell gave {gate_s!r}, not its gate in seconds"
-                )
-            self._asked_s, self.gate_s = dwell_s, float(gate_s)
+            gate_s = (self.clocked_gate_s or self.detector.set_dwell)(dwell_s)
+            self.gate_s = checked_seconds(gate_s, "the detector's set_dwell", "its gate")
+            self._asked_s = dwell_s
         return self.gate_s
 
     def set_nominal(self, dwell_s: float) -> None:
@@ -43,11 +44,10 @@ class Gating:
             )
 
     def timebase(self) -> Timebase:
-        if not isinstance(self.detector, TimingDetector):
+        detector: Any = self.detector
+        if not times_photons(detector):
             raise InputError("this detector counts photons, but cannot time them")
-        if not (
-            isinstance(timebase := self.detector.timebase(), Timebase) and timebase.tick_ps > 0
-        ):
+        if not (isinstance(timebase := detector.timebase(), Timebase) and timebase.tick_ps > 0):
             raise DeviceError(f"the detector gave {timebase!r}, not a Timebase with a tick above 0")
         return timebase
 
@@ -60,13 +60,56 @@ class Gating:
     def histogram(self) -> np.ndarray:
         """One gate's PHOTON rows."""
         assert isinstance(self.detector, TimingDetector)
-        histogram = self.detector.histogram()
-        try:
-            ticks, counts = table = np.array(histogram, float)
-        except (TypeError, ValueError) as error:
-            raise DeviceError("a histogram must be two lists of one length") from error
-        if table.ndim != 2 or not ((table >= 0) & (table % 1 == 0)).all():
-            raise DeviceError("a histogram's ticks and counts must be whole numbers from 0")
-        return np.rec.fromarrays([ticks[counts > 0], counts[counts > 0]], PHOTON).view(
-            PHOTON, np.ndarray
-        )
+        ticks, counts = _whole_lists(self.detector.histogram(), 2, "a histogram's ticks and counts")
+        return _photon_rows(ticks[counts > 0], counts[counts > 0])
+
+
+def times_photons(detector: object) -> bool:
+    clocked = hasattr(detector, "timebase") and hasattr(detector, "gate_histograms")
+    return clocked or isinstance(detector, TimingDetector)
+
+
+def checked_seconds(answer: Any, giver: str, meant: str) -> float:
+    if not (isinstance(answer, Real) and 0 < float(answer) < math.inf):
+        raise DeviceError(f"{giver} gave {answer!r}, not {meant} in seconds")
+    return float(answer)
+
+
+def checked_counts(answer: Any, gates: int) -> np.ndarray:
+    (counts,) = _whole_lists([answer], 1, "the detector's gate_counts")
+    if len(counts) != gates:
+        raise DeviceError(f"the detector gave {len(counts)} counts for {gates} gates")
+    return counts
+
+
+def checked_histograms(answer: Any, gates: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each gate's counts, all PHOTON rows, and how many of those are each gate's."""
+    table = _whole_lists(answer, 3, "the gates, ticks and counts of gate_histograms")
+    gate, ticks, counts = table[:, table[2] > 0]
+    if gate.max(initial=0) >= gates:
+        raise DeviceError(f"the detector gave photons for gate {gate.max()}, of only {gates}")
+    order = np.argsort(gate, kind="stable")
+    return (
+        np.bincount(gate, counts, gates).astype(np.int64),
+        _photon_rows(ticks[order], counts[order]),
+        np.bincount(gate, minlength=gates),
+    )
+
+
+def _whole_lists(answer: Any, lists: int, what: str) -> np.ndarray:
+    try:
+        table = np.array(answer, float)
+    except (TypeError, ValueError):
+        table = np.empty(0)
+    if table.ndim != 2 or len(table) != lists:
+        shape = f"{lists} lists of one length" if lists > 1 else "a list of numbers"
+        raise DeviceError(f"{what} must be {shape}")
+    if not ((table >= 0) & (table < 2**53) & (table == table.round())).all():
+        raise DeviceError(f"{what} must be whole numbers from 0")
+    return table.astype(np.int64)
+
+
+def _photon_rows(ticks: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    rows = np.empty(len(ticks), PHOTON)
+    rows["tick"], rows["count"] = ticks, counts
+    return rows

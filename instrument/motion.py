@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimae.core.errors import SafetyError
+from pimae.core.errors import DeviceError, SafetyError
 from pimae.instrument.clocks import Clock
-from pimae.instrument.protocols import Scanner
+from pimae.instrument.protocols import ClockedScanner, Scanner
 from pimae.instrument.stopping import Stop
 
 RAMP_STEP_S = 1e-3
@@ -104,12 +104,22 @@ class Steering:
     limits: Limits
     clock: Clock
     position: tuple[float, float] = (0.0, 0.0)
+    playing: bool = False
+    """From the start of a waveform until it is halted, only the scanner knows the position."""
+
+    def halt(self) -> None:
+        if self.playing and isinstance(self.scanner, ClockedScanner):
+            held = self.scanner.halt()
+            if np.shape(held) != (2,) or not np.isfinite(held).all():
+                raise DeviceError(f"the scanner's halt gave {held!r}, not its x and y commands")
+            self.position, self.playing = (float(held[0]), float(held[1])), False
 
     def jumps(self, commands: np.ndarray) -> np.ndarray:
         """The length of each move, starting from where the mirror is."""
         return jumps(self.position, commands)
 
     def travel(self, x: float, y: float, stop: Stop | None = None) -> None:
+        self.halt()
         if self.limits.allows_jumps:
             self._command(x, y)
             return

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from pimae.core.errors import DeviceError
 from pimae.core.frame import Timebase
 
 
@@ -70,3 +71,85 @@ class TimingDetector(Protocol):
 class TimeTagger(Protocol):
     def timestamps_s(self) -> np.ndarray:
         """When each photon of one gate came, on one continuous clock."""
+
+
+class Shutter(Protocol):
+    """Blocks the laser."""
+
+    def open(self) -> str:
+        """Connect, and block the light. Returns the device's identity."""
+
+    def set_light(self, on: bool) -> None:
+        """Return once the device has taken the command. pimae waits for the blade."""
+
+    def close(self) -> None:
+        """Disconnect, with the light blocked. Called after a failed `open` too."""
+
+
+@runtime_checkable
+class SensedShutter(Protocol):
+    """A shutter that may close by itself, as on an interlock."""
+
+    def passes_light(self) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Waveform:
+    """Commands and gates on the ticks of one clock. It keeps to all of the rig's limits."""
+
+    tick_s: float
+    commands: np.ndarray
+    """(ticks, 2) x and y. Each goes out at its tick, and is held until the next."""
+    opens: np.ndarray
+    """The tick at which each gate opens."""
+    closes: np.ndarray
+    """The tick at which it closes: two or more later, and before the waveform's last."""
+    starts_row: np.ndarray
+    """For each gate, whether it is in another row of the frame than the one before."""
+
+
+class DataLost(DeviceError):
+    """Raised by a clocked device that cannot vouch for a waveform, which is then played again."""
+
+
+@runtime_checkable
+class ClockedScanner(Protocol):
+    """A scanner that can also play waveforms on a clock of its own."""
+
+    def nearest_tick_s(self, tick_s: float) -> float:
+        """The tick that its clock will really have, if asked for this one."""
+
+    def start(self, waveform: Waveform) -> None:
+        """Return as soon as the first tick is out."""
+
+    def finished(self) -> bool: ...
+
+    def halt(self) -> tuple[float, float]:
+        """Stop, finished or not, and return the command that is held. May be called again."""
+
+
+@runtime_checkable
+class ClockedDetector(Protocol):
+    """A detector whose gates follow a clocked scanner's ticks.
+
+    It may also have `follows(scanner)`, which says whether it is wired to that scanner's clock;
+    `drain()`, which is called every 20 ms while a waveform plays; and, to time photons,
+    `timebase()` and `gate_histograms()`, which gives three lists: gate, tick and photons.
+    """
+
+    def arm(self, waveform: Waveform, timing: bool) -> None:
+        """Called just before the scanner starts."""
+
+    def gate_counts(self) -> np.ndarray:
+        """The photons in each gate. Called once the scanner has finished."""
+
+    def disarm(self) -> None:
+        """Called after every `arm`, however the waveform ended."""
+
+
+def share_a_clock(scanner: object, detector: object) -> bool:
+    return (
+        isinstance(scanner, ClockedScanner)
+        and isinstance(detector, ClockedDetector)
+        and (not hasattr(detector, "follows") or detector.follows(scanner))
+    )

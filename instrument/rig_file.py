@@ -10,8 +10,8 @@ from pimae.core.errors import InputError
 from pimae.core.tables import build, keys_of, require_between, require_keys, require_known
 from pimae.instrument.drivers import find_driver, missing_methods
 
-FORMAT_VERSION = 1
-_REACH = {"address", "baud", "backend", "timeout_s", "max_rate_hz"}
+FORMAT_VERSION = 2
+_REACH = {"address", "baud", "backend", "timeout_s", "max_rate_hz", "library", "server"}
 _LIBRARY_KEYS = {"backend", "library"}
 _WITHOUT_EFFECT_ON_AIM = {
     "driver",
@@ -21,6 +21,9 @@ _WITHOUT_EFFECT_ON_AIM = {
     "max_slew_per_s",
     "max_acceleration_per_s2",
     "filter_hz",
+    "pixel_marker",
+    "line_marker",
+    "reads_back",
 }
 
 
@@ -59,7 +62,20 @@ class DetectorRules:
         require_between("max_rate_hz", self.max_rate_hz, 1)
 
 
-_RULES: dict[str, Any] = {"scanner": ScannerRules, "detector": DetectorRules}
+@dataclass(frozen=True)
+class ShutterRules:
+    driver: str
+    travel_ms: float = 20
+
+    def __post_init__(self) -> None:
+        require_between("travel_ms", self.travel_ms, 0, 10_000)
+
+
+_RULES: dict[str, Any] = {
+    "scanner": ScannerRules,
+    "detector": DetectorRules,
+    "shutter": ShutterRules,
+}
 
 
 @dataclass(frozen=True)
@@ -71,11 +87,16 @@ class RigFile:
     format_version: int = FORMAT_VERSION
     origin: str | None = field(default=None, compare=False)
     """The file that it was read from."""
+    shutter: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def roles(self) -> list[str]:
+        return [role for role in _RULES if role != "shutter" or self.shutter]
 
     @staticmethod
     def load(path: Path) -> "RigFile":
         rig = RigFile._parsed(path)
-        for role in _RULES:
+        for role in rig.roles:
             if missing := missing_methods(rig.device(role), role):  # to hear of mistakes now
                 raise InputError(f"the {role} in {path} has no method {missing[0]}")
         return rig
@@ -94,6 +115,8 @@ class RigFile:
         if isinstance(tables.get("calibration"), str):
             tables["calibration"] = str((path.parent / tables["calibration"]).resolve())
         rig = build(RigFile, tables | {"origin": str(path.resolve())}, str(path))
+        if tables.get("shutter") == {}:
+            raise InputError(f"[shutter] in {path} is empty; name its driver, or delete the table")
         for role in (*_RULES, "simulator"):
             table = getattr(rig, role)
             if not isinstance(table, dict):
@@ -139,12 +162,12 @@ class RigFile:
         return drivers + libraries
 
     def scanner_changes(self) -> list[str]:
-        """What the file that this was read from now says otherwise, if it can still be read."""
+        """What its file now says otherwise of mirror and shutter, if that can still be read."""
         try:
             now = RigFile._parsed(Path(self.origin)) if self.origin else self
         except InputError:
             return []
-        return [key for key in now.differences(self) if key.startswith("scanner.")]
+        return [key for key in now.differences(self) if not key.startswith("detector.")]
 
     def aiming_keys(self) -> dict[str, Any]:
         """Those that may change where a command sends the beam."""

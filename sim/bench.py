@@ -1,5 +1,6 @@
 """The simulated bench: one scene, one mirror, one detector and one clock."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,17 @@ class Clicks(NamedTuple):
     photon_rows: np.ndarray = np.empty(0, int)
 
 
+class Stretch(NamedTuple):
+    """Ticks of a waveform that have just been played."""
+
+    start_ps: float
+    tick_s: float
+    path: np.ndarray
+    """Where the mirror was: (ticks, MOMENTS)."""
+    markers: np.ndarray
+    """The ticks, from the stretch's first, at which the pixel marker rose."""
+
+
 class Bench:
     """An operator may change scene, filter, laser and lamp."""
 
@@ -53,9 +65,17 @@ class Bench:
         self.counter = PhotonCounter(physics, seed, response)
         self.transmission = 1.0
         """Of a filter in front of the detector."""
-        self.laser_on = True
+        self.laser_on = self.shutter_open = True
         self.lamp_rate_hz = 0.0
+        self.catch_up: Callable[[], None] = lambda: None
+        """Set by an emulator whose waveform plays on while the clock runs."""
+        self.light_listeners: list[Callable[[Stretch], None]] = []
+        """Emulated detectors that count while it does."""
         self._mirror_time_ns = 0
+
+    def set_shutter(self, is_open: bool) -> None:
+        self.catch_up()
+        self.shutter_open = is_open
 
     def _places(self, beam: np.ndarray) -> np.ndarray:
         """Where each ray meets the scene, for beam centres (visits, moments or 1)."""
@@ -84,7 +104,7 @@ class Bench:
         """Each ray's signal rate and place in the scene, and the rate of everything else."""
         places = self._places(self.mirror.beam(path))
         signal_hz = self.counter.speckled(self._signal_hz(places))
-        signal_hz *= self.transmission * self.laser_on
+        signal_hz *= self.transmission * (self.laser_on and self.shutter_open)
         steady_hz = (self.physics.background_rate_hz + self.lamp_rate_hz) * self.transmission
         return signal_hz, places, steady_hz + self.physics.dark_rate_hz
 
@@ -104,6 +124,11 @@ class Bench:
         self.mirror.wait((self.clock.now_ns() - self._mirror_time_ns) / 1e9)
         self.clock.sleep_ns(duration_ns)
         self._mirror_time_ns = self.clock.now_ns()
+
+    def play(self, commands: np.ndarray, tick_s: float, end_ns: int) -> np.ndarray:
+        """The mirror's path under samples that were held for a tick each, up to `end_ns`."""
+        self._mirror_time_ns, ticks_s = end_ns, np.full(len(commands), tick_s)
+        return self.mirror.follow(commands, 0 * ticks_s, ticks_s, MOMENTS)
 
     def steer(self, x: float, y: float) -> None:
         self.pass_time()

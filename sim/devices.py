@@ -66,6 +66,21 @@ class SimulatedDetector:
 
 
 @dataclass
+class SimulatedShutter:
+    bench: Bench
+
+    def open(self) -> str:
+        self.set_light(False)
+        return IDENTITY
+
+    def set_light(self, on: bool) -> None:
+        self.bench.set_shutter(on)
+
+    def close(self) -> None:
+        """Nothing was opened."""
+
+
+@dataclass
 class SimulatedClock:
     """Plays whole courses, which makes a dry run hundreds of times faster than the scan."""
 
@@ -79,6 +94,9 @@ class SimulatedClock:
             affordable_s if course.timing else np.inf,
             PACED_PIECE_S if bench.clock.paced else np.inf,
         )
+
+    def duration_s(self, course: Course) -> float:
+        return float(course.durations_ns().sum()) / 1e9
 
     def play(self, course: Course) -> Readings:
         bench, gates_s = self.bench, course.dwell_s

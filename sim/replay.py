@@ -53,6 +53,9 @@ class Replay:
     def piece_s(self, course: Course) -> float:
         return PACED_PIECE_S if self.clock.paced else math.inf
 
+    def duration_s(self, course: Course) -> float:
+        return float(course.durations_ns().sum()) / 1e9
+
     def play(self, course: Course) -> Readings:
         """Each pixel answers with all that was recorded there, and takes that long."""
         if course.frame_index != self._frame_index:

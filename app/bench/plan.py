@@ -3,13 +3,14 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pimae.bench.emulating import emulated
 from pimae.bench.trust import remember_drivers
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
@@ -18,21 +19,22 @@ from pimae.core.geometry import Aim, Grid
 from pimae.core.plan import Budget, Round
 from pimae.core.tables import build
 from pimae.core.units import format_seconds
+from pimae.formats.pictures import read_scene
 from pimae.formats.reading import reading
-from pimae.instrument.clocks import RealClock, VirtualClock
+from pimae.instrument.clocks import Clock, RealClock, VirtualClock
+from pimae.instrument.executors.playing import BETWEEN_PIECES_S, PIECE_S
 from pimae.instrument.flying import USUAL_LAG_S
 from pimae.instrument.motion import Limits
-from pimae.instrument.protocols import ScannerTraits
+from pimae.instrument.protocols import ScannerTraits, share_a_clock
 from pimae.instrument.rig import CANNOT_FLY, Rig
 from pimae.instrument.rig_file import RigFile
 from pimae.instrument.sweeps import Course, Sweep
+from pimae.instrument.waveforms import on_ticks, wanted_tick_s
 from pimae.sim.bench import Bench
-from pimae.sim.devices import SETTLE_S, SimulatedClock, SimulatedDetector, SimulatedScanner
-from pimae.sim.emulators import EMULATORS
-from pimae.sim.emulators.servers import serving
-from pimae.sim.emulators.wire import Emulator
+from pimae.sim.devices import SETTLE_S
+from pimae.sim.emulators import Emulated
 from pimae.sim.physics import Physics
-from pimae.sim.scenes import Scene, View
+from pimae.sim.scenes import Scene, View, built_in, from_pictures
 
 log = logging.getLogger("pimae")
 _SIMULATED_HALF_SPAN = 0.5
@@ -42,7 +44,7 @@ _SIMULATED_HALF_SPAN = 0.5
 class Assembly:
     rig: Rig
     bench: Bench | None = None
-    emulators: dict[str, Emulator] = field(default_factory=dict)
+    emulators: dict[str, Emulated] = field(default_factory=dict)
 
 
 class BenchPlan:
@@ -66,6 +68,9 @@ class BenchPlan:
         self._half_span: float | None = _SIMULATED_HALF_SPAN
         self.full_scale_deg: float | None = None
         self.can_fly = not rig_file
+        self.has_shutter = not rig_file or bool(rig_file.shutter)
+        """The plain simulator has one for its monitor."""
+        self._shutter_travel_s = 0.0
         physics = self._learn_from(rig_file) if rig_file else {}
         self.physics = build(Physics, {**physics, **(simulator or {})}, "the simulator's settings")
         if self.simulated and not self.full_scale_deg:
@@ -74,7 +79,13 @@ class BenchPlan:
     def _learn_from(self, rig_file: RigFile) -> dict[str, Any]:
         """Take the rig's limits, and return what the simulator must know to emulate it."""
         rules = rig_file.rules("scanner")
-        traits = getattr(rig_file.device("scanner"), "traits", None)
+        scanner, detector = rig_file.device("scanner"), rig_file.device("detector")
+        self.can_fly = share_a_clock(scanner, detector)
+        if not (self.can_fly or hasattr(detector, "set_dwell")):
+            raise InputError("the detector has no method set_dwell, and shares no scanner's clock")
+        if rig_file.shutter:
+            self._shutter_travel_s = rig_file.rules("shutter").travel_ms / 1000
+        traits = getattr(scanner, "traits", None)
         traits = traits if isinstance(traits, ScannerTraits) else ScannerTraits()
         if traits.needs_slew_limit and rules.max_slew_per_s is None:
             raise InputError("[scanner] needs a value for max_slew_per_s")
@@ -132,7 +143,11 @@ class BenchPlan:
 
         def visits_s(planned: Round) -> np.ndarray:
             sweep = Sweep.of(planned, aim, (0.0, 0.0))
-            return Course.plot(sweep, (0.0, 0.0), self.limits, stepped).durations_ns() / 1e9
+            course = Course.plot(sweep, (0.0, 0.0), self.limits, stepped)
+            if stepped or not self.rig_file or not len(course):
+                return course.durations_ns() / 1e9
+            course = on_ticks(course, wanted_tick_s(float(course.dwell_s.min())))
+            return course.durations_ns() / 1e9 * (1 + BETWEEN_PIECES_S / PIECE_S)
 
         return Budget(frame_s or math.inf, move_s, self.can_fly, visits_s)
 
@@ -151,6 +166,12 @@ class BenchPlan:
 
     def view(self, grid: Grid) -> View:
         return View(grid.shape, grid.pitch * math.tan(math.radians(self.physics.full_scale_deg)))
+
+    def scene(self, name: str, grid: Grid, seed: int) -> Scene:
+        """A built-in scene, or one from a picture file."""
+        if Path(name).is_file() or (Path(name).suffix and not name.startswith("text:")):
+            return from_pictures(self.view(grid), *read_scene(Path(name)))
+        return built_in(name, self.view(grid), np.random.default_rng([seed, *b"scene"]))
 
     def response(self) -> np.ndarray | None:
         if not self.physics.response_file:
@@ -175,42 +196,16 @@ class BenchPlan:
         if rig_file := self.rig_file:
             remember_drivers(rig_file)
         if rig_file and not self.simulated:
-            yield Assembly(
-                Rig(
-                    rig_file.device("scanner"),
-                    rig_file.device("detector"),
-                    self.limits,
-                    RealClock(),
-                )
-            )
+            devices = {role: rig_file.device(role) for role in rig_file.roles}
+            yield Assembly(self._rig(devices, RealClock()))
             return
-        clock = VirtualClock(paced=realtime)
-        bench = Bench(scene(), grid, self.physics, seed, clock, response)
-        if not rig_file:
-            pair = SimulatedScanner(bench), SimulatedDetector(bench)
-            yield Assembly(Rig(*pair, self.limits, clock, SimulatedClock(bench)), bench)
-            return
-        devices: dict[str, Any] = {
-            "scanner": SimulatedScanner(bench),
-            "detector": SimulatedDetector(bench),
-        }
-        emulators = {}
-        with ExitStack() as servers:
-            for role in devices:
-                table = getattr(rig_file, role)
-                if kind := EMULATORS.get(table["driver"].lower()):
-                    emulators[role] = kind(bench, table)
-                    devices[role] = rig_file.device(
-                        role, address=servers.enter_context(serving(emulators[role]))
-                    )
-                else:
-                    log.warning(
-                        "there is no emulator for %s, so the simulator stands in for it",
-                        table["driver"],
-                    )
-            yield Assembly(
-                Rig(devices["scanner"], devices["detector"], self.limits, clock), bench, emulators
-            )
+        bench = Bench(scene(), grid, self.physics, seed, VirtualClock(paced=realtime), response)
+        with emulated(rig_file, bench, self.can_fly) as (devices, emulators):
+            yield Assembly(self._rig(devices, bench.clock), bench, emulators)
+
+    def _rig(self, devices: Mapping[str, Any], clock: Clock) -> Rig:
+        travel_s = self._shutter_travel_s
+        return Rig(limits=self.limits, clock=clock, shutter_travel_s=travel_s, **devices)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from pimae.calibration.kinds import KINDS
 from pimae.calibration.measuring import Guide, Props, Setup
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
+from pimae.core.events import Listener
 from pimae.core.files import File, free_name, require_free
 from pimae.core.geometry import Aim, Grid
 from pimae.core.plan import Script
@@ -26,9 +27,10 @@ from pimae.core.publisher import Publisher
 from pimae.core.store import Run, RunHeader, RunWriter, create_run
 from pimae.core.tables import require_between, require_known
 from pimae.instrument.engine import Engine
-from pimae.instrument.protocols import TimingDetector
+from pimae.instrument.gating import times_photons
 from pimae.instrument.rig import Rig
 from pimae.instrument.rig_file import RigFile
+from pimae.instrument.stopping import Stop
 from pimae.sim.scenes import WALL_M, built_in
 
 log = logging.getLogger("pimae")
@@ -60,10 +62,13 @@ def calibrate(
     from_run: File | None = None,
     seed: int = 0,
     wire_log: File | None = None,
+    stop: Stop | None = None,
+    listener: Listener | None = None,
 ) -> Calibration:
     """Run one kind of calibration, or `all`, and return the merged result.
 
     `prompt` is called with each instruction for the operator, and returns once it is done.
+    Another thread may end it through `stop`. `listener` hears the events of each measurement.
     """
     require_known("calibration", kind, (*KINDS, "all"))
     if (path := calibration_path(out, rig, emulate, from_run)).exists():
@@ -102,14 +107,14 @@ def calibrate(
             )
     with (
         wire_logging(wire_log),
-        _bench(plan, grid, props, seed, prompt) as (opened, arrange),
+        _bench(plan, grid, props, seed, prompt, stop or Stop()) as (opened, arrange),
     ):
         calibration.warn_of_other_devices(opened.devices)
         for each in kinds:
             aim = Aim(grid, plan.settle_s, plan.full_scale_deg, calibration)
             guide = Guide(Engine(opened, aim), arrange, props, plan.aiming_keys())
             kept_at = free_name(path.with_name(f"{path.stem}-{each}.zarr"))
-            run = _measure(guide, each, plan.source, kept_at)
+            run = _measure(guide, each, plan.source, kept_at, listener)
             try:
                 calibration = fit_and_save(run, calibration, path)
             except NothingToMeasure as error:
@@ -124,7 +129,7 @@ def _possible_kinds(kind: str, plan: BenchPlan) -> Sequence[str]:
     if kind != "all":
         return [kind]
     if rig_file and not (
-        isinstance(device := rig_file.device("detector"), TimingDetector)
+        times_photons(device := rig_file.device("detector"))
         and getattr(device, "laser_period_ns", True)
     ):
         log.info("timing is left out, as this detector is not set up to time photons")
@@ -134,7 +139,12 @@ def _possible_kinds(kind: str, plan: BenchPlan) -> Sequence[str]:
 
 @contextmanager
 def _bench(
-    plan: BenchPlan, grid: Grid, props: Props, seed: int, prompt: Callable[[str], object] | None
+    plan: BenchPlan,
+    grid: Grid,
+    props: Props,
+    seed: int,
+    prompt: Callable[[str], object] | None,
+    stop: Stop,
 ) -> Iterator[tuple[Rig, Callable[[Setup], None]]]:
     wide = Grid((170, 170), grid.half_span * _SIMULATED_MARGIN)
     view = plan.view(wide)
@@ -145,7 +155,7 @@ def _bench(
             seed,
             response=plan.response(),
         ) as assembly,
-        assembly.rig.opened() as rig,
+        replace(assembly.rig, stop=stop).opened() as rig,
     ):
         hands = assembly.bench and SimulatedOperator(
             assembly.bench,
@@ -157,6 +167,10 @@ def _bench(
         )
 
         def arrange(setup: Setup) -> None:
+            rig.light.shut()
+            rig.light.wanted = setup.laser_on and setup.transmission > 0
+            if rig.shutter is not None:
+                setup = setup.with_shutter()
             if hands:
                 hands(setup)
             if prompt:
@@ -168,7 +182,7 @@ def _bench(
         yield rig, arrange
 
 
-def _measure(guide: Guide, kind: str, source: str, path: Path) -> Run:
+def _measure(guide: Guide, kind: str, source: str, path: Path, listener: Listener | None) -> Run:
     measurement, rig = KINDS[kind].measure(guide), guide.engine.rig
     setups, rounds = zip(*measurement.frames, strict=True)
     rig.limits.check(np.concatenate([planned.commands for planned in rounds]))
@@ -188,6 +202,10 @@ def _measure(guide: Guide, kind: str, source: str, path: Path) -> Run:
             guide.arrange(setups[frame_index])
 
     engine = replace(guide.engine, timing=measurement.timing, events=Publisher())
-    with RunWriter.recording(path) as writer, progress_bar(engine.events, kind):
-        engine.record(writer, Script(rounds), begin_frame=arrange)
+    unsubscribe = engine.events.subscribe(listener) if listener else lambda: None
+    try:
+        with RunWriter.recording(path) as writer, progress_bar(engine.events, kind):
+            engine.record(writer, Script(rounds), begin_frame=arrange)
+    finally:
+        unsubscribe()
     return Run(path)

@@ -10,6 +10,16 @@ from pimae.core.files import as_typed, new_path
 from pimae.core.units import format_seconds
 
 
+class _DriverOption(click.Option):
+    """Loads the drivers only when its own help is shown."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from pimae.instrument.drivers import built_in
+
+        self.help = f"One of {', '.join(built_in(str(self.name)))}."
+        return super().get_help_record(ctx)
+
+
 def _bench_options(command: Any) -> Any:
     for option in (
         options.wire_log,
@@ -54,22 +64,13 @@ def rig() -> None:
 
 
 @rig.command()
-@click.option(
-    "--scanner",
-    default="mirrorcle",
-    show_default=True,
-    help="mirrorcle, optotune-mre2 or keysight-33500b.",
-)
-@click.option(
-    "--detector",
-    default="keysight-53220a",
-    show_default=True,
-    help="keysight-53220a, keysight-53230a, srs-sr400, s15-tdc1 or idq-id900.",
-)
+@click.option("--scanner", cls=_DriverOption, default="mirrorcle", show_default=True)
+@click.option("--detector", cls=_DriverOption, default="keysight-53220a", show_default=True)
+@click.option("--shutter", cls=_DriverOption)
 @click.option(
     "--out", type=options.PATH, default="rig.toml", show_default=True, help="The new rig file."
 )
-def init(scanner: str, detector: str, out: Path) -> None:
+def init(scanner: str, detector: str, shutter: str | None, out: Path) -> None:
     """Write a commented rig file to fill in.
 
     \b
@@ -78,7 +79,7 @@ def init(scanner: str, detector: str, out: Path) -> None:
     """
     from pimae.instrument.rig_template import rig_template
 
-    text = rig_template(scanner, detector)
+    text = rig_template(scanner, detector, shutter)
     with new_path(out) as scratch:
         scratch.write_text(text, encoding="utf-8")
     click.echo(
@@ -96,14 +97,16 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
     Example:
       pimae rig check --rig rig.toml --emulate
     """
-    from pimae.scan.monitoring import counting_at
+    from pimae.scan.monitoring import monitoring
 
-    with counting_at(path, emulate, (0, 0), dwell_s, wire_log, realtime=False) as (opened, read_hz):
-        for role, identity in opened.devices.items():
+    with monitoring(path, emulate, dwell_s, realtime=False, wire_log=wire_log) as live:
+        for role, identity in live.rig.devices.items():
             click.echo(f"{role:<9} {identity}")
+        timer = "the scanner's clock; it can fly" if live.rig.clocked else "the computer"
+        click.echo(f"timed by  {timer}")
         click.echo(
-            f"rate      {read_hz():,.0f} counts a second, "
-            f"in a gate of {format_seconds(opened.gating.gate_s)}"
+            f"rate      {live.read().rate_hz:,.0f} counts a second, "
+            f"in a gate of {format_seconds(live.rig.gating.gate_s)}"
         )
     _say_parked(emulate)
 
@@ -138,15 +141,15 @@ def monitor(
     from contextlib import suppress
     from itertools import count
 
-    from pimae.scan.monitoring import counting_at
+    from pimae.scan.monitoring import monitoring
 
     best_hz = 1.0
     with (
         suppress(KeyboardInterrupt),
-        counting_at(path, emulate, position, dwell_s, wire_log, realtime=True) as (_, read_hz),
+        monitoring(path, emulate, dwell_s, position=position, wire_log=wire_log) as live,
     ):
         for _reading in range(readings) if readings else count():
-            best_hz = max(best_hz, rate_hz := read_hz())
+            best_hz = max(best_hz, rate_hz := live.read().rate_hz)
             click.echo(
                 f"{rate_hz:12,.0f} /s |{'#' * round(40 * rate_hz / best_hz):<40}| best "
                 f"{best_hz:,.0f}"

@@ -1,28 +1,47 @@
-"""Drivers by name. They were tested on emulators, not on hardware."""
+"""Drivers by name. They were tested on emulators, not on hardware.
 
+Each module here is found by itself, and must leave its maker's package unloaded until `open`.
+"""
+
+from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from pkgutil import iter_modules
 from runpy import run_path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from pimae.core.errors import InputError
 from pimae.core.tables import unknown
 
-BUILT_IN = {
-    "scanner": {
-        "mirrorcle": "mirrorcle:Mirrorcle",
-        "optotune-mre2": "optotune:OptotuneMre2",
-        "keysight-33500b": "keysight_33500b:GalvoGenerator",
-    },
-    "detector": {
-        "keysight-53220a": "keysight_53220a:Keysight53220A",
-        "keysight-53230a": "keysight_53220a:Keysight53220A",
-        "srs-sr400": "sr400:Sr400",
-        "s15-tdc1": "tdc1:Tdc1",
-        "idq-id900": "id900:Id900",
-    },
-}
+T = TypeVar("T")
+_METHODS = {"scanner": "move_to", "detector": "set_dwell", "shutter": "set_light"}
+
+
+class BuiltIn(NamedTuple):
+    device: Any
+    template: str
+    """Its own lines of the rig file that `pimae rig init` writes."""
+
+
+_built_in: dict[str, dict[str, BuiltIn]] = {role: {} for role in _METHODS}
+
+
+def driver(role: str, *names: str, template: str) -> Callable[[T], T]:
+    """Makes a class of this package known by those names."""
+
+    def register(device: T) -> T:
+        _built_in[role] |= dict.fromkeys(names, BuiltIn(device, template))
+        return device
+
+    return register
+
+
+def built_in(role: str) -> dict[str, BuiltIn]:
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return dict(sorted(_built_in[role].items()))
 
 
 @cache
@@ -32,18 +51,19 @@ def _names_in(file: str, content: bytes) -> dict[str, Any]:
 
 
 def missing_methods(device: Any, role: str) -> list[str]:
-    own = ("move_to",) if role == "scanner" else ("set_dwell",)
-    return [method for method in ("open", "close", *own) if not hasattr(device, method)]
+    own = "arm" if role == "detector" and hasattr(device, "arm") else _METHODS[role]
+    return [method for method in ("open", "close", own) if not hasattr(device, method)]
 
 
 def find_driver(role: str, name: str) -> Any:
     """A built-in name, an entry point, `module:Class` or `file.py:Class`."""
+    if name.lower() in (own := built_in(role)):
+        return own[name.lower()].device
     known = {point.name: point.value for point in entry_points(group=f"pimae.{role}s")}
-    known |= {key: f"{__name__}.{target}" for key, target in BUILT_IN[role].items()}
     target = known.get(name) or known.get(name.lower(), name)
     module, colon, attribute = target.rpartition(":")
     if not colon:
-        raise unknown(f"{role} driver", name, known)
+        raise unknown(f"{role} driver", name, [*own, *known])
     try:
         if module.endswith(".py"):
             return _names_in(module, Path(module).read_bytes())[attribute]

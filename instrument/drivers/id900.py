@@ -10,6 +10,7 @@ import numpy as np
 from pimae.core.errors import DeviceError
 from pimae.core.frame import Timebase
 from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
 from pimae.instrument.links.link import Dialect, Link, ReplyError
 from pimae.instrument.links.ports import ZmqPort
 
@@ -20,8 +21,18 @@ _ADVICE = {
     **dict.fromkeys((3, 4), "pulses come too close together; look for ringing"),
     5: "restart the instrument",
 }
+_TEMPLATE = """\
+address = "controller-host"
+threshold_v = 0.5
+sync_threshold_v = 0.5      # the laser's sync pulses go to START
+laser_period_ns = 100
+# bin_ps = 13
+# high_resolution = true    # false without that licence, or above 25 MHz; then bin_ps = 100
+# channel = 1
+"""
 
 
+@driver("detector", "idq-id900", template=_TEMPLATE)
 @dataclass
 class Id900:
     address: str

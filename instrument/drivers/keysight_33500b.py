@@ -5,14 +5,23 @@ from dataclasses import dataclass
 
 from pimae.core.errors import DeviceError, SafetyError
 from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
 from pimae.instrument.drivers.scpi import ScpiLink
 from pimae.instrument.protocols import ScannerTraits
 
 log = logging.getLogger("pimae")
 _CHANNELS = (1, 2)
 _INFINITE_OHMS = 9e37
+_TEMPLATE = """\
+address = "TCPIP::generator-host::5025::SOCKET"   # channel 1 drives x, channel 2 y
+# From your galvos' manual and the jumper on their drivers. There are no defaults.
+# volts_per_degree = ?      # mechanical degrees
+# max_angle_deg = ?         # mechanical angle at a command of 1
+# max_slew_per_s = ?        # largest change of command in a second
+"""
 
 
+@driver("scanner", "keysight-33500b", template=_TEMPLATE)
 @dataclass
 class GalvoGenerator:
     address: str

@@ -5,10 +5,18 @@ from typing import Literal
 
 from pimae.core.errors import DeviceError
 from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
 from pimae.instrument.drivers.scpi import NUMBER, ScpiLink
 from pimae.instrument.links.link import ReplyError
 
+_TEMPLATE = """\
+address = "TCPIP::counter-host::5025::SOCKET"
+threshold_v = 1.0           # about half the height of the detector's pulse into 50 ohms
+# channel = 1
+"""
 
+
+@driver("detector", "keysight-53220a", "keysight-53230a", template=_TEMPLATE)
 @dataclass
 class Keysight53220A:
     address: str

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pimae.core.errors import DeviceError
 from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
 from pimae.instrument.links.link import Dialect, Link
 from pimae.instrument.links.ports import SerialPort
 from pimae.instrument.protocols import ScannerTraits
@@ -13,8 +14,17 @@ from pimae.instrument.protocols import ScannerTraits
 log = logging.getLogger("pimae")
 _SIGNED_IN = r"MTI-Device [ -~]*Ready in Command Mode"
 _ALREADY_SIGNED_IN = r"MTI-ERR ?InvalidCommand"
+_TEMPLATE = """\
+address = "COM3"            # or "/dev/ttyUSB0"
+# From your mirror's data sheet. Another mirror's values can break it, so there are no defaults.
+# bias_v = ?
+# max_difference_v = ?      # the lower of the two axes' ratings
+# filter_hz = ?
+# baud = 115200             # some controllers use 460800
+"""
 
 
+@driver("scanner", "mirrorcle", template=_TEMPLATE)
 @dataclass
 class Mirrorcle:
     address: str

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pimae.core.errors import DeviceError
+from pimae.instrument.drivers import driver
 from pimae.instrument.links.link import Dialect, Link
 from pimae.instrument.links.ports import SerialPort
 from pimae.instrument.protocols import ScannerTraits
@@ -13,8 +14,13 @@ _REFUSALS = {
     "ERROR": "it has a fault: the mirror is unplugged, unstable, too hot, at its current "
     "limit, or its EEPROM is invalid",
 }
+_TEMPLATE = """\
+address = "COM3"            # or "/dev/ttyACM0"
+# baud = 115200
+"""
 
 
+@driver("scanner", "optotune-mre2", template=_TEMPLATE)
 @dataclass
 class OptotuneMre2:
     address: str

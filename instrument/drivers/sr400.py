@@ -7,14 +7,22 @@ from typing import Literal
 
 from pimae.core.errors import DeviceError
 from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
 from pimae.instrument.links.link import Dialect, Link, ReplyError
 from pimae.instrument.links.ports import VisaPort
 
 _CLOCK_HZ = 1e7
 _PRESET = r"\d(?:\.\d*)?E\+?\d+"
 _DATA_READY, _OVERFLOW, _COMMAND_ERROR = 1 << 1, 1 << 3, 1 << 7
+_TEMPLATE = """\
+address = "ASRL4::INSTR"    # COM4; or "ASRL/dev/ttyUSB1::INSTR", or "GPIB0::23::INSTR"
+threshold_v = 0.1           # within 0.3 V either way, so attenuate TTL pulses
+# edge = "rising"
+# baud = 9600
+"""
 
 
+@driver("detector", "srs-sr400", template=_TEMPLATE)
 @dataclass
 class Sr400:
     address: str

@@ -9,6 +9,7 @@ import numpy as np
 from pimae.core.errors import DeviceError, InputError
 from pimae.core.frame import Timebase
 from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
 from pimae.instrument.links.link import Dialect, Link, ReplyError, wire_log
 from pimae.instrument.links.ports import SerialPort
 
@@ -16,6 +17,13 @@ TICK_PS = 2000
 _WRAP_TICKS = 1 << 27
 _NON_EVENT = 1 << 4
 _STREAM_TAIL_S = 0.02
+_TEMPLATE = """\
+address = "COM4"            # or "/dev/ttyACM1"
+# level = "TTL"             # or "NIM"
+# channel = 1
+# sync_channel = 4          # for --timing: the laser's sync pulses
+# laser_period_ns = 1000    # for --timing
+"""
 
 
 def decode_stream(stream: bytes, gate_s: float) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +39,7 @@ def decode_stream(stream: bytes, gate_s: float) -> tuple[np.ndarray, np.ndarray]
     return ticks[events], words[events] & 0xF
 
 
+@driver("detector", "s15-tdc1", template=_TEMPLATE)
 @dataclass
 class Tdc1:
     address: str

@@ -18,6 +18,9 @@ class ClockedBench(Protocol):
     def piece_s(self, course: Course) -> float:
         """How much bench time to play at once. A stop and the store both wait for a piece."""
 
+    def duration_s(self, course: Course) -> float:
+        """How long it would take to play."""
+
     def play(self, course: Course) -> Readings:
         """Travel, wait and count for at least the course's times, and stay at its last command."""
 
@@ -42,7 +45,7 @@ class ClockedExecutor:
             wanted = min(in_piece, in_time, first + _MOST_VISITS)
             later = rests[np.searchsorted(rests, first, "right") :]
             last = int(later[later <= wanted].max(initial=later[0]))
-            piece = _cut_to(course, first, min(last, in_time), left_s)
+            piece = self._cut_to(course, first, min(last, in_time), left_s)
             if piece is None:
                 return
             with stop.abortable():
@@ -53,11 +56,12 @@ class ClockedExecutor:
                 return
             first = last
 
-
-def _cut_to(course: Course, first: int, last: int, left_s: float) -> Course | None:
-    """A line that is cut short needs time to come to rest, which may cost it more pixels."""
-    for stop in range(last, first, -1):
-        piece = course.part(first, stop)
-        if not course.lines or piece.durations_ns().sum() / 1e9 <= left_s + 1e-9:
-            return piece
-    return None
+    def _cut_to(self, course: Course, first: int, last: int, left_s: float) -> Course | None:
+        """A line that is cut needs time to come to rest, and a card rounds its waits up."""
+        while last > first:
+            piece = course.part(first, last)
+            duration_s = self.bench.duration_s(piece) if left_s < np.inf else 0
+            if duration_s <= left_s + 1e-9:
+                return piece
+            last -= max(int(len(piece) * (1 - left_s / duration_s) / 2), 1)
+        return None

@@ -1,17 +1,42 @@
-"""Instruments at the level of their bytes, all looking at the simulator's one bench."""
+"""Instruments as their drivers meet them, all looking at the simulator's one bench."""
 
-from pimae.sim.emulators.counters import Counter53220A, Sr400
-from pimae.sim.emulators.scanners import Generator33500B, Mirrorcle, OptotuneMre2
-from pimae.sim.emulators.time_taggers import Id900, Tdc1
-from pimae.sim.emulators.wire import Emulator
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any, ClassVar
 
-EMULATORS: dict[str, type[Emulator]] = {
-    "mirrorcle": Mirrorcle,
-    "optotune-mre2": OptotuneMre2,
-    "keysight-33500b": Generator33500B,
-    "keysight-53220a": Counter53220A,
-    "keysight-53230a": Counter53220A,
-    "srs-sr400": Sr400,
-    "s15-tdc1": Tdc1,
-    "idq-id900": Id900,
-}
+from pimae.sim.bench import Bench
+
+_by_driver: dict[str, type["Emulated"]] = {}
+
+
+class Emulated:
+    """A subclass in any module of this package is found by the drivers that it names."""
+
+    drivers: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        _by_driver.update(dict.fromkeys(vars(cls).get("drivers", ()), cls))
+
+    def __init__(self, bench: Bench, settings: Mapping[str, Any]) -> None:
+        self.bench, self.settings = bench, settings
+        self.harm: list[str] = []
+        """What would have hurt the real device."""
+
+    @classmethod
+    def of(
+        cls, bench: Bench, settings: Mapping[str, Any], present: Iterable["Emulated"]
+    ) -> "Emulated":
+        """The emulator for one table of a rig file. One that is `present` may serve it too."""
+        return cls(bench, settings)
+
+    def connected(self, make_driver: Callable[..., Any]) -> AbstractContextManager[Any]:
+        """Yields the real driver, which `make_driver` builds with any keys that must differ."""
+        raise NotImplementedError
+
+
+def emulator_for(driver: str) -> type[Emulated] | None:
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return _by_driver.get(driver.lower())

@@ -15,6 +15,8 @@ _NOT_A_NUMBER = 9.91e37
 
 
 class Counter53220A(ScpiEmulator):
+    drivers = ("keysight-53220a", "keysight-53230a")
+
     def power_on(self) -> None:
         super().power_on()
         finer = "53230" in self.settings.get("driver", "")
@@ -63,6 +65,7 @@ class Counter53220A(ScpiEmulator):
 class Sr400(Emulator):
     """As it speaks on RS-232."""
 
+    drivers = ("srs-sr400",)
     address_format = "TCPIP::127.0.0.1::{port}::SOCKET"
     reply_end = b"\r"
     _SETTINGS = r"SW \d+|CM [0-3]|CI [0-2],[0-3]|NP \d+|NE [01]|GM [01],[0-2]|D[MS] [0-2],[01]|CH"

@@ -17,6 +17,7 @@ _DECIMAL = r"\s*(-?\d+(?:\.\d+)?)"
 
 
 class Mirrorcle(Emulator):
+    drivers = ("mirrorcle",)
     _RANGES = (("VB", 0, 100), ("VD", 0, 200), ("BW", 50, 15_000))
 
     def power_on(self) -> None:
@@ -66,6 +67,8 @@ class Mirrorcle(Emulator):
 
 
 class OptotuneMre2(Emulator):
+    drivers = ("optotune-mre2",)
+
     def power_on(self) -> None:
         self.started = self.overheated = False
         self.position = (0.0, 0.0)
@@ -113,6 +116,7 @@ class _Channel:
 
 
 class Generator33500B(ScpiEmulator):
+    drivers = ("keysight-33500b",)
     identity = "Agilent Technologies,33522B,EMULATED,5.03-3.15-2.00-58-00"
 
     def power_on(self) -> None:

@@ -5,15 +5,22 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from pimae.core.errors import import_extra
-from pimae.sim.emulators.wire import Disconnect, Emulator
+
+if TYPE_CHECKING:
+    from pimae.sim.emulators.wire import Emulator
 
 _POLL_S = 0.02
 
 
+class Disconnect(Exception):
+    """The server is to drop its client."""
+
+
 @contextmanager
-def serving(emulator: Emulator) -> Iterator[str]:
+def serving(emulator: "Emulator") -> Iterator[str]:
     """Yields the address, as the emulated device's driver wants it."""
     zeromq = emulator.address_format.startswith("tcp://")
     with (_zmq_server if zeromq else _tcp_server)(emulator) as port:
@@ -38,7 +45,7 @@ def _repeating(step: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def _tcp_server(emulator: Emulator) -> Iterator[int]:
+def _tcp_server(emulator: "Emulator") -> Iterator[int]:
     sockets = [socket.create_server(("127.0.0.1", 0))]
 
     def step() -> None:
@@ -63,7 +70,7 @@ def _tcp_server(emulator: Emulator) -> Iterator[int]:
 
 
 @contextmanager
-def _zmq_server(emulator: Emulator) -> Iterator[int]:
+def _zmq_server(emulator: "Emulator") -> Iterator[int]:
     zmq = import_extra("zmq", "this detector")
     router = zmq.Context.instance().socket(zmq.ROUTER)
     port = router.bind_to_random_port("tcp://127.0.0.1")

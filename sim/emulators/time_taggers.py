@@ -16,6 +16,7 @@ class _TimingEmulator(Emulator):
 
 
 class Tdc1(_TimingEmulator):
+    drivers = ("s15-tdc1",)
     _TICK_PS = 2000
     _CLOCK_MISMATCH = 3.7e-5  # the laser does not run on the TDC1's clock
 
@@ -83,6 +84,7 @@ class Tdc1(_TimingEmulator):
 
 
 class Id900(_TimingEmulator):
+    drivers = ("idq-id900",)
     address_format = "tcp://127.0.0.1:{port}"
     reply_end = b""
     _SETTINGS = r"(DEVICE|INPUT[1-4]|START|TSCO[5-8]|HIST1:MIN|REC:(TRIG|ENAB|NUM))\S* .+"

@@ -1,34 +1,36 @@
 """An emulator's end of the wire, and the faults that it can put on it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from pimae.core.tables import unknown
 from pimae.sim.bench import Bench
+from pimae.sim.emulators import Emulated
+from pimae.sim.emulators.servers import Disconnect, serving
 
 PASSING_FAULTS = ("late", "split", "garbled", "dropped", "disconnect")
 LASTING_FAULTS = ("unplugged", "busy", "wrong-instrument", "wrong-baud", "echo")
 
 
-class Disconnect(Exception):
-    """The server is to drop its client."""
-
-
-class Emulator:
+class Emulator(Emulated):
     address_format: ClassVar[str] = "socket://127.0.0.1:{port}"
     reply_end: ClassVar[bytes] = b"\r\n"
 
     def __init__(self, bench: Bench, settings: Mapping[str, Any]) -> None:
-        self.bench, self.settings = bench, settings
+        super().__init__(bench, settings)
         self.received: list[bytes] = []
         """Every command line, with its terminator."""
-        self.harm: list[str] = []
-        """What would have hurt the real device."""
         self.lasting_fault: str | None = None
         self.faults_due: dict[int, str] = {}
         self._partial = self._held = b""
         self.power_on()
+
+    @contextmanager
+    def connected(self, make_driver: Callable[..., Any]) -> Iterator[Any]:
+        with serving(self) as address:
+            yield make_driver(address=address)
 
     def power_on(self) -> None:
         """Take on the state of a device just switched on."""

@@ -1,0 +1,110 @@
+"""A clocked scanner and a detector that follows it, joined into one clocked bench."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pimae.core.errors import DeviceError
+from pimae.core.tables import require_between
+from pimae.instrument.gating import checked_counts, checked_histograms, checked_seconds
+from pimae.instrument.motion import Steering
+from pimae.instrument.protocols import ClockedDetector, ClockedScanner, DataLost, Waveform
+from pimae.instrument.shuttering import Shuttering
+from pimae.instrument.stopping import POLL_S, Stop
+from pimae.instrument.sweeps import Course, Readings
+from pimae.instrument.waveforms import gate_ticks, on_ticks, render, wanted_tick_s
+
+log = logging.getLogger("pimae")
+PIECE_S = 0.5
+BETWEEN_PIECES_S = 0.025
+"""What a card and a computer are expected to need to load the next piece."""
+_MOST_TICKS = 250_000
+_LONGEST_GATE_S = 3600
+_TRIES = 3
+_LATE_S = 2.0
+
+
+@dataclass
+class WaveformBench:
+    scanner: ClockedScanner
+    detector: ClockedDetector
+    steering: Steering
+    light: Shuttering
+    stop: Stop
+
+    def _tick_s(self, shortest_gate_s: float) -> float:
+        tick_s = self.scanner.nearest_tick_s(wanted_tick_s(shortest_gate_s))
+        return checked_seconds(tick_s, "the scanner's nearest_tick_s", "its tick")
+
+    def gate_s(self, dwell_s: float) -> float:
+        require_between("the dwell in seconds", dwell_s, 0, _LONGEST_GATE_S)
+        tick_s = self._tick_s(dwell_s)
+        return float(gate_ticks(dwell_s, tick_s) * tick_s)
+
+    def piece_s(self, course: Course) -> float:
+        return min(PIECE_S, _MOST_TICKS * wanted_tick_s(float(course.dwell_s.min())))
+
+    def duration_s(self, course: Course) -> float:
+        in_ticks = on_ticks(course, self._tick_s(float(course.dwell_s.min())))
+        return float(in_ticks.durations_ns().sum()) / 1e9 + BETWEEN_PIECES_S / 2
+
+    def play(self, course: Course) -> Readings:
+        """All of a piece is measured again after a loss, so no count can slip to another pixel."""
+        waveform = render(course, self._tick_s(float(course.dwell_s.min())))
+        for _ in range(_TRIES):
+            try:
+                return self._attempt(waveform, course.timing)
+            except DataLost as error:
+                loss = error
+            log.warning("%s; those pixels were not kept", loss)
+            self.steering.travel(*course.start, self.stop)
+            self.steering.clock.sleep_ns(round(POLL_S * 1e9))
+        raise DeviceError(f"stopped after {_TRIES} tries at the same pixels: {loss}") from loss
+
+    def _attempt(self, waveform: Waveform, timing: bool) -> Readings:
+        try:
+            self.detector.arm(waveform, timing)
+            start_s = self._run(waveform)
+            gates, detector = len(waveform.opens), self.detector
+            dwell_s = (waveform.closes - waveform.opens) * waveform.tick_s
+            end_s = start_s + waveform.closes * waveform.tick_s
+            if not timing:
+                return Readings(checked_counts(detector.gate_counts(), gates), dwell_s, end_s)
+            timer: Any = detector
+            counts, photons, photon_rows = checked_histograms(timer.gate_histograms(), gates)
+            return Readings(counts, dwell_s, end_s, photons, photon_rows)
+        finally:
+            self.detector.disarm()
+
+    def _run(self, waveform: Waveform) -> float:
+        """Returns when the first tick was, on the rig's clock."""
+        self.steering.playing = True
+        try:
+            self.scanner.start(waveform)
+            start_s = self.steering.clock.now_ns() / 1e9
+            self._wait(start_s + len(waveform.commands) * waveform.tick_s)
+            return start_s
+        except DataLost:
+            raise
+        except BaseException:
+            self.light.shut()
+            raise
+        finally:
+            self.steering.halt()
+
+    def _wait(self, end_s: float) -> None:
+        clock, drain = self.steering.clock, getattr(self.detector, "drain", None)
+        # Halting is abrupt. Where that is forbidden, a piece that is soon over plays to its end.
+        grace_s = 2 * PIECE_S if self.steering.limits.acceleration_per_s2 else 0
+        while not self.scanner.finished():
+            left_s = end_s - clock.now_ns() / 1e9
+            if not 0 < left_s < grace_s:
+                self.stop.check()
+            if left_s < -_LATE_S:
+                raise DataLost("the scanner did not finish its waveform in time")
+            if drain:
+                drain()
+            left_s = end_s - clock.now_ns() / 1e9
+            clock.sleep_ns(round(float(np.clip(left_s, 5e-4, POLL_S)) * 1e9))
