@@ -11,7 +11,6 @@ import numpy as np
 from templates import Templates
 
 import pimae
-from pimae.points.answers import complete
 from pimae.points.clouds import load_cloud_set
 from pimae.points.solids import save_set, true_parts
 from pimae.reconstruction.points.checkpoints import load_trained
@@ -37,7 +36,6 @@ def scores(run: pimae.Run, name: str, seed: int, rival: Templates) -> list[float
         rival.label(xyz) == label,
         *ious,
         *(ious if len(own) > 1 else [np.nan] * 2),
-        *(1000 * each for each in complete(run, None, None, 0, "auto").scores.values()),
     ]
 
 
@@ -55,13 +53,11 @@ def main(folder: Path) -> None:
                 rows.append(scores(pimae.reconstruct(path), name, seed, rival))
             except pimae.InputError:  # too few points: no answer counts as a wrong one
                 several = len(SEGMENTER.parts_of(NAMES.index(name))) > 1
-                rows.append([0, 0, 0, 0, *[0 if several else np.nan] * 2, *[np.nan] * 3])
+                rows.append([0, 0, 0, 0, *[0 if several else np.nan] * 2])
         print(
-            f"{pattern} at {side_px}: {len(rows)} scans, {np.isnan(rows)[:, -1].sum()} refused\n"
-            "  accuracy {:.3f} ({:.3f}), mIoU {:.3f} ({:.3f}), with several parts {:.3f} ({:.3f})\n"
-            "  Chamfer mm: completed {:.1f}, measured alone {:.1f}, depth {:.1f}".format(
-                *np.nanmean(rows, 0)
-            )
+            f"{pattern} at {side_px}: {len(rows)} scans\n"
+            "  accuracy {:.3f} ({:.3f}), mIoU {:.3f} ({:.3f}), "
+            "with several parts {:.3f} ({:.3f})".format(*np.nanmean(rows, 0))
         )
         right = np.reshape(np.array(rows)[:, 0], (repeats, -1)).mean(0)
         print(" ", dict(zip(NAMES, right.tolist(), strict=True)), flush=True)

@@ -11,11 +11,12 @@ from pimae.core.errors import InputError
 from pimae.core.tables import unknown
 from pimae.sim import random_scenes, solids
 from pimae.sim.glyphs import glyph
+from pimae.sim.tabletop import tabletop
 
 WALL_M = 2.0
 _LETTER_M = 1.5
 _WALL_REFLECTIVITY = 0.04
-NAMES = ("letters", "digits", "chart", "clutter", "wall", "solids", *solids.OBJECTS)
+NAMES = ("letters", "digits", "chart", "clutter", "wall", "solids", "tabletop", *solids.OBJECTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +140,10 @@ def built_in(name: str, view: View, rng: np.random.Generator) -> Scene:
         return from_pictures(
             view, random_scenes.cluttered(rng, int(np.clip(max(view.shape), 64, 512)))
         )
-    if kind == "solids" or kind in solids.OBJECTS:
+    several = {"solids": solids.still_life, "tabletop": lambda rng: tabletop(rng).pieces}
+    if kind in several or kind in solids.OBJECTS:
         x, y = view.tangents()
-        pieces = solids.still_life(rng) if kind == "solids" else solids.posed(kind, rng)
+        pieces = several[kind](rng) if kind in several else solids.posed(kind, rng)
         seen = solids.render(pieces, x, y, WALL_M)
         return Scene(seen.reflectivity.astype(np.float32), seen.range_m.astype(np.float32))
     raise unknown("scene or file", name, NAMES)

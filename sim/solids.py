@@ -5,31 +5,20 @@ until `render` scales them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+
+from pimae.sim.tracing import Piece, Solid, turned
 
 _OBJECT_SHARE_OF_WALL_DISTANCE = 0.7
 Vector = tuple[float, float, float]
 
 
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """A unit box, ball, cylinder or cone about the y axis, stretched and moved."""
-
-    form: str
-    part: str
-    centre: np.ndarray
-    axes: np.ndarray
-    """Its columns are the half-axes."""
-    reflectivity: float = 0.8
-
-
 def _piece(form: str, part: str, centre: Vector, half_size: Vector, roll_deg: float = 0) -> Piece:
-    turn = Rotation.from_euler("z", roll_deg, degrees=True).as_matrix()
-    return Piece(form, part, np.array(centre), turn * np.array(half_size))
+    return Piece(form, part, np.array(centre), turned(roll=roll_deg) * np.array(half_size))
 
 
 def _legs(rng: np.random.Generator, top: float, x: float, z: float) -> list[Piece]:
@@ -117,7 +106,7 @@ def _moved(
 ) -> list[Piece]:
     """Upright within a few degrees, turned about the vertical and seen a little from above."""
     angles = rng.uniform(-60, 60), rng.uniform(-30, 5), rng.normal(0, 4)
-    turn = Rotation.from_euler("yxz", angles, degrees=True).as_matrix()
+    turn = turned(*angles)
     reach = np.max(
         [
             np.abs(turn @ p.centre)
@@ -139,16 +128,21 @@ def posed(name: str, rng: np.random.Generator) -> list[Piece]:
     return _moved(OBJECTS[name](rng), rng, rng.uniform(0.68, 0.85), rng.uniform(-0.05, 0.05, 3))
 
 
-def still_life(rng: np.random.Generator) -> list[Piece]:
-    pieces = []
+def floating(rng: np.random.Generator) -> list[list[Piece]]:
+    """Four objects, one in each quarter of the field."""
+    things = []
     for name, (x, y) in zip(
         rng.permutation(list(OBJECTS)), [(-1, 1), (1, 1), (-1, -1), (1, -1)], strict=False
     ):
         centre = np.array([0.42 * x, 0.42 * y, rng.uniform(-0.8, 1.2)]) + rng.uniform(
             -0.08, 0.08, 3
         )
-        pieces += _moved(OBJECTS[name](rng), rng, rng.uniform(0.33, 0.48), centre)
-    return pieces
+        things.append(_moved(OBJECTS[name](rng), rng, rng.uniform(0.33, 0.48), centre))
+    return things
+
+
+def still_life(rng: np.random.Generator) -> list[Piece]:
+    return list(chain(*floating(rng)))
 
 
 class Rendering(NamedTuple):
@@ -156,48 +150,31 @@ class Rendering(NamedTuple):
     reflectivity: np.ndarray
     part: np.ndarray
     """Index into PARTS; -1 on the wall."""
+    piece: np.ndarray
+    """Index into the pieces; -1 on the wall."""
 
 
-def _first_hit(form: str, origin: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    """Multiples of `rays` (n, 3) from `origin` to the unit form; inf for a miss."""
-    if form == "box":
-        walls = (np.array([[-1], [1]])[:, None] - origin) / rays
-        enter, leave = walls.min(0).max(1), walls.max(0).min(1)
-        return np.where(enter < leave, enter, np.inf)
-    # A quadric x² + z² + curve·(y - apex)² = radius², cut off at y = ±1.
-    curve, apex, radius = {"ball": (1, 0, 1), "cylinder": (0, 0, 1), "cone": (-0.25, 1, 0)}[form]
-    weights, start = np.array([1, curve, 1]), origin - [0, apex, 0]
-    a, b, c = rays**2 @ weights, rays @ (weights * start), start**2 @ weights - radius**2
-    sides = (-b + np.array([[-1], [1]]) * np.sqrt(b**2 - a * c)) / a
-    sides = np.where(np.abs(origin[1] + sides * rays[:, 1]) <= 1, sides, np.inf)
-    caps = (np.array([[-1], [1]]) - origin[1]) / rays[:, 1]
-    caps = np.where(a * caps**2 + 2 * b * caps + c <= 0, caps, np.inf)
-    return np.minimum(sides.min(0), caps.min(0))
+def distance_and_scale_m(x: np.ndarray, y: np.ndarray, wall_m: float) -> tuple[float, float]:
+    """How far the pieces' origin is from the scanner, and how long their unit is."""
+    distance_m = _OBJECT_SHARE_OF_WALL_DISTANCE * wall_m
+    return distance_m, distance_m * max(min(np.abs(x).max(), np.abs(y).max()), 1e-3)
 
 
 def render(pieces: list[Piece], x: np.ndarray, y: np.ndarray, wall_m: float) -> Rendering:
     """Trace the beam at tangents x (1, width) and y (height, 1)."""
-    distance_m = _OBJECT_SHARE_OF_WALL_DISTANCE * wall_m
-    scale_m = distance_m * max(min(np.abs(x).max(), np.abs(y).max()), 1e-3)
+    distance_m, scale_m = distance_and_scale_m(x, y, wall_m)
     rays = np.stack(np.broadcast_arrays(x, y, 1.0), -1)
     z_m = np.full(rays.shape[:2], wall_m)
-    reflectivity, part = np.full(z_m.shape, 0.5), np.full(z_m.shape, -1)
-    for piece in pieces:
-        to_unit = np.linalg.inv(scale_m * piece.axes)
-        origin = to_unit @ -(scale_m * piece.centre + [0, 0, distance_m])
-        with np.errstate(all="ignore"):
-            hit_m = _first_hit(piece.form, origin, rays.reshape(-1, 3) @ to_unit.T).reshape(
-                z_m.shape
-            )
+    scanner, beams = np.array([0, 0, -distance_m / scale_m]), rays.reshape(-1, 3).T
+    nearest = np.full(z_m.shape, -1)
+    for number, piece in enumerate(pieces):
+        hit_m = scale_m * Solid([piece]).first_hits(scanner, beams).reshape(z_m.shape)
         nearer = (hit_m > 0) & (hit_m < z_m)
-        z_m[nearer], reflectivity[nearer], part[nearer] = (
-            hit_m[nearer],
-            piece.reflectivity,
-            PARTS.index(piece.part),
-        )
-    return Rendering(
-        z_m * np.linalg.norm(rays, axis=-1), reflectivity * _facing(rays * z_m[..., None]), part
-    )
+        z_m[nearer], nearest[nearer] = hit_m[nearer], number
+    reflectivity = np.array([*(piece.reflectivity for piece in pieces), 0.5])[nearest]
+    part = np.array([*(PARTS.index(piece.part) for piece in pieces), -1])[nearest]
+    facing = _facing(rays * z_m[..., None])
+    return Rendering(z_m * np.linalg.norm(rays, axis=-1), reflectivity * facing, part, nearest)
 
 
 def _facing(points_m: np.ndarray) -> np.ndarray:

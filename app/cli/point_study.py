@@ -1,4 +1,4 @@
-"""`pimae points train`, `evaluate`, `fewshot` and `simulate`."""
+"""The `pimae points` commands that make weights and sets, or score them."""
 
 import json
 from pathlib import Path
@@ -76,6 +76,51 @@ def train(**given: Any) -> None:
         click.echo(summary)
 
 
+@click.command(short_help="Learn your own objects from a few scans, in seconds.")
+@_data
+@options.weights_out
+@click.option(
+    "--from",
+    "start",
+    help="A describer from `train-shapes`, or a classifier that is to learn to say unknown.",
+)
+@options.device
+def teach(**given: Any) -> None:
+    """Make weights for `classify` and `objects` from DATA: a folder of scans for each class.
+
+    Five runs or clouds of each object, from different sides, are enough.
+
+    \b
+    Example:
+      pimae points teach my-objects --out mine.safetensors
+    """
+    from pimae.points import teaching
+
+    click.echo(f"saved {teaching.teach(**given)}")
+
+
+@click.command(short_help="Pretrain the describer on generated shapes.")
+@options.weights_out
+@options.start
+@click.option("--steps", type=click.IntRange(1), help="[default: 3000]")
+@options.batch_size
+@options.learning_rate
+@options.training_seed
+@options.device
+@options.resume_training
+def train_shapes(**given: Any) -> None:
+    """Pretrain the describer, which `objects`, `teach` and `complete` use, on generated shapes.
+
+    \b
+    Example:
+      pimae points train-shapes --steps 20000 --from shipped --out longer.safetensors
+    """
+    from pimae.points import shapes
+
+    if summary := shapes.train_shapes(**given):
+        click.echo(summary)
+
+
 @click.command(short_help="Score weights on a labelled set.")
 @_data
 @click.option(
@@ -83,7 +128,7 @@ def train(**given: Any) -> None:
     type=options.PATH,
     default="classifier",
     show_default=True,
-    help="A file, or the shipped classifier, segmenter or pretrained.",
+    help="A file, or the shipped classifier, describer, segmenter or pretrained.",
 )
 @click.option(
     "--votes",
@@ -160,3 +205,6 @@ def simulate(out: Path, **given: Any) -> None:
 
     save_set(out, **given)
     click.echo(f"saved {out}")
+
+
+COMMANDS = (teach, train, train_shapes, evaluate, fewshot, simulate)

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from pimae.cli import options
+from pimae.cli import options, point_study
 from pimae.core.files import free_name, require_free
 
 _source = click.argument("source", metavar="CLOUD|RUN", type=options.PATH)
 _weights = click.option(
     "--weights",
     type=options.PATH,
-    help="From `points train`, or the Point-MAE authors' .pth, in place of the shipped ones.",
+    help="From `points teach` or `train`, or the Point-MAE authors' .pth.  [default: shipped]",
 )
 _frame = click.option("--frame", type=click.IntRange(0), default=0, help="A run's frame, from 0.")
 _out = click.option(
@@ -41,7 +41,7 @@ def _new_file(given: Path | None, source: Path, ending: str) -> Path:
     return path
 
 
-@click.group(short_help="Classify, segment and complete point clouds.")
+@click.group(short_help="Find, name and complete the objects in point clouds.")
 def points() -> None:
     """Run or train Point-MAE, on runs and cloud files (PLY, PCD, LAS, LAZ, OFF, XYZ, npy).
 
@@ -53,6 +53,44 @@ def points() -> None:
     """
 
 
+@points.command(short_help="Find, name and measure every object of a scene.")
+@_source
+@_weights
+@_frame
+@options.device
+@click.option("--out", type=options.PATH, help="A new .ply, .las or .laz, with a field `object`.")
+@options.figure
+@options.no_figure
+@options.as_json
+def objects(
+    source: Path,
+    frame: int,
+    out: Path | None,
+    figure: Path | None,
+    no_figure: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Take away walls, floor and bench, and name and measure each object that is left.
+
+    \b
+    Example:
+      pimae points objects run.zarr --out objects.ply
+    """
+    from pimae.points import reports, scene_report, scenes
+
+    for path in filter(None, (out, figure)):
+        require_free(path)
+    found = scenes.objects(cloud := scenes.scene_cloud(source, frame), **given)
+    if out:
+        scene_report.save_numbered(cloud, found, out)
+    facts = {"objects": [thing.to_json() for thing in found]}
+    click.echo(json.dumps(facts) if as_json else scene_report.object_lines(found))
+    if not no_figure:
+        picture = figure or _named_after(source, "objects.png")
+        reports.save_if_possible(scene_report.scene_figure(cloud, found), picture)
+
+
 @points.command()
 @_on_an_object
 @options.figure
@@ -61,7 +99,7 @@ def points() -> None:
 def classify(
     source: Path, figure: Path | None, no_figure: bool, as_json: bool, **given: Any
 ) -> None:
-    """Name the object in a cloud.
+    """Name the one object in a cloud, or call it unknown.
 
     \b
     Example:
@@ -134,23 +172,29 @@ def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
     click.echo(reports.save_masked(answers.reconstruct_masked(source, **given), out))
 
 
-@points.command(short_help="Predict a sparse run's unscanned points.")
+@points.command(short_help="Add the hidden side of each object.")
 @_source
 @_weights
 @_frame
 @click.option(
-    "--truth", type=options.PATH, help="A full scan to score against.  [default: the simulator's]"
+    "--truth",
+    type=options.PATH,
+    help="A full scan or a mesh to score against.  [default: the simulator's]",
 )
 @options.device
 @_out
 def complete(source: Path, out: Path | None, **given: Any) -> None:
-    """Predict the points of a sparse run's unscanned areas, about its reconstructed depth.
+    """Keep every point of a scan, and add predicted ones on the hidden side of each object.
 
     \b
     Example:
       pimae points complete run.zarr
     """
-    from pimae.points import answers, reports
+    from pimae.points import completing, reports
 
     out = _new_file(out, source, "completed.ply")
-    click.echo(reports.save_completion(answers.complete(source, **given), out))
+    click.echo(reports.save_completion(completing.complete(source, **given), out))
+
+
+for _command in point_study.COMMANDS:
+    points.add_command(_command)

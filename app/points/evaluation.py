@@ -12,12 +12,13 @@ from tqdm import tqdm
 from pimae.core.cloud import CloudSet, Specimen
 from pimae.core.errors import InputError
 from pimae.points.clouds import load_cloud_set
+from pimae.points.teaching import described
 from pimae.points.training import choose_preset, choose_start, new_model
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.architecture import Vocabulary
 from pimae.reconstruction.points.checkpoints import Trained, load_trained
 from pimae.reconstruction.points.inference import Sample
-from pimae.reconstruction.points.models import MODELS, Classifier, Segmenter
+from pimae.reconstruction.points.models import MODELS, Classifier, Describer, Segmenter
 from pimae.reconstruction.training import point_scores
 from pimae.reconstruction.training.loop import fit
 from pimae.reconstruction.training.point_data import Pools, Variation, make_pools, parts_in
@@ -42,6 +43,8 @@ def evaluate_points(
         specimens = _in_the_models_terms(specimens, clouds, trained)
     if isinstance(model, Segmenter):
         return {"clouds": len(specimens), **_segmentation_scores(trained, specimens, normalize)}
+    if isinstance(model, Describer):
+        return {"clouds": len(specimens), **_gallery_scores(trained, specimens)}
     pools = make_pools(specimens, model.size, normalize and trained.normalize, need_parts=False)
     if isinstance(model, Classifier):
         return {"clouds": len(pools), **_classification_scores(trained, pools, votes)}
@@ -58,7 +61,7 @@ def _in_the_models_terms(
 ) -> list[Specimen]:
     """Classes are matched by name, and by number only where one side has no names."""
     size, known = trained.model.size, [name.lower() for name in trained.vocabulary.classes]
-    count = size.categories or size.labels
+    count = len(known) or size.categories or size.labels
     mine, theirs = trained.vocabulary.parts, clouds.parts
     if _are_names(mine) and _are_names(theirs) and mine[: len(theirs)] != theirs:
         raise InputError(f"the data must number their parts as the weights do: {', '.join(mine)}")
@@ -82,15 +85,28 @@ def _by_class(trained: Trained, values: np.ndarray, labels: np.ndarray) -> dict[
     return {names.get(n, str(n)): float(values[labels == n].mean()) for n in np.unique(labels)}
 
 
+def _accuracies(trained: Trained, answers: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    by_class = _by_class(trained, right := answers == labels, labels)
+    means = {"accuracy": float(right.mean()), "class_accuracy": np.mean([*by_class.values()])}
+    return {**means, "by_class": by_class}
+
+
 def _classification_scores(trained: Trained, pools: Pools, votes: int) -> dict[str, Any]:
-    right = point_scores.predicted_classes(trained.model, pools) == pools.labels
-    by_class = _by_class(trained, right, pools.labels)
-    scores = {"accuracy": float(right.mean()), "class_accuracy": np.mean([*by_class.values()])}
+    scores = _accuracies(
+        trained, point_scores.predicted_classes(trained.model, pools), pools.labels
+    )
     if votes:
         own = {key: each for key, each in trained.training.items() if key in vars(Variation())}
         voted = point_scores.predicted_classes(trained.model, pools, votes, Variation(**own))
         scores["accuracy_with_voting"] = float(np.mean(voted == pools.labels))
-    return {**scores, "by_class": by_class}
+    return scores
+
+
+def _gallery_scores(trained: Trained, specimens: Sequence[Specimen]) -> dict[str, Any]:
+    assert trained.gallery
+    gallery, labels = trained.gallery, np.array([specimen.label for specimen in specimens])
+    logits, odds = gallery.judge_descriptions(described(gallery.describer, specimens))
+    return {**_accuracies(trained, logits.argmax(1), labels), "unknown": float(np.mean(odds < 0))}
 
 
 def _segmentation_scores(

@@ -13,14 +13,15 @@ from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import free_name, new_path
 from pimae.formats.cloud_writing import write_cloud
-from pimae.points.answers import Classification, Filling, Segmentation
+from pimae.points.answers import Filling, Segmentation
+from pimae.points.naming import Classification
 from pimae.reports import figures
 
 log = logging.getLogger("pimae")
 _RIVALS = {
-    "completed": "completed by Point-MAE",
+    "depth": "the side that was seen, which is all that `export` gives",
     "measured": "measured points alone",
-    "depth": "reconstructed depth, back-projected",
+    "completed": "with the hidden side, which a truth from one side lacks",
 }
 _MOST_CLASSES_DRAWN = 5
 _COLOURS = 10
@@ -40,6 +41,10 @@ def save_classes(answer: Classification, picture: Path) -> None:
     best = answer.logits.argsort()[-_MOST_CLASSES_DRAWN:]
     axes.barh([answer.classes[number] for number in best], answer.probabilities[best])
     axes.set(xlim=(0, 1), xlabel="probability, among the classes that the weights know")
+    save_if_possible(figure, picture)
+
+
+def save_if_possible(figure: Figure, picture: Path) -> None:
     try:
         figures.save(figure, picture)
         log.info("figure: %s", picture)
@@ -51,7 +56,9 @@ def class_lines(answer: Classification) -> str:
     likeliest = [
         (answer.classes[n], answer.probabilities[n]) for n in answer.logits.argsort()[:-4:-1]
     ]
-    return "\n".join(f"{'class ' * name.isdecimal()}{name}: {p:.1%}" for name, p in likeliest)
+    lines = [f"{'class ' * name.isdecimal()}{name}: {p:.1%}" for name, p in likeliest]
+    doubt = f"{answer.name}: {answer.probability:.1%}; if it must be one of the classes:"
+    return "\n".join(lines) if answer.known else "\n  ".join([doubt, *lines])
 
 
 def class_facts(answer: Classification) -> dict[str, Any]:
@@ -61,6 +68,7 @@ def class_facts(answer: Classification) -> dict[str, Any]:
         "classes": answer.classes,
         "logits": answer.logits.tolist(),
         "probabilities": answer.probabilities.tolist(),
+        "probability_known": answer.probability_known,
     }
 
 
@@ -109,8 +117,8 @@ def save_masked(answer: Filling, out: Path) -> str:
 
 
 def save_completion(answer: Filling, out: Path) -> str:
-    saved = _save_labelled(answer.cloud, "predicted", {0: "measured", 1: "predicted"}, out)
+    saved = _save_labelled(answer.cloud, "hidden", {0: "seen", 1: "hidden side, predicted"}, out)
     if not answer.scores:
-        return f"{saved}\n  for Chamfer distances, give a full scan as --truth"
+        return f"{saved}\n  for Chamfer distances, give a full scan or a model as --truth"
     lines = [f"  {1000 * each:7.2f} mm  {_RIVALS[name]}" for name, each in answer.scores.items()]
     return "\n".join([f"{saved}; Chamfer L1 distance to the truth:", *lines])

@@ -1,6 +1,7 @@
 """Labelled clouds of the simulator's solids, as `acquire` and `reconstruct` would deliver them."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import count as naturals
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,6 @@ from pimae.core.calibration import Calibration
 from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError
 from pimae.core.files import new_path
-from pimae.core.frame import Frame
 from pimae.core.plan import Budget, History
 from pimae.instrument.engine import Engine
 from pimae.reconstruction.classical import ClassicalReconstructor
@@ -44,13 +44,25 @@ def true_parts(pieces: list[solids.Piece], view: View, xyz: np.ndarray) -> np.nd
     return seen.part[solid][KDTree(surface[solid]).query(xyz)[1]]
 
 
-def _scan(plan: BenchPlan, pattern: ScanPattern, scene: Scene, seed: int) -> Frame:
-    aim = plan.aim(pattern.shape, Calibration())
-    planned = FixedPlanner(pattern, seed, 0.01).next_round(History(), Budget())
+@cache
+def _pipeline() -> Pipeline:
+    pipeline = Pipeline(thorough=False)
+    pipeline.intensity = ClassicalReconstructor("nearest")  # only the depth matters here
+    return pipeline
+
+
+def scanned_points(
+    plan: BenchPlan, seen: solids.Rendering, pattern: str, shape: tuple[int, int], seed: int
+) -> np.ndarray:
+    aim, scene = plan.aim(shape, Calibration()), Scene(seen.reflectivity, seen.range_m)
+    planner = FixedPlanner(ScanPattern.named(pattern, shape, None, None), seed, 0.01)
+    planned = planner.next_round(History(), Budget())
     assert planned is not None
     with plan.assembled(aim.grid, lambda: scene, seed) as assembly, assembly.rig.opened() as rig:
         visits = Engine(rig, aim, timing=True).look(planned)
-        return visits.to_frame(pattern.shape, rig.gating.timebase())
+        frame = visits.to_frame(shape, rig.gating.timebase())
+    step = plan.view(aim.grid).tangent_per_px
+    return back_project(_pipeline()([frame])[0], frame.mask, even_tangents(shape, step), step).xyz
 
 
 def _drawn(shares: dict, rng: np.random.Generator) -> int | str:
@@ -60,7 +72,6 @@ def _drawn(shares: dict, rng: np.random.Generator) -> int | str:
 def scanned_solid(
     name: str,
     rng: np.random.Generator,
-    pipeline: Pipeline,
     pattern: str | None,
     shape: tuple[int, int] | None,
 ) -> Cloud:
@@ -75,26 +86,19 @@ def scanned_solid(
     view = plan.view(plan.aim(shape, Calibration()).grid)
     pieces = solids.posed(name, rng)
     seen = solids.render(pieces, *view.tangents((3 * shape[0], 3 * shape[1])), WALL_M)
-    frame = _scan(
-        plan,
-        ScanPattern.named(pattern or str(_drawn(_PATTERNS, rng)), shape, None, None),
-        Scene(seen.reflectivity, seen.range_m),
-        int(rng.integers(2**31)),
-    )
-    tangents = even_tangents(shape, view.tangent_per_px)
-    xyz = back_project(pipeline([frame])[0], frame.mask, tangents, view.tangent_per_px).xyz
+    pattern = pattern or str(_drawn(_PATTERNS, rng))
+    xyz = scanned_points(plan, seen, pattern, shape, int(rng.integers(2**31)))
     cut = foreground(xyz)
     xyz = xyz[cut & ~cut.all()]  # nothing, where the scan missed the object
     return Cloud(xyz, {"part": true_parts(pieces, view, xyz)})
 
 
 def _specimens(pattern: str | None, shape: tuple[int, int] | None, seed: int) -> Iterator[Cloud]:
-    pipeline, names = Pipeline(thorough=False), list(solids.OBJECTS)
-    pipeline.intensity = ClassicalReconstructor("nearest")  # only the depth matters here
+    names = list(solids.OBJECTS)
     for number in naturals():
         rng = np.random.default_rng([seed, number, *b"solids"])
         name = names[number % len(names)]
-        tries = (scanned_solid(name, rng, pipeline, pattern, shape) for _ in range(_MOST_FAILURES))
+        tries = (scanned_solid(name, rng, pattern, shape) for _ in range(_MOST_FAILURES))
         if (cloud := next((each for each in tries if len(each) >= FEWEST_POINTS), None)) is None:
             raise InputError(f"such scans give too few points on a {name}; choose a larger --size")
         yield cloud.pick(farthest_from_anywhere(cloud.xyz, _MOST_POINTS_KEPT))

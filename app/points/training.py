@@ -10,11 +10,14 @@ import torch
 from pimae.core.cloud import CloudSet
 from pimae.core.errors import InputError
 from pimae.core.files import File
+from pimae.core.ranks import rank_and_count
 from pimae.core.tables import require_between, require_known, whole
 from pimae.points.clouds import load_cloud_set
+from pimae.points.naming import load_describer
+from pimae.points.teaching import examples_among, gallery_of
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.points.architecture import SIZES, PointArchitecture, Vocabulary
-from pimae.reconstruction.points.checkpoints import Trained, load_trained
+from pimae.reconstruction.points.checkpoints import Trained, load_trained, save_trained
 from pimae.reconstruction.points.masking import CHAMFER
 from pimae.reconstruction.points.models import MODELS
 from pimae.reconstruction.training.point_data import Pools, held_back, make_pools
@@ -44,7 +47,8 @@ def choose_start(
         raise InputError("the weights of --from have their own size; leave --model out")
     require_known("model", model or preset.model, SIZES)
     points = preset.points and whole("the number of points", preset.points, 64, 8192)
-    origin = load_trained(shipped(kind) if start == "shipped" else Path(start)) if start else None
+    path = start and (shipped(kind) if start == "shipped" else Path(start))
+    origin = load_trained(Path(path), *_KINDS.values()) if path else None
     size = origin.model.size if origin else SIZES[model or preset.model]
     return origin, replace(size, points=points or size.points)
 
@@ -143,7 +147,11 @@ def train_points(
         Objective(masking, chamfer, chosen.label_smoothing),
         description,
     )
+    examples = examples_among(specimens) if task == "classify" else []
+    gallery = gallery_of(load_describer(None, device), examples) if examples else None
     history = train_to_file(
         trained.model, trained.header(), job, recipe, out, device=where, resume=resume
     )
+    if gallery and not rank_and_count()[0]:
+        save_trained(out, replace(load_trained(out), gallery=gallery))
     return report(history, out, _ERRORS[task])

@@ -42,6 +42,17 @@ SIZES = {
         points_a_centre=8,
     ),
 }
+DESCRIBER = PointArchitecture(
+    width=96,
+    depth=3,
+    decoder_depth=0,
+    head_width=32,
+    embedder_width=16,
+    points=256,
+    points_a_patch=12,
+    points_a_centre=8,
+)
+"""Half the patches of `small`, as an object in a scene has few points."""
 
 
 @dataclass(frozen=True)

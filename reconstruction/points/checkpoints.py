@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pimae.core.errors import InputError
 from pimae.reconstruction.points.architecture import PointArchitecture, Vocabulary
-from pimae.reconstruction.points.models import MODELS, PointModel
+from pimae.reconstruction.points.gallery import Gallery
+from pimae.reconstruction.points.models import MODELS, Describer, PointModel
 from pimae.reconstruction.points.pth import load_pth
-from pimae.reconstruction.weights import PTH_SUFFIXES, fitting, load_tensors
+from pimae.reconstruction.weights import PTH_SUFFIXES, Weights, fitting, load_tensors, save_tensors
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Trained:
     normalize: bool = True
     training: dict[str, Any] = field(default_factory=dict)
     """What `points train` recorded; empty for a .pth."""
+    gallery: Gallery | None = None
+    """The examples by which an object is known. A describer also names by them."""
 
     def parts_of(self, category: int) -> np.ndarray:
         known = self.vocabulary.parts_of_class
@@ -60,6 +65,31 @@ def load_trained(path: Path, *kinds: str) -> Trained:
     header = saved.header
     with fitting(path):
         model = MODELS[header["kind"]](PointArchitecture(**header["architecture"]))
-        model.load_state_dict(saved.tensors)
+        model.load_state_dict({k: v for k, v in saved.tensors.items() if "/" not in k})
         vocabulary = Vocabulary(**{key: tuple(each) for key, each in header["vocabulary"].items()})
-        return Trained(model.eval(), vocabulary, header["normalize"], header["training"])
+        gallery = _gallery(saved, model.eval())
+        return Trained(model, vocabulary, header["normalize"], header["training"], gallery)
+
+
+def _gallery(saved: Weights, model: PointModel) -> Gallery | None:
+    if not (facts := saved.header.get("gallery")):
+        return Gallery.of_solids(model) if isinstance(model, Describer) else None
+    if not isinstance(model, Describer):
+        model = Describer(PointArchitecture(**facts["architecture"])).eval()
+        model.load_state_dict({k: saved.tensors[f"describer/{k}"] for k in model.state_dict()})
+    examples, labels = saved.tensors["gallery/examples"], saved.tensors["gallery/labels"]
+    return Gallery(model, examples.float().numpy(), labels.numpy(), facts["bar"])
+
+
+def save_trained(path: Path, trained: Trained) -> None:
+    """A classifier takes its gallery's describer along, so that newer shipped ones leave it be."""
+    tensors: dict[str, Tensor] = dict(trained.model.state_dict())
+    header = {**trained.header(), "training": trained.training}
+    if gallery := trained.gallery:
+        header["gallery"] = {"bar": gallery.bar, "architecture": asdict(gallery.describer.size)}
+        tensors["gallery/examples"] = torch.from_numpy(gallery.examples)
+        tensors["gallery/labels"] = torch.from_numpy(gallery.labels)
+        if gallery.describer is not trained.model:
+            tensors |= {f"describer/{k}": v for k, v in gallery.describer.state_dict().items()}
+    halves = {k: v.half() if v.is_floating_point() else v for k, v in tensors.items()}
+    save_tensors(path, halves, header)

@@ -1,17 +1,17 @@
-"""Filling a sparse scan's gaps with Point-MAE's decoder."""
+"""The side of each object that the scanner could not see."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
-from tqdm import tqdm
 
-from pimae.reconstruction.points.foreground import foreground
-from pimae.reconstruction.points.grouping import Patches, around, farthest_from_anywhere
-from pimae.reconstruction.points.masking import HIDDEN_SHARE
-from pimae.reconstruction.points.models import PointModel
-from pimae.reconstruction.points.sampling import Placement
+from pimae.reconstruction.points.clusters import Thing
+from pimae.reconstruction.points.describing import guessed_surface
+from pimae.reconstruction.points.models import Describer
+from pimae.reconstruction.points.outlook import Outlook
+
+_LEAST_BEHIND = 0.5
+_FARTHEST_FROM_A_BEAM = 1.5
 
 
 def chamfer_distance(first: np.ndarray, second: np.ndarray) -> float:
@@ -20,53 +20,14 @@ def chamfer_distance(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean([KDTree(one).query(other, workers=-1)[0].mean() for one, other in pairs]))
 
 
-def _tiles(xyz: np.ndarray, members: np.ndarray, most: int) -> Iterator[np.ndarray]:
-    if len(members) <= most:
-        yield members
-        return
-    along = xyz[members, np.ptp(xyz[members], axis=0).argmax()]
-    for half in np.array_split(members[along.argsort()], 2):
-        yield from _tiles(xyz, half, most)
-
-
-@torch.inference_mode()
-def _predicted(model: PointModel, xyz: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    size, placement = model.size, Placement.of(xyz)
-    known, guessed = placement.to_unit(xyz[measured]), placement.to_unit(xyz[~measured])
-    patches = size.points // size.points_a_centre
-    hidden = int(HIDDEN_SHARE * patches)
-
-    def batch(points: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(points)[None].to(model.device)
-
-    def centres(points: np.ndarray, count: int) -> torch.Tensor:
-        return batch(points[farthest_from_anywhere(points, count)])
-
-    # Repeated to the density of the whole tile, so that a patch is as wide as in training.
-    dense = np.resize(known, (max(size.points, len(known)), 3))
-    shown, asked = (
-        around(batch(dense), centres(known, patches - hidden), size),
-        centres(guessed, hidden),
-    )
-    predicted = Patches(asked, model(shown, asked)).points()
-    # One for each unscanned pixel: the rest would crowd what was measured.
-    return placement.from_unit(predicted[np.unique(KDTree(predicted).query(guessed)[1])])
-
-
-def completed(model: PointModel, xyz: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """New points for the unscanned areas, tile by tile.
-
-    The model is shown the measured points. The others only tell it where its patches lie.
-    """
-    near = foreground(xyz)
-    tiles = [
-        tile
-        for layer in (near, ~near)
-        for tile in _tiles(xyz, np.flatnonzero(layer), model.size.points)
-        if measured[tile].sum() > 1 and (~measured[tile]).sum() > 1
-    ]
-    found = [
-        _predicted(model, xyz[tile], measured[tile])
-        for tile in tqdm(tiles, "completing", delay=1, leave=False, disable=None)
-    ]
-    return np.concatenate([np.empty((0, 3)), *found])
+def hidden_sides(model: Describer, xyz: np.ndarray, things: Sequence[Thing]) -> np.ndarray:
+    """Only points in the shadow of a surface: where a beam passed freely there is nothing."""
+    if not things:
+        return np.empty((0, 3))
+    guessed = np.concatenate([guessed_surface(model, xyz[thing.indices]) for thing in things])
+    outlook = Outlook.of(xyz[np.concatenate([thing.indices for thing in things])])
+    guessed = guessed[guessed[:, 1] > outlook.scanner[1]]
+    places = outlook.place(guessed)
+    gaps, beams = KDTree(outlook.places[:, :2]).query(places[:, :2])
+    behind = places[:, 2] - outlook.places[beams, 2] > _LEAST_BEHIND
+    return guessed[behind & (gaps < _FARTHEST_FROM_A_BEAM)]

@@ -9,10 +9,14 @@ from pimae.reconstruction.points.grouping import Patches
 from pimae.reconstruction.transformer import Stack
 
 _DROP_PATH = 0.1
+_DESCRIPTION_WIDTH = 96
+_HIDDEN_POINTS_A_PATCH = 8
 
 
-def _stack(size: PointArchitecture, depth: int) -> Stack:
-    return Stack(size.width, depth, size.width // size.head_width, drop_path=_DROP_PATH)
+def _stack(size: PointArchitecture, depth: int, lean: bool = False) -> Stack:
+    """A lean one is for a short training on generated shapes, which never run out."""
+    mlp_ratio, drop_path = (2, 0.0) if lean else (4, _DROP_PATH)
+    return Stack(size.width, depth, size.width // size.head_width, mlp_ratio, drop_path)
 
 
 def _position_embedding(width: int) -> nn.Module:
@@ -60,10 +64,10 @@ class PatchEmbedder(nn.Module):
 
 
 class Backbone(nn.Module):
-    def __init__(self, size: PointArchitecture) -> None:
+    def __init__(self, size: PointArchitecture, lean: bool) -> None:
         super().__init__()
         self.embed, self.position = PatchEmbedder(size), _position_embedding(size.width)
-        self.stack, self.norm = _stack(size, size.depth), nn.LayerNorm(size.width)
+        self.stack, self.norm = _stack(size, size.depth, lean), nn.LayerNorm(size.width)
 
     def forward(self, patches: Patches) -> Tensor:
         return self.norm(self.stack(self.embed(patches.offsets), self.position(patches.centres)))
@@ -71,10 +75,11 @@ class Backbone(nn.Module):
 
 class PointModel(nn.Module):
     kind: str
+    lean = False
 
     def __init__(self, size: PointArchitecture) -> None:
         super().__init__()
-        self.size, self.backbone = size, Backbone(size)
+        self.size, self.backbone = size, Backbone(size, self.lean)
 
     @property
     def device(self) -> torch.device:
@@ -167,6 +172,41 @@ class Segmenter(PointModel):
         return self.head[1:](self.head[0](self.spread[1](local), whole)).log_softmax(2)
 
 
+class Describer(PointModel):
+    """From one side of any object: a vector for its shape, and points on its hidden side."""
+
+    kind = "describer"
+    lean = True
+    solids = 9
+    """The first families are the simulator's solids."""
+    sharpness = 16.0
+    """Times the cosine of two descriptions, it gives the log odds that they are of one family."""
+
+    def __init__(self, size: PointArchitecture) -> None:
+        super().__init__(size)
+        with torch.no_grad():  # bends within the unit ball save a short training many steps
+            for parameter in next(self.backbone.position.children()).parameters():
+                parameter.mul_(4)
+        self.describe = nn.Sequential(
+            Dense(2 * size.width, 256),
+            nn.Linear(256, _DESCRIPTION_WIDTH, bias=False),
+            nn.BatchNorm1d(_DESCRIPTION_WIDTH, affine=False),
+        )
+        self.families = nn.Parameter(0.03 * torch.randn(size.labels, _DESCRIPTION_WIDTH))
+        self.behind = nn.Sequential(nn.Linear(size.width, 2 * size.width), nn.GELU())
+        self.output = nn.Linear(2 * size.width, 3 * _HIDDEN_POINTS_A_PATCH)
+
+    def forward(self, patches: Patches) -> tuple[Tensor, Tensor]:
+        """Descriptions (batch, width) of length 1, and points (batch, n, 3)."""
+        tokens = self.backbone(patches)
+        description = self.describe(torch.cat([tokens.amax(1), tokens.mean(1)], 1))
+        offsets = self.output(self.behind(tokens)).unflatten(-1, (-1, 3)) / 2
+        return F.normalize(description), (patches.centres[:, :, None] + offsets).flatten(1, 2)
+
+    def family_logits(self, description: Tensor) -> Tensor:
+        return self.sharpness * description @ F.normalize(self.families).T
+
+
 MODELS: dict[str, type[PointModel]] = {
-    model.kind: model for model in (Autoencoder, Classifier, Segmenter)
+    model.kind: model for model in (Autoencoder, Classifier, Segmenter, Describer)
 }

@@ -124,3 +124,10 @@ def held_back(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
     count, held = max(1, round(share * len(order))), np.zeros(len(labels), bool)
     held[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
     return held
+
+
+def in_epochs(count: int, first: int, size: int, seed: int) -> np.ndarray:
+    """A stretch of the endless list that holds every cloud once an epoch."""
+    epochs = range(first // count, (first + size) // count + 1)
+    orders = [np.random.default_rng([seed, epoch]).permutation(count) for epoch in epochs]
+    return np.concatenate(orders)[first % count :][:size]

@@ -15,7 +15,7 @@ from pimae.reconstruction.points.masking import CHAMFER, hide
 from pimae.reconstruction.points.models import Classifier, PointModel, Segmenter
 from pimae.reconstruction.training.loop import Task
 from pimae.reconstruction.training.optimiser import Recipe
-from pimae.reconstruction.training.point_data import PointBatch, Pools, Variation
+from pimae.reconstruction.training.point_data import PointBatch, Pools, Variation, in_epochs
 from pimae.reconstruction.training.point_scores import calibrate_confidence, validation_error
 
 _CLOUDS_FOR_STATISTICS = 384
@@ -60,13 +60,6 @@ def _settle_batch_norms(loss: PointLoss, pools: Pools) -> None:
     loss.eval()
 
 
-def _in_epochs(count: int, first: int, size: int, seed: int) -> np.ndarray:
-    """A stretch of the endless list that holds every cloud once an epoch."""
-    epochs = range(first // count, (first + size) // count + 1)
-    orders = [np.random.default_rng([seed, epoch]).permutation(count) for epoch in epochs]
-    return np.concatenate(orders)[first % count :][:size]
-
-
 def point_task(
     trained: Trained,
     training: Pools,
@@ -80,7 +73,7 @@ def point_task(
         rank, ranks = rank_and_count()
         size = max(size, 2)  # for batch norm
         first = (round(progress * recipe.steps) * ranks + rank) * size
-        which = _in_epochs(len(training), first, size, recipe.seed)
+        which = in_epochs(len(training), first, size, recipe.seed)
         return training.batch(which, trained.model.device, (variation, rng)), rng
 
     loss = PointLoss(trained.model, objective)

@@ -103,19 +103,33 @@ def test_every_point_gets_a_part(cli, chair):
     )
 
 
-def test_completion_keeps_what_was_measured_and_never_looks_at_the_truth(cli, chair):
+def test_completion_keeps_all_of_the_export_and_never_looks_at_the_truth(cli, chair):
     said = cli("points", "complete", chair)
-    completed_mm, measured_mm, _ = map(float, re.findall(r"([\d.]+) mm", said))
-    assert completed_mm < measured_mm
+    seen_mm, measured_mm, _ = map(float, re.findall(r"([\d.]+) mm", said))
+    assert seen_mm < measured_mm
     assert "--truth" in cli("points", "complete", pimae.export(chair, "bare.ply"))
     bare, first, second = (
         plyfile.PlyData.read(f"{name}.ply")["vertex"].data
         for name in ("bare", "chair-completed", "bare-completed")
     )
-    assert (first == second).all()
+    for name in first.dtype.names:
+        np.testing.assert_array_equal(first[name], second[name])
+    for name in bare.dtype.names:
+        np.testing.assert_array_equal(first[name][first["hidden"] == 0], bare[name])
     assert (first["y"][first["predicted"] == 0] == bare["y"][bare["measured"] == 1]).all()
-    np.save("plain.npy", room()[0])
-    assert "which points were measured" in cli("points", "complete", "plain.npy", fails=True)
+
+
+def test_completion_adds_the_back_of_a_ball_and_nothing_where_beams_passed(cli):
+    xyz, on_ball = room()
+    np.save("room.npy", xyz)
+    cli("points", "complete", "room.npy")
+    vertex = plyfile.PlyData.read("room-completed.ply")["vertex"].data
+    added = np.c_[vertex["x"], vertex["y"], vertex["z"]][vertex["predicted"] == 1]
+    ball = np.random.default_rng(0).normal(size=(4000, 3))
+    ball = [0, 1.4, 0] + 0.15 * ball / np.linalg.norm(ball, axis=1, keepdims=True)
+    whole = np.r_[xyz[on_ball], added]
+    assert chamfer_distance(whole, ball) < 0.5 * chamfer_distance(xyz[on_ball], ball)
+    assert np.hypot(added[:, 0] / added[:, 1], added[:, 2] / added[:, 1]).max() < 0.108 + 0.015
 
 
 def test_chamfer_distance_agrees_with_brute_force():

@@ -16,9 +16,8 @@ from pimae.points.clouds import load_cloud_set
 from pimae.points.evaluation import _episode
 from pimae.reconstruction.points.checkpoints import load_trained
 from pimae.reconstruction.training import loop
-from pimae.reconstruction.training.point_data import held_back
+from pimae.reconstruction.training.point_data import held_back, in_epochs
 from pimae.reconstruction.training.point_scores import shape_iou
-from pimae.reconstruction.training.point_tasks import _in_epochs
 
 QUICK = {"points": 64, "batch_size": 8}
 
@@ -143,7 +142,7 @@ def test_iou_in_closed_form():
 
 @given(st.integers(3, 50), st.integers(1, 70))
 def test_every_epoch_holds_every_cloud_once(count, size):
-    drawn = np.concatenate([_in_epochs(count, step * size, size, 1) for step in range(count)])
+    drawn = np.concatenate([in_epochs(count, step * size, size, 1) for step in range(count)])
     assert (np.sort(drawn.reshape(size, count)) == np.arange(count)).all()
 
 

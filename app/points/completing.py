@@ -1,0 +1,65 @@
+"""`pimae points complete`: a scan's cloud, and the hidden side of each object in it."""
+
+import logging
+
+import numpy as np
+
+from pimae.core.cloud import Cloud
+from pimae.core.errors import InputError
+from pimae.core.files import File
+from pimae.points.answers import Filling
+from pimae.points.clouds import CloudSource, as_run, load_cloud
+from pimae.points.naming import on_device
+from pimae.reconstruction.depth.points import directions
+from pimae.reconstruction.points.clusters import separate
+from pimae.reconstruction.points.completion import chamfer_distance, hidden_sides
+from pimae.reconstruction.points.gallery import Gallery
+from pimae.reconstruction.points.sampling import surface
+from pimae.reconstruction.run_points import beam_tangents
+
+log = logging.getLogger("pimae")
+
+
+def _gallery(weights: File | None, device: str) -> Gallery:
+    if gallery := on_device(weights, device, "describer", "pretrained").gallery:
+        return gallery
+    log.warning("%s cannot predict a hidden side, so the shipped describer does", weights)
+    return _gallery(None, device)
+
+
+def complete(
+    source: CloudSource, truth: File | None, weights: File | None, frame: int, device: str
+) -> Filling:
+    """The scores are Chamfer distances to the truth, in the cloud's unit, where that is known."""
+    cloud, true_xyz = load_cloud(source, frame), _true_points(source, truth)
+    if cloud.triangles is not None:
+        raise InputError(f"{source} is a mesh, and not a scan from one side")
+    xyz, gallery = surface(cloud, str(source)).xyz, _gallery(weights, device)
+    hidden = hidden_sides(gallery.describer, xyz, separate(xyz, gallery))
+    if not len(hidden):
+        log.warning("no object with a hidden side was found, so no points were added")
+    measured = cloud.fields.get("measured", np.ones(len(xyz))) > 0
+    added = np.ones(len(hidden), np.int32)
+    fields = {
+        name: np.r_[
+            values, np.full(len(hidden), np.nan if values.dtype.kind == "f" else 0, values.dtype)
+        ]
+        for name, values in cloud.fields.items()
+    }
+    fields |= {
+        "predicted": np.r_[~measured, added],
+        "hidden": np.r_[np.zeros_like(measured), added],
+    }
+    whole = Cloud(np.r_[xyz, hidden], fields)
+    rivals = {"depth": xyz, "measured": xyz[measured], "completed": whole.xyz}
+    scored = {name: each for name, each in rivals.items() if len(each) and len(true_xyz)}
+    return Filling(whole, {name: chamfer_distance(each, true_xyz) for name, each in scored.items()})
+
+
+def _true_points(source: CloudSource, truth: File | None) -> np.ndarray:
+    if truth:
+        cloud = load_cloud(truth)
+        return cloud.xyz if cloud.triangles is None else surface(cloud).xyz
+    if not (run := as_run(source)) or (range_m := run.truth().get("depth_m")) is None:
+        return np.empty((0, 3))
+    return (directions(beam_tangents(run)[0]) * range_m[..., None])[np.isfinite(range_m)]

@@ -1,0 +1,57 @@
+"""Simulated scans of several objects, with the truth about each."""
+
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from pimae.bench.plan import BenchPlan
+from pimae.core.calibration import Calibration
+from pimae.points.solids import scanned_points
+from pimae.reconstruction.depth.points import directions
+from pimae.sim import solids
+from pimae.sim.scenes import WALL_M
+from pimae.sim.tabletop import tabletop
+from pimae.sim.tracing import Piece, Solid
+
+
+class Thing(NamedTuple):
+    name: str
+    visible: np.ndarray
+    """Points on all that the scanner can see of it."""
+    hidden_share: float
+    whole: np.ndarray
+
+
+def scan(
+    names: list[str], things: list[list[Piece]], others: list[Piece], side_px: int, seed: int
+) -> tuple[np.ndarray, list[Thing]]:
+    """The points of a `random75` scan in the simulator's usual light, and what is in it."""
+    plan, shape, rng = BenchPlan(None), (side_px, side_px), np.random.default_rng(seed)
+    x, y = plan.view(plan.aim(shape, Calibration()).grid).tangents((3 * side_px, 3 * side_px))
+    seen = solids.render([*chain(*things), *others], x, y, WALL_M)
+    xyz = directions(np.stack(np.broadcast_arrays(x, y), -1)) * seen.range_m[..., None]
+    owners = np.repeat(np.arange(len(things)), [len(thing) for thing in things])
+    owner = np.r_[owners, [-1] * (len(others) + 1)][seen.piece]
+    distance_m, scale_m = solids.distance_and_scale_m(x, y, WALL_M)
+    truth = []
+    for number, (name, thing) in enumerate(zip(names, things, strict=True)):
+        alone = 9 * np.sum(solids.render(thing, x[:, 1::3], y[1::3], WALL_M).piece >= 0)
+        whole = scale_m * Solid(thing).surface(8192, rng)[:, [0, 2, 1]] + [0, distance_m, 0]
+        visible = xyz[owner == number]
+        truth.append(Thing(name, visible, max(0, 1 - len(visible) / alone), whole))
+    return scanned_points(plan, seen, "random75", shape, seed), truth
+
+
+def on_a_bench(side_px: int, seed: int) -> tuple[np.ndarray, list[Thing]]:
+    scene = tabletop(np.random.default_rng(seed))
+    return scan(scene.names, scene.things, [scene.bench], side_px, seed)
+
+
+def floating(side_px: int, seed: int) -> tuple[np.ndarray, list[Thing]]:
+    names = np.random.default_rng(seed).permutation(list(solids.OBJECTS))[:4].tolist()
+    return scan(names, solids.floating(np.random.default_rng(seed)), [], side_px, seed)
+
+
+def alone(name: str, side_px: int, seed: int) -> tuple[np.ndarray, list[Thing]]:
+    return scan([name], [solids.posed(name, np.random.default_rng(seed))], [], side_px, seed)

@@ -1,0 +1,66 @@
+"""A scene as its scanner saw it, where near and far surfaces are sampled equally finely."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pimae.reconstruction.points.sampling import at_most
+
+DEPTH_SQUEEZE = 2.0
+"""Depth counts for less than width, as a slanted surface has its points far apart in it."""
+_WIDEST_TANGENT = 4.0
+_FARTHEST_OFF_AXIS = 0.7
+_MOST_STEPS_ACROSS = 256
+
+
+def scanner_place(xyz: np.ndarray) -> np.ndarray:
+    """The origin, if that has the cloud in front of it; else a place that has."""
+    low, high = xyz.min(0), xyz.max(0)
+    centre = (low + high) / 2
+    in_front = (np.abs(xyz[:, ::2]) < _WIDEST_TANGENT * xyz[:, 1:2]).all()
+    if in_front and np.hypot(*centre[::2]) < _FARTHEST_OFF_AXIS * centre[1]:
+        return np.zeros(3)
+    return np.array([centre[0], low[1] - 2 * (high - low).max(), centre[2]])
+
+
+def _in_perspective(xyz: np.ndarray) -> np.ndarray:
+    return np.c_[xyz[:, ::2] / xyz[:, 1:2], np.log(xyz[:, 1]) / DEPTH_SQUEEZE]
+
+
+def one_a_cell(places: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
+    """One point of each cubic cell, and for every point which of those stands for it."""
+    cells = ((places - places.min(0)) / cell).astype(np.int64)
+    keys = cells @ np.array([1, 2**21, 2**42])
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    scanner: np.ndarray
+    xyz: np.ndarray
+    """From the scanner. A cloud that is finer than need be is thinned."""
+    places: np.ndarray
+    """(n, 3): across, up and in depth, in steps between neighbouring points."""
+    step: float
+    """As an angle."""
+    standing_for: np.ndarray
+    """For each point of the whole cloud, its index here."""
+
+    @classmethod
+    def of(cls, xyz: np.ndarray) -> "Outlook":
+        xyz = xyz - (scanner := scanner_place(xyz))
+        places = _in_perspective(xyz)
+        spans = np.ptp(np.percentile(places[at_most(len(places))], [1, 99], axis=0), axis=0)
+        finest = max(spans[:2].max(), spans[2] / 4, 1e-12) / _MOST_STEPS_ACROSS
+        kept, standing_for = one_a_cell(places, finest)
+        places = places[kept]
+        asked, rank = places[at_most(len(kept), 2000)], min(13, len(kept))
+        # A flat raster has 12 other points within two steps.
+        step = np.percentile(KDTree(places, balanced_tree=False).query(asked, [rank])[0], 35) / 2
+        step = max(float(step), finest)
+        return cls(scanner, xyz[kept], places / step, step, standing_for)
+
+    def place(self, xyz: np.ndarray) -> np.ndarray:
+        """For other points, in the cloud's own coordinates."""
+        return _in_perspective(xyz - self.scanner) / self.step

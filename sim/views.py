@@ -1,0 +1,65 @@
+"""A solid as a scan shows it, without the photons: one-sided, sparse, noisy and partly hidden."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pimae.sim.random_scenes import log_uniform
+from pimae.sim.tracing import Solid, turned
+
+_SURFACE_POINTS = 320
+_MOST_BEAMS = 1500
+
+
+class Sighting(NamedTuple):
+    """Both are (n, 3), with x to the right, y away from the scanner and z up."""
+
+    seen: np.ndarray
+    whole: np.ndarray
+
+
+def any_pose(rng: np.random.Generator, most_yaw_deg: float = 180) -> np.ndarray:
+    """Turned about the vertical, seen from a little above, and now and then tilted."""
+    roll = rng.normal(0, 15 if rng.random() < 0.15 else 4)
+    return turned(rng.uniform(-most_yaw_deg, most_yaw_deg), rng.uniform(-38, 10), roll)
+
+
+def _uncovered(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """False for up to 40% of `places` (2, n): those behind something round or straight."""
+    angle = rng.uniform(0, 2 * np.pi)
+    cover = np.array([[np.cos(angle)], [np.sin(angle)]]) * log_uniform(rng, 0.5, 5) * places.std()
+    gaps = np.square(places - 2 * cover).sum(0)
+    return gaps >= np.sort(gaps)[int(rng.uniform(0.05, 0.4) * len(gaps))]
+
+
+def sighting(solid: Solid, pose: np.ndarray, rng: np.random.Generator) -> Sighting:
+    whole = solid.surface(_SURFACE_POINTS, rng) @ pose.T
+    low, high = whole.min(0), whole.max(0)
+    reach = np.linalg.norm(high - low) / 2
+    scanner = (low + high) / 2 - [0, 0, reach * log_uniform(rng, 4, 20)]
+    whole = whole - scanner
+    tangents = whole[:, :2] / whole[:, 2:]
+    low, span = tangents.min(0), np.ptp(tangents, axis=0)
+    step = np.sqrt(span.prod() / log_uniform(rng, 250, _MOST_BEAMS))
+    columns, rows = (span / step + 3).astype(int)
+    cells = np.indices((columns, rows)).reshape(2, -1)
+    grid = low[:, None] + step * (cells - rng.random((2, 1)) - 0.5)
+    # An unscanned pixel takes after a scanned neighbour, which makes outlines ragged.
+    blur = rng.normal(0, step * rng.uniform(0, 0.6), (2, columns // 2 + 1, rows // 2 + 1))
+    aimed = grid + blur[:, cells[0] // 2, cells[1] // 2]
+    rays = (pose.T[:, :2] @ aimed + pose.T[:, 2:]).astype(np.float32)
+    depth = solid.first_hits(pose.T @ scanner, rays).min(0)
+    hit = np.flatnonzero(np.isfinite(depth))
+    if len(hit) and rng.random() < 0.3:
+        hit = hit[_uncovered(grid[:, hit] - grid[:, hit].mean(1, keepdims=True), rng)]
+    if rng.random() < 0.25:
+        hit = hit[rng.random(len(hit)) < rng.uniform(0.3, 1)]
+    places = (grid if rng.random() < 0.6 else aimed)[:, hit]
+    seen = (np.r_[places, np.ones((1, len(hit)))] * depth[hit]).T
+    if (luck := rng.random()) < 0.15:  # other scanners' clouds may show some of the far side
+        seen = np.r_[
+            seen, whole[: len(whole) if luck < 0.03 else int(luck * 2 * min(len(seen), 200))]
+        ]
+    noise = reach * log_uniform(rng, 0.002, 0.025) * np.array([0.2, 0.2, 1])
+    seen = seen + noise * rng.standard_normal(seen.shape)
+    return Sighting(seen[:, [0, 2, 1]], whole[:, [0, 2, 1]])
