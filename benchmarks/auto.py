@@ -52,9 +52,8 @@ def depth(folder):
             f"{best} {best_mm:.1f} mm",
             flush=True,
         )
-    print(
-        f"auto's error is {np.exp(np.log(ratios).mean()):.2f} of the best's, at worst {max(ratios):.2f}"
-    )
+    mean = np.exp(np.log(ratios).mean())
+    print(f"auto's error is {mean:.2f} of the best's, and at worst {max(ratios):.2f}")
 
 
 def wait(folder):

@@ -3,6 +3,13 @@
 from importlib import import_module
 from typing import Any
 
+_PACKAGES = {
+    "grpc": '"nidaqmx[grpc]"',
+    "laspy": '"laspy[lazrs]"',
+    "nidaqmx": '"nidaqmx[grpc]"',
+    "zmq": "pyzmq",
+}
+
 
 class PimaeError(Exception):
     """Base of every error that is reported to the user rather than as a traceback."""
@@ -30,7 +37,7 @@ def import_extra(module: str, purpose: str) -> Any:
         return import_module(module)
     except ImportError:
         top = module.partition(".")[0]
-        package = {"laspy": '"laspy[lazrs]"', "zmq": "pyzmq"}.get(top, top)
+        package = _PACKAGES.get(top, top)
         raise PimaeError(
             f"{purpose} needs an optional package: run `pip install {package}`, or "
             '`pip install ".[all]"` in pimae\'s folder for all of them'

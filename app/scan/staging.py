@@ -6,8 +6,6 @@ import numpy as np
 
 from pimae.bench.plan import BenchPlan
 from pimae.core.geometry import Grid
-from pimae.formats.pictures import read_scene
-from pimae.sim import scenes
 from pimae.sim.bench import Bench
 from pimae.sim.movies import Movie
 
@@ -19,17 +17,11 @@ def scene_inputs(name: str, seed: int, plan: BenchPlan, grid: Grid) -> dict[str,
     view, rng = plan.view(grid), np.random.default_rng([seed, *b"scene"])
     first, colon, rest = name.partition(":")
     if first.lower() != _MOVING or Path(name).is_file():
-        movie = Movie(_scene(name, view, rng))
+        movie = Movie(plan.scene(name, grid, seed))
     else:
-        movie = Movie.panning(_scene(rest, view, rng)) if colon else Movie.crossing(view, rng)
+        movie = Movie.panning(plan.scene(rest, grid, seed)) if colon else Movie.crossing(view, rng)
     response = plan.response()
     return movie.arrays() | ({} if response is None else {"response": response})
-
-
-def _scene(name: str, view: scenes.View, rng: np.random.Generator) -> scenes.Scene:
-    if Path(name).is_file() or (Path(name).suffix and not name.startswith("text:")):
-        return scenes.from_pictures(view, *read_scene(Path(name)))
-    return scenes.built_in(name, view, rng)
 
 
 def truth(bench: Bench, movie: Movie, frames: int, gate_s: float) -> dict[str, np.ndarray]:

@@ -77,22 +77,14 @@ class Situation:
         # The probe's few pixels would only make the glance uneven.
         counted = Looks(*np.zeros_like(self.seen)) if self.glancing else self.expected
         forecast = Forecast(belief, self.seen, counted, self.scatter, detail_known=self.glancing)
-        motions = [pace.stepping()]
-        if pace.budget.can_fly and width > 7:
-            motions.append(
-                pace.flying(top, left, int(width * (self.glancing or _LATER_LINE_SHARE)))
-            )
-        # Passes beyond a few help only while speckle outweighs shot noise.
-        speckle = (
-            self.scatter * np.mean(belief.flicker / belief.noise_s) * seconds / belief.variance.size
-        )
         choices = [
-            choice
-            for motion in motions
-            for count in (1, 2, 3, 4, 8, 16, 32)
-            if count <= max(4 * speckle, 4 if motion.flying else 1)
-            and (choice := forecast.best(motion, count, seconds))
+            forecast.best(pace.stepping(), count, seconds) for count in self._passes(seconds, 1)
         ]
+        if pace.budget.can_fly and width > 7:
+            whole, part = (pace.flying(top, left, int(width * n)) for n in (1, _LATER_LINE_SHARE))
+            for count in self._passes(seconds, 4):
+                choices.append(forecast.even(whole, count, seconds))
+                choices.append(None if self.glancing else forecast.best(part, count, seconds))
 
         def cost(choice: Choice) -> float:
             # Stepping can stop anywhere to plan again, but flying only after a pass.
@@ -100,7 +92,16 @@ class Situation:
             tolerance = _GLANCE_TOLERANCE if self.glancing else _TOLERANCE
             return choice.error * (1 + choice.motion.flying * blind * tolerance)
 
-        return min(choices, key=cost, default=None)
+        return min(filter(None, choices), key=cost, default=None)
+
+    def _passes(self, seconds: float, least: int) -> list[int]:
+        """More help only while speckle outweighs shot noise."""
+        photons = (
+            np.mean(self.belief.flicker / self.belief.noise_s) * seconds / self.belief.variance.size
+        )
+        return [
+            n for n in (1, 2, 3, 4, 6, 10, 16, 32) if n <= max(4 * self.scatter * photons, least)
+        ]
 
     def _worth(self, choice: Choice) -> np.ndarray:
         """By how much a second at each pixel would lower its own error."""

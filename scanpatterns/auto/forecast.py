@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-_NEIGHBOUR_POWER, _NEIGHBOUR_KNEE = 0.4, 0.35
+_NEIGHBOUR_POWER, _NEIGHBOUR_KNEE = 0.5, 0.35
 _MOST_CLASSES = 160
 _TIME_STEPS = 2.0 ** (np.arange(-6, 9) / 2)  # of the mean time a pixel
 _SHARE_STEPS = np.array([1, 0.7, 0.45, 0.25, 0.12, 0.05])  # of the most that the time can reach
 _ROW_POWER = 1.4  # whole rows tell less than as many scattered pixels
 _FLYING_BLUR = 0.02
-_FLYING_YIELD = 0.95  # a line has one dwell, so it follows the wanted times only roughly
+_FLYING_YIELD = 0.8  # a line has one dwell, so it follows the wanted times only roughly
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +127,9 @@ class Forecast:
         """Time goes wherever the error falls fastest, until it falls as fast everywhere."""
         each_s = seconds / self._pixels * (_FLYING_YIELD if motion.flying else 1)
         times_s = np.r_[0, each_s * _TIME_STEPS][:, None]
-        share = np.minimum(times_s / passes / motion.quickest_s, 1) * _SHARE_STEPS + 1e-12
-        dwell_s = motion.dwell_s(times_s / passes / share, share)
-        share = np.where(dwell_s > 0, share, 0)
+        share, dwell_s, errors = self._options(motion, passes, times_s)
         if not share.any():
             return None
-        errors = self._errors(motion, passes, share, np.maximum(dwell_s, 1e-12)) ** self._power
         best_share, errors = errors.argmin(2), errors.min(2)
         low, high = np.log(errors[:, 0].max() / each_s) + np.array([-25, 5])
         for _ in range(30):
@@ -142,8 +139,25 @@ class Forecast:
         priced = errors + np.exp(low) * (times_s.T - each_s)
         step = priced.argmin(1)
         option = step, best_share[np.arange(len(step)), step]
-        pictures = share[option][self._class_of], dwell_s[option].clip(0)[self._class_of]
+        pictures = share[option][self._class_of], dwell_s[option][self._class_of]
         return Choice(motion, passes, *pictures, float(self._weight @ priced.min(1)))
+
+    def even(self, motion: Motion, passes: int, seconds: float) -> Choice | None:
+        """The same for every place. Whole lines need fewer turns, and waste nothing."""
+        share, dwell_s, errors = self._options(motion, passes, np.array([[seconds / self._pixels]]))
+        best = (totals := self._weight @ errors[:, 0]).argmin()
+        if not share[0, best]:
+            return None
+        pictures = (np.full(self._class_of.shape, each[0, best]) for each in (share, dwell_s))
+        return Choice(motion, passes, next(pictures), next(pictures), float(totals[best]))
+
+    def _options(self, motion: Motion, passes: int, times_s: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Shares, dwells and each class's errors, for some ways to spend `times_s` a pixel."""
+        share = np.minimum(times_s / passes / motion.quickest_s, 1) * _SHARE_STEPS + 1e-12
+        dwell_s = motion.dwell_s(times_s / passes / share, share).clip(0)
+        share = np.where(dwell_s > 0, share, 0)
+        errors = self._errors(motion, passes, share, np.maximum(dwell_s, 1e-12)) ** self._power
+        return share, dwell_s, errors
 
     def _errors(
         self, motion: Motion, passes: int, share: np.ndarray, dwell_s: np.ndarray

@@ -9,6 +9,7 @@ from pimae.core.plan import Budget, Round
 from pimae.scanpatterns.auto.forecast import Motion
 from pimae.scanpatterns.auto.lessons import picked
 
+_DETOUR = 1.6  # a round visits only some of the pixels that are wanted, so its jumps are longer
 _FLYING_DWELLS_S = np.geomspace(1e-6, 1, 13)
 
 
@@ -35,7 +36,7 @@ class Pace:
 
     def stepping(self) -> Motion:
         def move_s(share: np.ndarray) -> np.ndarray:
-            jumps_px = 1 / np.sqrt(share.ravel())
+            jumps_px = _DETOUR / np.sqrt(share.ravel())
             return self.budget.move_s(jumps_px).reshape(share.shape) + self.overheads_s.get(
                 False, 0
             )
@@ -69,7 +70,7 @@ class Pace:
     def fitted(self, planned: Round, seconds: float) -> Round | None:
         """Dwells are stretched or shrunk, within reason, and then visits are dropped evenly."""
         dwell_s = np.broadcast_to(planned.dwell_s, len(planned.pixels))
-        shortest_s = np.maximum(0.5 * dwell_s, self.gates.shortest_s)
+        shortest_s = np.maximum((0.5 if planned.flying else 0.8) * dwell_s, self.gates.shortest_s)
         for _ in range(2):
             spare_s = seconds - self.seconds(replace(planned, dwell_s=dwell_s))
             dwell_s = np.maximum(dwell_s * (1 + spare_s / dwell_s.sum()), shortest_s)

@@ -9,7 +9,7 @@ from pimae.scanpatterns.spread import fill_voids, spread_picks
 
 _EXPLORING_SHARE = 0.1
 _SPREAD = 0.6  # of the mean distance between scanned pixels
-_LEAST_WANTED = 0.45  # of the typical time; pixels that want less wait for a later pass
+_LEAST_WANTED = 0.3  # of the typical time; pixels that want less wait for a later pass
 
 
 def stepped_pass(

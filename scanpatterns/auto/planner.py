@@ -20,7 +20,8 @@ from pimae.scanpatterns.pattern import ScanPattern
 from pimae.scanpatterns.routes import route
 
 log = logging.getLogger("pimae")
-_PROBE_SHARE, _PROBE_PLACES, _STEPPED_PROBE_PLACES = 0.015, 24, 6
+_PROBE_SHARE = 0.012
+_PROBE_PLACES_AND_LOOKS = {True: (24, 12), False: (4, 3)}  # by whether a gate costs nothing
 _LEAST_ROUND_SHARE, _TAIL_SHARE, _UNSPENT_SHARE = 0.11, 0.05, 0.006
 _OPEN_START_RASTERS, _OPEN_END_RASTERS = 0.1, 20
 """With `--until`: the first horizon, and the last without a budget, in rasters at one dwell."""
@@ -125,12 +126,14 @@ class AutoPlanner:
         return _Draft(chosen, pace.seconds(chosen)) if chosen else _Draft()
 
     def _probe(self, pace: Pace, horizon_s: float, total_s: float) -> Round:
-        """A few places, each twice: that tells the flux, the speckle and the devices' delays."""
+        """A few places, each often: that tells the flux, the speckle and the devices' delays."""
         shape, seconds = self.pattern.region[2:], _PROBE_SHARE * horizon_s
         move_s = float(pace.budget.move_s(np.array([max(shape) / 4]))[0])
-        most = min(_PROBE_PLACES if self.gates.free else _STEPPED_PROBE_PLACES, math.prod(shape))
-        places = int(np.clip(seconds / 3 / (move_s + self.gates.shortest_s), 1, most))
-        pixels = route(masks.coarse_cells(shape, places, np.random.default_rng(0))).repeat(2, 0)
+        most, looks = _PROBE_PLACES_AND_LOOKS[self.gates.free]
+        places = int(
+            np.clip(seconds / 3 / (move_s + self.gates.shortest_s), 1, min(most, math.prod(shape)))
+        )
+        pixels = route(masks.coarse_cells(shape, places, np.random.default_rng(0))).repeat(looks, 0)
         dwell_s = max(seconds / 2 / len(pixels), self.gates.shortest_s)
         least_s = pace.seconds(probe := Round(1, pixels + self.pattern.region[:2], dwell_s))
         if least_s > total_s / 2 or not (planned := pace.fitted(probe, max(seconds, least_s))):
