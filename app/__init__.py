@@ -16,8 +16,18 @@ if TYPE_CHECKING:
     from pimae.core.store import Run
     from pimae.files.exporting import export
     from pimae.files.importing import import_scan
-    from pimae.instrument.protocols import Detector, Scanner
+    from pimae.instrument.protocols import (
+        ClockedDetector,
+        ClockedScanner,
+        DataLost,
+        Detector,
+        Scanner,
+        Shutter,
+        Waveform,
+    )
     from pimae.points.answers import classify, embed, segment
+    from pimae.points.scenes import objects
+    from pimae.points.teaching import teach
     from pimae.points.training import train_points
     from pimae.reconstructing.runs import fill, reconstruct
     from pimae.scan.acquiring import acquire, resume, start
@@ -26,6 +36,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Calibration",
+    "ClockedDetector",
+    "ClockedScanner",
+    "DataLost",
     "Detector",
     "DeviceError",
     "Frame",
@@ -36,8 +49,10 @@ __all__ = [
     "SafetyError",
     "Scan",
     "Scanner",
+    "Shutter",
     "StoreError",
     "Timebase",
+    "Waveform",
     "acquire",
     "calibrate",
     "classify",
@@ -46,10 +61,12 @@ __all__ = [
     "export",
     "fill",
     "import_scan",
+    "objects",
     "reconstruct",
     "resume",
     "segment",
     "start",
+    "teach",
     "train",
     "train_points",
 ]
@@ -64,7 +81,17 @@ _MODULES = {
     "core.store": ("Run",),
     "files.exporting": ("export",),
     "files.importing": ("import_scan",),
-    "instrument.protocols": ("Detector", "Scanner"),
+    "instrument.protocols": (
+        "ClockedDetector",
+        "ClockedScanner",
+        "DataLost",
+        "Detector",
+        "Scanner",
+        "Shutter",
+        "Waveform",
+    ),
+    "points.scenes": ("objects",),
+    "points.teaching": ("teach",),
     "points.answers": ("classify", "embed", "segment"),
     "points.training": ("train_points",),
     "reconstructing.runs": ("fill", "reconstruct"),
