@@ -15,7 +15,8 @@ _RAMP_STEP_NS = round(RAMP_STEP_S * 1e9)
 
 
 def jumps(start: tuple[float, float], commands: np.ndarray) -> np.ndarray:
-    return np.hypot(*np.diff(commands, axis=0, prepend=[start]).T)
+    x, y = (np.diff(axis, prepend=first) for axis, first in zip(commands.T, start, strict=True))
+    return np.sqrt(x * x + y * y)
 
 
 def ramp(

@@ -1,6 +1,7 @@
 """A scanner, a detector and perhaps a shutter, driven together within their limits."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -54,6 +55,7 @@ class Rig:
         self.light = Shuttering(self.shutter, self.clock, self.shutter_travel_s)
         self.gating = Gating(self.detector)
         self.devices: dict[str, str] = {}
+        self._overheads_s: deque[float] = deque(maxlen=16)
         self._mirror_enabled = False
 
     @contextmanager
@@ -152,7 +154,7 @@ class Rig:
     def _executor(self) -> Executor:
         if self.clocked:
             return ClockedExecutor(self.steering, self.clocked)
-        return SteppedExecutor(self.steering, self.gating)
+        return SteppedExecutor(self.steering, self.gating, self._overheads_s)
 
     def timestamps_s(self) -> np.ndarray:
         assert isinstance(self.detector, TimeTagger)

@@ -23,7 +23,6 @@ _WITHOUT_EFFECT_ON_AIM = {
     "filter_hz",
     "pixel_marker",
     "line_marker",
-    "reads_back",
 }
 
 

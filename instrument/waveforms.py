@@ -11,13 +11,20 @@ from pimae.instrument.protocols import Waveform
 from pimae.instrument.sweeps import Course
 
 _SHORTEST_TICK_S, _USUAL_TICK_S = 2e-6, 5e-5
+_TICKS_BEFORE = 1  # so that the first marker has an edge, however the line was left
 _TICKS_AFTER = 2  # one to close the last gate, and one to end its marker
 
 
-def wanted_tick_s(dwell_s: float) -> float:
-    """A whole share of the dwell: a tenth or less, where that is no faster than any card."""
+def wanted_tick_s(dwell_s: np.ndarray | float) -> float:
+    """Fine enough for the usual gate, and for the shortest to have two ticks."""
+    return min(_share_of(float(np.median(dwell_s))), 5 * _share_of(float(np.min(dwell_s))))
+
+
+def _share_of(dwell_s: float) -> float:
+    """A whole share of the dwell: a tenth or less, unless that is too fast for most cards."""
     ticks = min(max(dwell_s / _USUAL_TICK_S, 10), max(100, dwell_s / RAMP_STEP_S))
-    return dwell_s / max(min(math.ceil(ticks - 0.01), int(dwell_s / _SHORTEST_TICK_S + 0.01)), 2)
+    ticks = min(math.ceil(ticks - 0.01), int(dwell_s / _SHORTEST_TICK_S + 0.01))
+    return dwell_s / ticks if ticks > 1 else _SHORTEST_TICK_S
 
 
 def gate_ticks(dwell_s: np.ndarray | float, tick_s: float) -> np.ndarray:
@@ -67,11 +74,13 @@ def render(course: Course, tick_s: float) -> Waveform:
     left = 1 - progress(since[moving] / travel[move] * total_s, ease_s, total_s)
     path[moving] += (np.r_[complex(*course.start), targets][move] - targets[move]) * left
 
-    path = np.r_[path, np.full(_TICKS_AFTER, targets[-1])]
+    path = np.r_[
+        np.full(_TICKS_BEFORE, complex(*course.start)), path, np.full(_TICKS_AFTER, targets[-1])
+    ]
     commands = _within(course.limits, path)
     _require_gentle(course.limits, np.r_[[course.start] * 2, commands], tick_s)
     starts_row = np.diff(course.pixels[:, 0], prepend=-1) != 0
-    return Waveform(tick_s, commands, opens, closes, starts_row)
+    return Waveform(tick_s, commands, opens + _TICKS_BEFORE, closes + _TICKS_BEFORE, starts_row)
 
 
 def _within(limits: Limits, path: np.ndarray) -> np.ndarray:

@@ -79,12 +79,17 @@ class Bench:
 
     def _places(self, beam: np.ndarray) -> np.ndarray:
         """Where each ray meets the scene, for beam centres (visits, moments or 1)."""
-        spot = self.physics.spot_sigma_px * self.grid.pitch * _SPOT.reshape(-1, 2).T[:, None]
-        down, across = self.field.shares(beam.real + spot.real, beam.imag + spot.imag)
-        return self.scene.places(down, across).transpose(1, 2, 0).reshape(len(beam), _RAYS)
+        # Visits run along the last axis here, where numpy is several times quicker.
+        spot = self.physics.spot_sigma_px * self.grid.pitch * _SPOT.reshape(-1, 2, 1)
+        down, across = self.field.shares(
+            *(part.T.copy()[:, None] for part in (beam.real, beam.imag))
+        )
+        height, width = np.multiply(self.field.shape, self.field.pitch)
+        places = self.scene.places(down - spot.imag / height, across + spot.real / width)
+        return places.reshape(_RAYS, -1).T
 
     def _signal_hz(self, places: np.ndarray) -> np.ndarray:
-        return self.scene.brightness_at(places) * (self.physics.signal_rate_hz / _RAYS)
+        return self.scene.brightness_at(places.T).T * (self.physics.signal_rate_hz / _RAYS)
 
     def truth(self, gate_s: float) -> dict[str, np.ndarray]:
         """What a flawless scanner and detector would see on average, and the true range."""

@@ -18,7 +18,7 @@ class Mirror:
         self.target = self.position = 0j
 
     def _left_after(self, duration_s: np.ndarray | float) -> np.ndarray:
-        return np.exp(-np.asarray(duration_s) / max(self.physics.mirror_lag_s, 1e-15))
+        return np.exp(np.maximum(duration_s * (-1 / max(self.physics.mirror_lag_s, 1e-15)), -200))
 
     def wait(self, duration_s: float) -> None:
         self.position = self.target + (self.position - self.target) * float(
@@ -44,8 +44,11 @@ class Mirror:
         Returns the position at `moments`, which are shares of the gate: (targets, moments).
         """
         errors = self._errors(targets, travel_s, waits_s + gates_s, targets, targets)
-        left = self._left_after(waits_s[:, None] + gates_s[:, None] * moments)
-        return targets[:, None] + errors[:, None] * left
+        path = np.empty((len(moments), len(targets)), complex)
+        for row, moment in zip(path, moments, strict=True):  # one at a time stays in the cache
+            np.multiply(errors, self._left_after(waits_s + gates_s * moment), out=row)
+            row += targets
+        return path.T
 
     def fly(self, course: Course, moments: np.ndarray) -> np.ndarray:
         """As `follow`, for a course of flying lines."""

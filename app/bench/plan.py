@@ -146,7 +146,7 @@ class BenchPlan:
             course = Course.plot(sweep, (0.0, 0.0), self.limits, stepped)
             if stepped or not self.rig_file or not len(course):
                 return course.durations_ns() / 1e9
-            course = on_ticks(course, wanted_tick_s(float(course.dwell_s.min())))
+            course = on_ticks(course, wanted_tick_s(course.dwell_s))
             return course.durations_ns() / 1e9 * (1 + BETWEEN_PIECES_S / PIECE_S)
 
         return Budget(frame_s or math.inf, move_s, self.can_fly, visits_s)

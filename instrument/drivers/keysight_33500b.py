@@ -4,21 +4,17 @@ import logging
 from dataclasses import dataclass
 
 from pimae.core.errors import DeviceError, SafetyError
-from pimae.core.tables import require_between
 from pimae.instrument.drivers import driver
+from pimae.instrument.drivers.galvos import GALVO_KEYS, full_scale_v
 from pimae.instrument.drivers.scpi import ScpiLink
 from pimae.instrument.protocols import ScannerTraits
 
 log = logging.getLogger("pimae")
 _CHANNELS = (1, 2)
 _INFINITE_OHMS = 9e37
-_TEMPLATE = """\
+_TEMPLATE = f"""\
 address = "TCPIP::generator-host::5025::SOCKET"   # channel 1 drives x, channel 2 y
-# From your galvos' manual and the jumper on their drivers. There are no defaults.
-# volts_per_degree = ?      # mechanical degrees
-# max_angle_deg = ?         # mechanical angle at a command of 1
-# max_slew_per_s = ?        # largest change of command in a second
-"""
+{GALVO_KEYS}"""
 
 
 @driver("scanner", "keysight-33500b", template=_TEMPLATE)
@@ -32,10 +28,7 @@ class GalvoGenerator:
     timeout_s: float = 2.0
 
     def __post_init__(self) -> None:
-        require_between("volts_per_degree", self.volts_per_degree, 0.01, 10)
-        require_between("max_angle_deg", self.max_angle_deg, 0.01, 40)
-        self._full_scale_v = self.volts_per_degree * self.max_angle_deg
-        require_between("volts_per_degree times max_angle_deg", self._full_scale_v, 0, 10)
+        self._full_scale_v = full_scale_v(self.volts_per_degree, self.max_angle_deg)
         self.traits = ScannerTraits(needs_slew_limit=True, full_scale_deg=2 * self.max_angle_deg)
         self._link = ScpiLink("Keysight 33500B", self.address, self.backend, self.timeout_s)
         self._volts: dict[int, float] = {}  # of the channels that pimae has taken over

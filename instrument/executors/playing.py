@@ -23,7 +23,7 @@ BETWEEN_PIECES_S = 0.025
 _MOST_TICKS = 250_000
 _LONGEST_GATE_S = 3600
 _TRIES = 3
-_LATE_S = 2.0
+_LATE_S, _ASK_EVERY_S = 2.0, 0.1
 
 
 @dataclass
@@ -33,9 +33,11 @@ class WaveformBench:
     steering: Steering
     light: Shuttering
     stop: Stop
+    _free_s: float = 0.0
+    """When the last waveform ended."""
 
-    def _tick_s(self, shortest_gate_s: float) -> float:
-        tick_s = self.scanner.nearest_tick_s(wanted_tick_s(shortest_gate_s))
+    def _tick_s(self, dwell_s: np.ndarray | float) -> float:
+        tick_s = self.scanner.nearest_tick_s(wanted_tick_s(dwell_s))
         return checked_seconds(tick_s, "the scanner's nearest_tick_s", "its tick")
 
     def gate_s(self, dwell_s: float) -> float:
@@ -44,15 +46,15 @@ class WaveformBench:
         return float(gate_ticks(dwell_s, tick_s) * tick_s)
 
     def piece_s(self, course: Course) -> float:
-        return min(PIECE_S, _MOST_TICKS * wanted_tick_s(float(course.dwell_s.min())))
+        return min(PIECE_S, _MOST_TICKS * wanted_tick_s(course.dwell_s))
 
     def duration_s(self, course: Course) -> float:
-        in_ticks = on_ticks(course, self._tick_s(float(course.dwell_s.min())))
+        in_ticks = on_ticks(course, self._tick_s(course.dwell_s))
         return float(in_ticks.durations_ns().sum()) / 1e9 + BETWEEN_PIECES_S / 2
 
     def play(self, course: Course) -> Readings:
         """All of a piece is measured again after a loss, so no count can slip to another pixel."""
-        waveform = render(course, self._tick_s(float(course.dwell_s.min())))
+        waveform = render(course, self._tick_s(course.dwell_s))
         for _ in range(_TRIES):
             try:
                 return self._attempt(waveform, course.timing)
@@ -84,8 +86,11 @@ class WaveformBench:
         try:
             self.scanner.start(waveform)
             start_s = self.steering.clock.now_ns() / 1e9
-            self._wait(start_s + len(waveform.commands) * waveform.tick_s)
-            return start_s
+            self._wait(start_s + (length_s := len(waveform.commands) * waveform.tick_s))
+            # It may have finished sooner than that, if `start` was slow to return.
+            start_s = min(start_s, self.steering.clock.now_ns() / 1e9 - length_s)
+            self._free_s = max(start_s, self._free_s) + length_s
+            return self._free_s - length_s
         except DataLost:
             raise
         except BaseException:
@@ -98,8 +103,13 @@ class WaveformBench:
         clock, drain = self.steering.clock, getattr(self.detector, "drain", None)
         # Halting is abrupt. Where that is forbidden, a piece that is soon over plays to its end.
         grace_s = 2 * PIECE_S if self.steering.limits.acceleration_per_s2 else 0
-        while not self.scanner.finished():
+        asked_s = np.inf
+        while True:
             left_s = end_s - clock.now_ns() / 1e9
+            if left_s <= 0 or asked_s - left_s >= _ASK_EVERY_S:
+                if self.scanner.finished():
+                    return
+                asked_s = left_s
             if not 0 < left_s < grace_s:
                 self.stop.check()
             if left_s < -_LATE_S:

@@ -1,5 +1,6 @@
 """The computer moves, waits and counts, one visit at a time."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ _NO_PHOTONS = np.empty(0, PHOTON)
 class SteppedExecutor:
     steering: Steering
     gating: Gating
+    overheads_s: deque[float]
+    """What recent gates took beyond their time, as for replies. A deadline allows for the worst."""
 
     def run(self, course: Course, stop: Stop) -> Iterator[Visits]:
         clock, rows, waits_ns = self.steering.clock, course.rows(), nanoseconds(course.waits_s)
@@ -28,13 +31,15 @@ class SteppedExecutor:
             # A detector that will not gate for as long as is asked repeats the gate that it has.
             gate_s = self.gating.set(dwell_s := float(course.dwell_s[index]))
             gates = max(1, round(dwell_s / gate_s))
-            if clock.now_ns() / 1e9 + moves_s[index] + gates * gate_s > course.deadline_s:
+            due_s = clock.now_ns() / 1e9 + moves_s[index] + gates * gate_s
+            if due_s + gates * max(self.overheads_s, default=0) > course.deadline_s:
                 return
             with stop.abortable(by_signal=3):  # a last resort, for a driver that hangs
                 self.steering.travel(float(x), float(y), stop)
             with stop.abortable():
                 pause(clock, int(waits_ns[index]), stop)
                 counts, photons, gates = self._expose(gates, course.timing, stop)
+            self.overheads_s.append(max(clock.now_ns() / 1e9 - due_s, 0) / gates)
             visit = rows[index]
             visit["counts"], visit["photon_rows"] = counts, len(photons)
             visit["dwell_s"], visit["time_s"] = gates * gate_s, clock.now_ns() / 1e9

@@ -40,6 +40,8 @@ class Dialect:
     marker_query: str
     """A harmless question whose answer looks like no other."""
     is_marker: Callable[[str], object]
+    echoes: bool = False
+    """Each reply comes between the command and a prompt."""
 
 
 class Link:
@@ -80,10 +82,10 @@ class Link:
             self.send(probe)
             reply = self._listen(self.timeout_s, until=answer)
             lines = [line.strip() for line in reply.decode("latin-1").splitlines()]
-            if probe in lines or b"OK>" in reply:
+            if not self.dialect.echoes and (probe in lines or b"OK>" in reply):
                 raise DeviceError(f"{self} repeats each command: switch its echo off")
             if found := [line for line in lines if re.fullmatch(answer, line, re.I)]:
-                if heard or len(list(filter(None, lines))) > 1:
+                if heard or len(list(filter(None, lines))) > 1 + 2 * self.dialect.echoes:
                     log.warning(
                         "%s still held bytes left by an earlier program; they were dropped", self
                     )

@@ -11,6 +11,7 @@ from pimae.calibration.fitting import PoorFit
 from pimae.core.calibration import Calibration
 from pimae.core.geometry import Aim, Grid
 from pimae.reconstruction.metrics import psnr_db
+from pimae.reconstruction.run_points import run_cloud
 from pimae.sim.mirror import Mirror
 from pimae.sim.physics import Physics
 
@@ -93,7 +94,7 @@ def test_calibration_restores_the_picture_and_the_wall(measured):
 
     # Applied later, to a run that was acquired without it.
     raw = pimae.acquire("wall.zarr", timing=True, scene="wall", simulator=FLAWS, seed=0).visits
-    cloud = pimae.exporting.run_cloud(pimae.reconstruct("wall.zarr", calibration=measured))
+    cloud = run_cloud(pimae.reconstruct("wall.zarr", calibration=measured))
     assert np.median(cloud.xyz[:, 1]) == pytest.approx(2, abs=0.002)
     assert pimae.Run("wall.zarr").visits.tobytes() == raw.tobytes()
 

@@ -1,0 +1,162 @@
+"""Analog galvos on two outputs of an NI card, with markers for a time tagger."""
+
+import logging
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.instrument.drivers import driver
+from pimae.instrument.drivers.galvos import GALVO_KEYS, full_scale_v
+from pimae.instrument.executors.marked import marker_ticks
+from pimae.instrument.links.daqmx import Daqmx, parsed
+from pimae.instrument.protocols import ScannerTraits, Waveform
+
+log = logging.getLogger("pimae")
+_SETTLE_S = 6e-4  # half as long again as the small-step response of Thorlabs' larger galvos
+_RATE_MARGIN = 0.9  # some versions of NI's driver have overstated the highest rate
+_OFF_CENTRE_V = 0.02
+_TEMPLATE = f"""\
+address = "Dev1/ao0:1"      # the first output drives x, the second y
+{GALVO_KEYS}\
+# pixel_marker = "Dev1/port0/line1"   # to a time tagger's marker input
+# line_marker = "Dev1/port0/line2"    # a pulse at each row's first pixel, for other equipment
+"""
+
+
+@driver("scanner", "ni-daq", template=_TEMPLATE)
+@dataclass
+class NiDaq:
+    address: str
+    volts_per_degree: float
+    max_angle_deg: float
+    """Mechanical angle at a command of 1."""
+    pixel_marker: str | None = None
+    line_marker: str | None = None
+    server: str | None = None
+
+    def __post_init__(self) -> None:
+        self._full_scale_v = full_scale_v(self.volts_per_degree, self.max_angle_deg)
+        self.traits = ScannerTraits(
+            _SETTLE_S, needs_slew_limit=True, full_scale_deg=2 * self.max_angle_deg
+        )
+        pair = r"ao(\d+)(?::(?:ao)?|\s*,\s*/?\1/ao)(\d+)"
+        device, *outputs = parsed("address", self.address, pair, "Dev1/ao0:1").groups()
+        self._outputs = [int(number) for number in outputs]
+        apart = abs(self._outputs[0] - self._outputs[1])
+        if not apart or (":" in self.address and apart > 1):
+            raise InputError(f'address is "{self.address}", but must name two outputs')
+        self._marker_lines = {
+            key: int(parsed(key, line, r"port0/line(\d+)", f"{device}/port0/line1")[2])
+            for key in ("pixel_marker", "line_marker")
+            if (line := getattr(self, key))
+        }
+        self.sample_clock = f"/{device}/ao/SampleClock"
+        self.sends_markers = bool(self.pixel_marker)
+        self._card = Daqmx(device, self.server)
+        self._tasks: list[Any] = []
+        self._holding: Any = None
+        self._ticks_s: dict[float, float] = {}
+
+    def open(self) -> str:
+        identity = self._card.open()
+        self._at = self._measured()
+        if math.hypot(*self._at) * self._full_scale_v > _OFF_CENTRE_V:
+            log.warning("%s was left off centre by an earlier program; parking it", self.address)
+        return identity
+
+    def found_at(self) -> tuple[float, float]:
+        return self._at
+
+    def _measured(self) -> tuple[float, float]:
+        """The card's inputs can look at its own outputs."""
+        card = self._card
+        with card.doing("measure its outputs"), card.task() as task:
+            for output in self._outputs:
+                name = f"{card.device}/_ao{output}_vs_aognd"
+                task.ai_channels.add_ai_voltage_chan(name, min_val=-10, max_val=10)
+            volts, reader = np.zeros(2), card.api.stream_readers.AnalogMultiChannelReader
+            reader(task.in_stream).read_one_sample(volts)
+        x, y = (volts / self._full_scale_v).tolist()
+        return x, y
+
+    def _add_outputs(self, task: Any) -> Any:
+        """Returns their writer."""
+        names = ",".join(f"{self._card.device}/ao{output}" for output in self._outputs)
+        # Always the widest range: a change of range moves the outputs.
+        task.ao_channels.add_ao_voltage_chan(names, min_val=-10, max_val=10)
+        return self._card.api.stream_writers.AnalogMultiChannelWriter(task.out_stream, False)
+
+    def _new_task(self) -> Any:
+        self._tasks.append(self._card.task())
+        return self._tasks[-1]
+
+    def _release(self) -> None:
+        self._holding = None
+        self._card.release(self._tasks)
+
+    def move_to(self, x: float, y: float) -> None:
+        volts = np.array([x, y]) * self._full_scale_v
+        with self._card.doing(f"set its outputs to {volts[0]:.5f} V and {volts[1]:.5f} V"):
+            if not self._holding:
+                self._release()
+                writer = self._add_outputs(task := self._new_task())
+                task.start()
+                self._holding = writer
+            self._holding.write_one_sample(volts)
+
+    def nearest_tick_s(self, tick_s: float) -> float:
+        card = self._card
+        if tick_s not in self._ticks_s:
+            with card.doing(f"time ticks of {tick_s:g} s"), card.task() as task:
+                self._add_outputs(task)
+                card.clock(task, 1e-3, 2)
+                most_hz = _RATE_MARGIN * task.timing.samp_clk_max_rate
+                card.clock(task, max(tick_s, 1 / most_hz), 2)
+                self._ticks_s[tick_s] = 1 / task.timing.samp_clk_rate
+        return self._ticks_s[tick_s]
+
+    def start(self, waveform: Waveform) -> None:
+        card, ticks = self._card, len(waveform.commands)
+        self._release()
+        self._end: tuple[float, float] | None = None
+        self._waveform = waveform
+        with card.doing(f"play {ticks} samples, {waveform.tick_s:g} s apart"):
+            if self._marker_lines:
+                self._start_markers(waveform)
+            writer = self._add_outputs(task := self._new_task())
+            card.clock(task, waveform.tick_s, ticks)
+            writer.write_many_sample(np.ascontiguousarray(waveform.commands.T * self._full_scale_v))
+            task.start()  # the clock's owner starts last, and is released first
+
+    def _start_markers(self, waveform: Waveform) -> None:
+        card, task = self._card, self._new_task()
+        port = np.zeros(len(waveform.commands), np.uint32)
+        pulses = {
+            "pixel_marker": marker_ticks(waveform),
+            "line_marker": waveform.opens[waveform.starts_row],
+        }
+        for key, line in self._marker_lines.items():
+            port[pulses[key]] |= np.uint32(1 << line)
+        task.do_channels.add_do_chan(",".join(getattr(self, key) for key in self._marker_lines))
+        card.clock(task, waveform.tick_s, len(port), self.sample_clock)
+        writer = card.api.stream_writers.DigitalSingleChannelWriter(task.out_stream, False)
+        writer.write_many_sample_port_uint32(port)
+        task.start()
+
+    def finished(self) -> bool:
+        with self._card.doing("say whether it has finished"):
+            if self._tasks[-1].is_task_done():
+                self._end = tuple(self._waveform.commands[-1].tolist())
+        return self._end is not None
+
+    def halt(self) -> tuple[float, float]:
+        self._release()
+        return self._end or self._measured()
+
+    def close(self) -> None:
+        """The outputs have no off switch, and go on holding the centre."""
+        self._release()
+        self._card.close()

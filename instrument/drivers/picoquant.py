@@ -1,0 +1,234 @@
+"""PicoQuant MultiHarp, HydraHarp 400 and PicoHarp 330 in T3 mode, through the maker's library."""
+
+import ctypes
+import math
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from pimae.core.errors import DeviceError
+from pimae.core.frame import Timebase
+from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
+from pimae.instrument.executors.marked import Tagger, Tags
+from pimae.instrument.links.link import wire_log
+from pimae.instrument.protocols import DataLost
+
+
+class _Model(NamedTuple):
+    prefix: str
+    windows_library: str
+    linux_library: str
+    highest_sync_hz: float
+    """After the divider."""
+
+
+_MODELS = {
+    "multiharp": _Model("MH_", "mhlib64.dll", "libmh150.so", 78e6),
+    "hydraharp400": _Model("HH_", "hhlib64.dll", "libhh400.so", 12.5e6),
+    "picoharp330": _Model("PH330_", "PH330Lib.dll", "libph330.so", 40e6),
+}
+_T3, _BINS, _SYNCS_A_WRAP = 3, 2**15, 2**10
+_SPECIAL, _OVERFLOW = 0x40, 0x7F
+_BUFFER_RECORDS, _HYDRAHARP_RECORDS = 2**20, 2**17
+_LONGEST_MS = 360_000_000
+_RATE_METER_S, _LATE_READS = 0.15, 6
+_ZERO_CROSS_MV = 10
+_LOSSES = {
+    0x02: "its FIFO ran full; lower the count rate",
+    0x04: "it lost the laser's sync; check the cable and sync_threshold_v",
+    0x10: "it reports a hardware error",
+    0x40: "it dropped counts; lower the count rate",
+}
+_TEMPLATE = """\
+model = "multiharp"         # or "hydraharp400", or "picoharp330"
+threshold_v = -0.1          # negative for falling edges; attenuate TTL pulses
+sync_threshold_v = -0.1
+laser_period_ns = 25
+# channel = 1
+# marker_channel = 1        # for the scanner's pixel_marker
+# address = 0               # which of several devices, from 0 to 7
+# library = "mhlib64.dll"   # the maker's library, if the system does not find it
+"""
+
+
+def decode_t3(records: np.ndarray, channel: int, marker_bit: int, wraps: int) -> tuple[Tags, int]:
+    """Times are counts of sync pulses. `wraps` of that count come in, and go on to the next call.
+
+    From the top, a record's bits are: special 1, channel 6, bin 15, sync count 10.
+    """
+    kinds, syncs = (records >> 25).astype(np.uint8), records & _SYNCS_A_WRAP - 1
+    wrapped = np.cumsum(np.maximum(syncs, 1) * (kinds == _OVERFLOW), dtype=np.int64)
+    times = (wrapped + wraps) * _SYNCS_A_WRAP + syncs
+    photons = np.flatnonzero(kinds == channel)
+    markers = (
+        times[kinds & (0x70 | marker_bit) == _SPECIAL | marker_bit] if marker_bit else times[:0]
+    )
+    tags = Tags(markers, times[photons], records[photons] >> 10 & _BINS - 1)
+    return tags, wraps + int(wrapped[-1:].sum())
+
+
+@driver("detector", "picoquant", template=_TEMPLATE)
+@dataclass
+class PicoQuant(Tagger):
+    model: Literal["multiharp", "hydraharp400", "picoharp330"]
+    threshold_v: float
+    sync_threshold_v: float
+    laser_period_ns: float
+    channel: int = 1
+    marker_channel: Literal[0, 1, 2, 3, 4] = 1
+    bin_ps: float = 0
+    """At least this wide. Bins are widened anyway until they cover the laser's period."""
+    address: Literal[0, 1, 2, 3, 4, 5, 6, 7] = 0
+    library: str | None = None
+    timeout_s: float = 2.0
+
+    def __post_init__(self) -> None:
+        low_v, high_v = (-1, 0) if self.model == "hydraharp400" else (-1.2, 1.2)
+        require_between("threshold_v", self.threshold_v, low_v, high_v)
+        require_between("sync_threshold_v", self.sync_threshold_v, low_v, high_v)
+        require_between("laser_period_ns", self.laser_period_ns, 1, 1e7)
+        require_between("channel", self.channel, 1, 64)
+        require_between("timeout_s", self.timeout_s, 0.001, 3600)
+        self._model = _MODELS[self.model]
+        excess = 1e9 / self.laser_period_ns / self._model.highest_sync_hz
+        self._divider = 2 ** max(math.ceil(math.log2(excess)), 0)
+        self.api: Any = None
+        self._opened = self._measuring = False
+
+    def _call(self, name: str, *arguments: Any) -> None:
+        numbers = [each for each in arguments if isinstance(each, int)]
+        wire_log.debug("%s <- %s%s", self.model, name, numbers)
+        if (code := getattr(self.api, self._model.prefix + name)(self.address, *arguments)) < 0:
+            words = ctypes.create_string_buffer(80)
+            getattr(self.api, f"{self._model.prefix}GetErrorString")(words, code)
+            hint = ". Is it plugged in, and not in use?" if name == "OpenDevice" else ""
+            raise DeviceError(
+                f"the {self.model} refused {name}{numbers or ''}: "
+                f"{words.value.decode('latin-1')} ({code}){hint}"
+            )
+
+    def _get(self, name: str, *before: Any, kind: Any = ctypes.c_int) -> Any:
+        answer = kind()
+        self._call(name, *before, ctypes.byref(answer))
+        return answer.value
+
+    def _load(self) -> Any:
+        usual = (
+            self._model.windows_library if sys.platform == "win32" else self._model.linux_library
+        )
+        try:
+            api = ctypes.CDLL(self.library or usual)
+            getattr(api, f"{self._model.prefix}OpenDevice")
+        except (OSError, AttributeError) as error:
+            raise DeviceError(
+                f"the {self.model} needs PicoQuant's library {usual}: install the one that came "
+                f"with the device, or give its path as `library` ({error})"
+            ) from error
+        return api
+
+    def open(self) -> str:
+        self.api = self.api or self._load()
+        self._records = np.empty(_BUFFER_RECORDS, np.uint32)
+        self._call("OpenDevice", serial := ctypes.create_string_buffer(16))
+        self._opened = True
+        self._call("Initialize", _T3, 0)
+        self._set_inputs()
+        self._set_bins()
+        self._call("SetMarkerEdges", 1, 1, 1, 1)
+        self._call("SetMarkerHoldoffTime", 200)  # ns: against ringing, and far below a gate
+        time.sleep(_RATE_METER_S)
+        rate_hz = self._get("GetSyncRate")
+        if abs(rate_hz * self.laser_period_ns / 1e9 - 1) > 0.01 + 10 / max(rate_hz, 100):
+            raise DeviceError(
+                f"the {self.model} counts {rate_hz:,} sync pulses a second, but laser_period_ns "
+                f"means {1e9 / self.laser_period_ns:,.0f}; check that, the sync cable and "
+                "sync_threshold_v"
+            )
+        # The rate meter counts for 0.1 s, which is too coarse for a slow laser.
+        rate_hz = rate_hz if rate_hz > 1e5 else 1e9 / self.laser_period_ns
+        self._period_ps, self._units_per_s = 1e12 / rate_hz, rate_hz / self._divider
+        return f"PicoQuant {self.model} {serial.value.decode('latin-1')}"
+
+    def _set_inputs(self) -> None:
+        if self.model == "hydraharp400":
+            self._call("Calibrate")
+        self._call("SetSyncDiv", self._divider)
+        inputs = (
+            ("Sync", (), self.sync_threshold_v),
+            ("Input", (self.channel - 1,), self.threshold_v),
+        )
+        for name, channel, level_v in inputs:
+            if self.model == "hydraharp400":
+                self._call(f"Set{name}CFD", *channel, round(-1000 * level_v), _ZERO_CROSS_MV)
+                continue
+            if self.model == "picoharp330":
+                self._call(f"Set{name}TrgMode", *channel, 0)  # an edge, not a constant fraction
+            self._call(f"Set{name}EdgeTrg", *channel, round(1000 * level_v), int(level_v > 0))
+        self._call("SetInputChannelEnable", self.channel - 1, 1)
+
+    def _set_bins(self) -> None:
+        """Photons later than the last bin are not recorded, so the bins must span a period."""
+        self._call("SetBinning", 0)
+        finest_ps = self._get("GetResolution", kind=ctypes.c_double)
+        needed_ps = max(1.01e3 * self.laser_period_ns * self._divider / _BINS, self.bin_ps)
+        self._call("SetBinning", max(math.ceil(math.log2(needed_ps / finest_ps)), 0))
+        self._tick_ps = self._get("GetResolution", kind=ctypes.c_double)
+
+    def timebase(self) -> Timebase:
+        return Timebase(self._tick_ps, self.laser_period_ns * 1000)
+
+    def set_dwell(self, dwell_s: float) -> float:
+        self._gate_s = min(max(round(dwell_s * 1000), 1), _LONGEST_MS) / 1000
+        return self._gate_s
+
+    def _begin(self, gate_s: float | None, timing: bool) -> None:
+        self._marker_bit = 0 if gate_s else 1 << self.marker_channel - 1
+        self._timing, self._wraps, self._empty_reads = timing, 0, 1
+        self._call("SetMarkerEnable", *(self._marker_bit >> bit & 1 for bit in range(4)))
+        self._measuring = True
+        self._call("StartMeas", round(gate_s * 1000) if gate_s else _LONGEST_MS)
+
+    def _gate_is_over(self) -> bool:
+        return bool(self._get("CTCStatus"))
+
+    def _flush(self) -> None:
+        self._empty_reads = _LATE_READS
+
+    def _tags(self) -> Iterator[Tags]:
+        most = (_HYDRAHARP_RECORDS,) * (self.model == "hydraharp400")
+        buffer, empty = self._records.ctypes.data_as(ctypes.c_void_p), 0
+        # A fast stream is never empty, and a stop must still be heard.
+        deadline_s = time.monotonic() + (0.02 if self._empty_reads == 1 else self.timeout_s)
+        while empty < self._empty_reads and time.monotonic() < deadline_s:
+            count = self._get("ReadFiFo", buffer, *most)
+            flags = self._get("GetFlags")
+            if why := [words for flag, words in _LOSSES.items() if flags & flag]:
+                raise DataLost(f"the {self.model} lost data: {why[0]}")
+            empty += not count
+            tags, self._wraps = decode_t3(
+                self._records[:count], self.channel - 1, self._marker_bit, self._wraps
+            )
+            yield tags._replace(ticks=self._folded(tags.ticks) if self._timing else None)
+            if len(tags.markers) and len(self._gates.markers) > len(self._gates.counts):
+                return
+
+    def _folded(self, bins: Any) -> np.ndarray:
+        """With a divided sync, the bins span several laser periods."""
+        if self._divider == 1:
+            return bins
+        return ((bins + 0.5) % (self._period_ps / self._tick_ps)).astype(np.int64)
+
+    def disarm(self) -> None:
+        if self._measuring:
+            self._measuring = False
+            self._call("StopMeas")
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened = False
+            self._call("CloseDevice")

@@ -1,0 +1,152 @@
+"""Swabian Time Taggers, through the maker's package, as a stream of raw tags."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from pimae.core.errors import DeviceError, InputError, PimaeError
+from pimae.core.frame import Timebase
+from pimae.core.tables import require_between
+from pimae.instrument.drivers import driver
+from pimae.instrument.executors.marked import Tagger, Tags
+from pimae.instrument.links.link import wire_log
+from pimae.instrument.protocols import DataLost
+
+_BUFFER_TAGS = 2**23
+_TEMPLATE = """\
+# address = "2138000XYZ"    # its serial number; by default, the first that is plugged in
+threshold_v = 0.5           # about half the height of the detector's pulse
+# channel = 1               # a negative number means falling edges
+# marker_channel = 3        # for the scanner's pixel_marker
+# sync_channel = 2          # for --timing: the laser's sync pulses
+# sync_threshold_v = 0.5
+# laser_period_ns = 12.5    # for --timing
+# bin_ps = 10
+"""
+
+
+@driver("detector", "swabian", template=_TEMPLATE)
+@dataclass
+class Swabian(Tagger):
+    address: str = ""
+    threshold_v: float = 0.5
+    channel: int = 1
+    sync_channel: int = 2
+    sync_threshold_v: float = 0.5
+    marker_channel: int = 3
+    marker_threshold_v: float = 0.5
+    laser_period_ns: float | None = None
+    bin_ps: int = 10
+    timeout_s: float = 5.0
+
+    def __post_init__(self) -> None:
+        self._levels = [(self.channel, self.threshold_v)]
+        if self.marker_channel:
+            self._levels.append((self.marker_channel, self.marker_threshold_v))
+        if self.laser_period_ns is not None:
+            require_between("laser_period_ns", self.laser_period_ns, 1, 1e8)
+            self._levels.append((self.sync_channel, self.sync_threshold_v))
+        if len({abs(channel) for channel, _ in self._levels} - {0}) < len(self._levels):
+            raise InputError("channel, sync_channel and marker_channel must be different inputs")
+        for _, level_v in self._levels:
+            require_between("a threshold in volts", level_v, -2.5, 2.5)
+        require_between("bin_ps", self.bin_ps, 1)
+        require_between("timeout_s", self.timeout_s, 0.001, 3600)
+        self._units_per_s = 1e12
+        self.api: Any = None
+        self._tagger: Any = None
+        self._stream: Any = None
+
+    @contextmanager
+    def _doing(self, what: str) -> Iterator[None]:
+        wire_log.debug("Time Tagger <- %s", what)
+        try:
+            yield
+        except (RuntimeError, ValueError) as error:
+            raise DeviceError(f"the Time Tagger could not {what}: {error}") from error
+
+    def open(self) -> str:
+        try:
+            self.api = self.api or import_module("Swabian.TimeTagger")
+        except ImportError as error:
+            raise PimaeError(
+                "a Time Tagger needs its maker's package: run `pip install Swabian-TimeTagger`"
+            ) from error
+        with self._doing("be opened; is it plugged in, and not in use by another program?"):
+            self._tagger = self.api.createTimeTagger(self.address)
+        with self._doing(f"set its channels and trigger levels to {self._levels}"):
+            for channel, level_v in self._levels:
+                self._tagger.setTriggerLevel(abs(channel), level_v)
+            return f"Swabian {self._tagger.getModel()} {self._tagger.getSerial()}"
+
+    def set_dwell(self, dwell_s: float) -> float:
+        self._gate_s = dwell_s
+        return dwell_s
+
+    def timebase(self) -> Timebase:
+        if self.laser_period_ns is None:
+            raise InputError("timing with a Time Tagger needs laser_period_ns in the rig file")
+        return Timebase(self.bin_ps, self.laser_period_ns * 1000)
+
+    def _begin(self, gate_s: float | None, timing: bool) -> None:
+        self._period_ps = self.timebase().period_ps if timing else None
+        self._unpaired = np.empty(0, np.int64)
+        channels = [self.channel] + [self.sync_channel] * timing
+        channels += [self.marker_channel] * (gate_s is None)
+        with self._doing(f"stream channels {channels}" + (f" for {gate_s:g} s" if gate_s else "")):
+            # Only the laser pulse after each photon is sent, or the link could not keep up.
+            self._tagger.setConditionalFilter([self.channel] * timing, [self.sync_channel] * timing)
+            self._stream = self.api.TimeTagStream(self._tagger, _BUFFER_TAGS, channels)
+            self._flush()  # tags from before the mirror's move must not reach this gate
+            if gate_s:
+                self._stream.startFor(round(gate_s * 1e12), True)
+
+    def _flush(self) -> None:
+        with self._doing("catch up"):
+            if not self._tagger.sync(round(self.timeout_s * 1000)):
+                raise DataLost(f"the Time Tagger is more than {self.timeout_s:g} s behind")
+
+    def _gate_is_over(self) -> bool:
+        return not self._stream.isRunning()
+
+    def _tags(self) -> Iterator[Tags]:
+        with self._doing("give its tags"):
+            data = self._stream.getData()
+            times, channels, kinds = data.getTimestamps(), data.getChannels(), data.getEventTypes()
+        wire_log.debug("Time Tagger -> %d tags", len(times))
+        if kinds.any() or len(times) >= _BUFFER_TAGS:
+            raise DataLost("the Time Tagger overflowed and dropped tags; lower the count rate")
+        markers, photons = times[channels == self.marker_channel], times[channels == self.channel]
+        if not self._period_ps:
+            yield Tags(markers, photons)
+            return
+        photons, pulses = np.r_[self._unpaired, photons], times[channels == self.sync_channel]
+        paired = np.searchsorted(photons, pulses[-1], "right") if len(pulses) else 0
+        photons, self._unpaired = photons[:paired], photons[paired:]
+        ahead_ps = pulses[np.searchsorted(pulses, photons)] - photons
+        waiting_ps = times[-1:] - self._unpaired[:1] if len(times) else times
+        if np.r_[ahead_ps, waiting_ps].max(initial=0) > 1.5 * self._period_ps:
+            raise DataLost(
+                f"the Time Tagger lost the laser's sync on channel {self.sync_channel}; check its "
+                "cable, sync_threshold_v and laser_period_ns"
+            )
+        yield Tags(markers, photons, (-ahead_ps % self._period_ps // self.bin_ps).astype(np.int64))
+
+    def timestamps_s(self) -> np.ndarray:
+        times = np.concatenate([tags.photons for tags in self._tags_of_one_gate(False)])
+        return (times - times[:1]) * 1e-12
+
+    def disarm(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream is not None:
+            with self._doing("stop"):
+                stream.stop()
+
+    def close(self) -> None:
+        tagger, self._tagger = self._tagger, None
+        if tagger is not None:
+            self.api.freeTimeTagger(tagger)

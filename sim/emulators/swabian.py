@@ -1,0 +1,97 @@
+"""An emulated Swabian Time Tagger. The maker's own virtual one needs a licence from a real one.
+
+It stands for the package, the tagger and its one stream at once, under the maker's names.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pimae.sim.emulators.tagging import EmulatedTagger
+
+_INPUTS = 8
+_OVERFLOW_BEGINS = 2
+_HIGHEST_TAG_RATE_HZ = 8.5e6  # of the Time Tagger 20's USB link
+
+
+class Buffer(NamedTuple):
+    times: np.ndarray
+    channels: np.ndarray
+    kinds: np.ndarray
+
+    def getTimestamps(self) -> np.ndarray:
+        return self.times
+
+    def getChannels(self) -> np.ndarray:
+        return self.channels
+
+    def getEventTypes(self) -> np.ndarray:
+        return self.kinds
+
+
+class TimeTagger(EmulatedTagger):
+    drivers = ("swabian",)
+    _filtered: list[int]
+
+    def createTimeTagger(self, serial: str = "") -> "TimeTagger":
+        if self.in_use or not self.plugged_in:
+            raise RuntimeError("No TimeTagger connected.")
+        self.in_use, self._filtered = True, []
+        return self
+
+    def freeTimeTagger(self, tagger: "TimeTagger") -> None:
+        self.in_use = self.listening = False
+
+    def getModel(self) -> str:
+        return "Time Tagger"
+
+    def getSerial(self) -> str:
+        return "EMULATED"
+
+    def setTriggerLevel(self, channel: int, voltage: float) -> None:
+        if not 1 <= channel <= _INPUTS:
+            raise ValueError(f"Channel {channel} is not a valid input")
+
+    def setConditionalFilter(self, trigger: list[int], filtered: list[int]) -> None:
+        self._filtered = filtered
+
+    def sync(self, timeout: int = -1) -> bool:
+        return self.plugged_in
+
+    def TimeTagStream(
+        self, tagger: "TimeTagger", n_max_events: int, channels: list[int]
+    ) -> "TimeTagger":
+        self._most, self._channels = n_max_events, channels
+        self.begin_stream()
+        return self
+
+    def startFor(self, capture_duration: int, clear: bool = True) -> None:
+        self.hear_gate(capture_duration / 1e12, click_by_click=len(self._channels) == 1)
+
+    def isRunning(self) -> bool:
+        return self.listening
+
+    def stop(self) -> None:
+        self.listening = False
+
+    def getData(self) -> Buffer:
+        heard, period_ps = self.take(), self.bench.physics.period_ps
+        sync = self.settings.get("sync_channel", 2)
+        pulses = np.unique(np.ceil(heard.photons / period_ps)) * period_ps
+        if self.fault == "lost-sync":
+            pulses = pulses[: len(pulses) // 2]
+        inputs = {
+            self.settings.get("channel", 1): heard.photons,
+            self.settings.get("marker_channel", 3): heard.markers,
+        }
+        if self.settings.get("laser_period_ns"):
+            inputs[sync] = pulses
+        inputs = {channel: times for channel, times in inputs.items() if channel in self._channels}
+        times = np.concatenate(list(inputs.values())).round().astype(np.int64)
+        channels = np.repeat(list(inputs), [len(each) for each in inputs.values()])
+        order = np.argsort(times, kind="stable")[: self._most]
+        kinds = np.zeros(len(order), np.uint8)
+        flooded = sync in inputs and sync not in self._filtered
+        if self.fault == "fifo-full" or (flooded and 1e12 / period_ps > _HIGHEST_TAG_RATE_HZ):
+            order, kinds = order[::2], kinds[::2] + _OVERFLOW_BEGINS
+        return Buffer(times[order], channels[order], kinds)
