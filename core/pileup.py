@@ -11,10 +11,11 @@ def coates(photons: Photons, exposure_s: np.ndarray | None, dead_time_s: float =
     Rows must be sorted by pixel and tick, and `exposure_s` is the frame's. Without a known
     period and exposure nothing changes.
     """
-    counts, period_ps = photons.count.astype(float), photons.timebase.period_ps
-    if not period_ps or exposure_s is None or not len(counts):
-        return counts
-    _, first, owner = np.unique(photons.pixel, return_index=True, return_inverse=True)
+    period_ps = photons.timebase.period_ps
+    if not period_ps or exposure_s is None or not len(photons.count):
+        return photons.count
+    counts, begins = photons.count.astype(float), np.diff(photons.pixel, prepend=-1) > 0
+    first, owner = np.flatnonzero(begins), np.cumsum(begins) - 1
     earlier = np.cumsum(counts) - counts
     earlier -= earlier[first][owner]
     totals = np.bincount(owner, counts)[owner]

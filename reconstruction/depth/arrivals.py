@@ -64,8 +64,8 @@ def _time_axis(photons: Photons, sigma_ps: float) -> tuple[np.ndarray, float, fl
     tick_ps, period_ps = photons.timebase.tick_ps, photons.timebase.period_ps
     time_ps = photons.tick * float(tick_ps)
     if not period_ps:
-        start_ps = float(time_ps.min()) if len(time_ps) else 0.0
-        time_ps -= start_ps
+        if start_ps := float(photons.tick.min()) * tick_ps if len(time_ps) else 0.0:
+            time_ps -= start_ps
         return time_ps, start_ps, max(time_ps.max(initial=0) + tick_ps, 40 * sigma_ps)
     coarse = np.bincount((time_ps * (32 / period_ps)).astype(int) % 32, photons.count, 32)
     # Where the period's own start is busy, the cut goes to the quiet part nearest to it.
@@ -105,10 +105,11 @@ def read_arrivals(frame: Frame, calibration: Calibration, gate: Gate | None) -> 
     assert frame.photons is not None
     photons = frame.photons
     if not _in_order(photons.pixel, photons.tick):
-        photons = photons.summed()
+        key = photons.pixel * (photons.tick.max() + 1.0) + photons.tick
+        photons = photons.where(np.argsort(key, kind="stable"))
     response = choose_response(photons, frame.mask.shape[1], calibration)
     time_ps, start_ps, span_ps = _time_axis(photons, response.sigma_ps)
-    weight = coates(photons, frame.exposure_s, calibration.dead_time_s or 0)
+    weight = coates(photons, frame.exposure_s, calibration.dead_time_s or 0).astype(np.float32)
     order: np.ndarray | slice = slice(None)
     if photons.timebase.period_ps and not _in_order(photons.pixel, time_ps):
         order = np.argsort(photons.pixel * span_ps + time_ps, kind="stable")

@@ -1,6 +1,6 @@
 """Many pixels' histograms, kept sparse: one sorted list of times, searched by bisection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(values, return_inverse=True)
     occurs = np.bincount(values) > 0
     place = np.cumsum(occurs, dtype=np.int32) - 1
-    return np.flatnonzero(occurs), values if occurs.all() else place[values]
+    return np.flatnonzero(occurs), place[values]
 
 
 def block_summer(shape: tuple[int, ...], side_px: int) -> tuple[sparse.csr_array, tuple[int, int]]:
@@ -46,26 +46,36 @@ class Histograms:
 
     def where(self, keep: np.ndarray) -> "Histograms":
         rows = np.flatnonzero(keep)
-        kept = (column[rows] for column in (self.pixel, self.time_ps, self.weight))
-        return Histograms(*kept, self.pixels, self.tick_ps, self.bin_ps)
+        return replace(
+            self, pixel=self.pixel[rows], time_ps=self.time_ps[rows], weight=self.weight[rows]
+        )
 
     @cached_property
     def binned(self) -> tuple[sparse.csr_array, np.ndarray]:
-        """Photons by pixel and bin, with a column for each bin that has any; and those bins."""
-        bins, column = distinct((self.time_ps * ((1 + 1e-12) / self.bin_ps)).astype(np.int64))
-        starts = np.searchsorted(self.pixel, np.arange(self.pixels + 1))
-        parts = self.weight.astype(np.float32), column.astype(np.int32), starts.astype(np.int32)
+        """Photons by pixel and bin, and the bin of each column. Empty bins may have none."""
+        bins_per_ps = (1 + 1e-12) / self.bin_ps
+        if (count := int(self._latest_ps * bins_per_ps) + 1) < len(self.time_ps) / 16:
+            bins, column = np.arange(count), np.empty(len(self.time_ps), np.int32)
+            np.multiply(self.time_ps, bins_per_ps, out=column, casting="unsafe")
+        else:
+            bins, column = distinct((self.time_ps * bins_per_ps).astype(np.int64))
+        starts = np.searchsorted(self.pixel, np.arange(self.pixels + 1)).astype(np.int32)
+        parts = self.weight, column.astype(np.int32, copy=False), starts
         return sparse.csr_array(parts, (self.pixels, len(bins))), bins
 
     def centre_ps(self, bins: np.ndarray) -> np.ndarray:
         return bins * self.bin_ps + (self.bin_ps - self.tick_ps) / 2
 
     @cached_property
+    def _latest_ps(self) -> float:
+        return float(self.time_ps.max(initial=0))
+
+    @property
     def _stride_ps(self) -> float:
-        return 2 * float(self.time_ps.max(initial=0)) + 100 * self.bin_ps
+        return 2 * self._latest_ps + 100 * self.bin_ps
 
     @cached_property
-    def keys(self) -> np.ndarray:
+    def _keys(self) -> np.ndarray:
         """Times that rise from row to row, as if the pixels came long after one another."""
         keys = self.pixel * self._stride_ps
         keys += self.time_ps
@@ -74,7 +84,7 @@ class Histograms:
     @cached_property
     def _cumulative(self) -> np.ndarray:
         cumulative = np.zeros(len(self.weight) + 1)
-        np.cumsum(self.weight, out=cumulative[1:])
+        np.cumsum(self.weight, dtype=float, out=cumulative[1:])
         return cumulative
 
     def _bounds(
@@ -82,7 +92,7 @@ class Histograms:
     ) -> list[np.ndarray]:
         start = pixel * self._stride_ps
         return [
-            np.searchsorted(self.keys, start + np.clip(t, -1, self._stride_ps - 2))
+            np.searchsorted(self._keys, start + np.clip(t, -1, self._stride_ps - 2))
             for t in (from_ps, to_ps)
         ]
 

@@ -51,13 +51,18 @@ class Sightings:
         inside &= (self.left < columns.stop) & (self.left + self.side_px > columns.start)
         return self.where(inside)
 
-    def bins(self, most: int | None = None) -> np.ndarray:
+    def bins(self, margin: int = _MARGIN_BINS, most: int | None = None) -> np.ndarray:
         """The occupied bins and those just beside them; if need be, only the `most` plainest."""
         seen, which = np.unique(self.bin, return_inverse=True)
-        beside = np.arange(-_MARGIN_BINS, _MARGIN_BINS + 1)
+        beside = np.arange(-margin, margin + 1)
         bins, place = np.unique((seen[:, None] + beside).ravel(), return_inverse=True)
         worth = np.bincount(place, np.bincount(which, self.worth).repeat(len(beside)))
         return np.sort(bins[np.argsort(-worth)[:most]])
+
+    def lit(self, arrivals: Arrivals) -> Arrivals:
+        """Without the photons at times when nothing shows anywhere."""
+        matrix, bins = arrivals.photons.binned
+        return arrivals.where(np.isin(bins, self.bins(2 * _MARGIN_BINS))[matrix.indices])
 
     def tiles(self, rows: slice, columns: slice) -> Iterator[tuple[Tile, np.ndarray]]:
         """Parts of the frame and their occupied bins. A deep scene gets smaller parts."""
@@ -79,7 +84,7 @@ class Sightings:
         )
         yield (
             Tile((source[0], source[1]), (kept[0], kept[1]), (rows, columns)),
-            near.bins(_MOST_BINS),
+            near.bins(most=_MOST_BINS),
         )
 
 

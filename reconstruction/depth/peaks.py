@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammainc
 
 from pimae.reconstruction.depth.arrivals import Arrivals
+from pimae.reconstruction.depth.histograms import Histograms
 
 CLEAR_PHOTONS = 5
 """A peak of this many stands, whatever the neighbours say."""
@@ -29,21 +30,29 @@ class Timing(NamedTuple):
     signal: np.ndarray
 
 
-def _bunched_rows(arrivals: Arrivals) -> np.ndarray:
-    """The rows that may be the middle of a peak. Most background is ruled out at little cost."""
+def _bunches(arrivals: Arrivals) -> tuple[Histograms, np.ndarray]:
+    """The photons that come close together, and which of their rows may be a peak's middle.
+
+    That rules out most background at little cost.
+    """
     photons, window_ps = arrivals.photons, 2 * arrivals.half_window_ps
     stray = arrivals.background_per_ps[arrivals.dwells > 0].mean() * window_ps
-    lag = min(2 + int(4 * np.sqrt(stray)), CLEAR_PHOTONS - 1)
-    bunched = photons.weight > 1.5
-    close = photons.keys[lag:] - photons.keys[:-lag] < window_ps
-    bunched[lag // 2 : lag // 2 + len(close)] |= close
-    return np.flatnonzero(bunched)
+    lag = min(2 + int(4 * np.sqrt(stray)), CLEAR_PHOTONS)
+    middle = photons.weight > (lag + 1) / 2
+    column = photons.binned[0].indices
+    # Unsigned, the step back from one pixel's last photon to the next one's first is far.
+    apart = (column[lag:] - column[:-lag]).view(np.uint32)
+    middle[lag // 2 : lag // 2 + len(apart)] |= apart <= round(window_ps / photons.bin_ps)
+    near = middle.copy()
+    for step in range(1, lag + 1):
+        near[step:] |= middle[:-step]
+        near[:-step] |= middle[step:]
+    return photons.where(near), middle[near]
 
 
 def strongest_peaks(arrivals: Arrivals) -> Peaks:
-    photons, half_ps = arrivals.photons, arrivals.half_window_ps
+    (photons, rows), half_ps = _bunches(arrivals), arrivals.half_window_ps
     peaks = Peaks(np.full(arrivals.dwells.shape, np.nan), np.zeros(arrivals.dwells.shape))
-    rows = _bunched_rows(arrivals)
     pixel, time_ps = photons.pixel[rows], photons.time_ps[rows]
     counted = photons.within(pixel, time_ps, half_ps)
     most = np.zeros(photons.pixels)

@@ -20,7 +20,6 @@ _PATCH_PX = 2
 # How much each source counts, as a power of its probabilities. They overlap, so none is whole.
 _BLOCKS_POWER = 0.7
 _OWN_POWER = 0.8
-_HEARD_POWER = 0.5
 
 
 class Pooled(NamedTuple):
@@ -74,7 +73,8 @@ def _pool_tile(arrivals: Arrivals, cube: Cube, edges: Edges) -> Pooled:
         for slope in (1, 1.5)
     )
     belief, ratios = _from_blocks(cube, block_steps, round(_BLOCK_PX * arrivals.spacing_px))
-    own = np.exp(cube.log_likelihood(ratios))
+    log_own = cube.log_likelihood(ratios)
+    own = np.exp(log_own)
     heard = propagate(own, edges, fine_steps)
     around = (np.abs(offset_ps) < 1.5 * bin_ps).astype(np.float32)
     foretold = np.vecdot(cube.counts @ around, heard) - cube.stray * (heard @ around.sum(0))
@@ -84,8 +84,8 @@ def _pool_tile(arrivals: Arrivals, cube: Cube, edges: Edges) -> Pooled:
     belief *= own
     belief *= heard
     chances = _over_patches(normalised(belief))
-    chances *= np.power(own, _OWN_POWER, out=own)
-    chances *= np.power(heard, _HEARD_POWER, out=heard)
+    chances *= np.exp(np.multiply(log_own, _OWN_POWER, out=own), out=own)
+    chances *= np.sqrt(heard, out=heard)
     return Pooled(*_moments(normalised(chances), cube.time_ps, offset_ps, sigma_ps), foretold)
 
 

@@ -47,9 +47,10 @@ def _sweep(lines: np.ndarray, breaks: np.ndarray, steps: np.ndarray, heard: np.n
     message, ones = np.ones_like(lines[0]), np.ones(states, np.float32)
     for number in range(len(lines) - 1):
         message *= lines[number]
-        message /= (message @ ones)[:, None]
+        message *= 1 / (message @ ones)[:, None]
         staying, breaking = message @ steps
-        message = staying + breaks[number] * breaking
+        message = np.multiply(breaking, breaks[number], out=breaking)
+        message += staying
         heard[number + 1] *= message
 
 
@@ -72,9 +73,11 @@ def propagate(own: np.ndarray, edges: Edges, steps: np.ndarray, rounds: int = 1)
     weighs going from one state to another along a surface, and across a break.
     After one round, nothing that a pixel hears has come from itself.
     """
-    steps, from_column = steps.astype(np.float32), np.ones_like(own)
-    for _ in range(rounds):
-        from_row = _along_columns((own * from_column).swapaxes(0, 1), edges.across.T, steps)
-        from_row = from_row.swapaxes(0, 1)
-        from_column = _along_columns(own * from_row, edges.down, steps)
-    return normalised(from_row * from_column)
+    steps, belief = steps.astype(np.float32), own
+    for later in reversed(range(rounds)):
+        from_row = _along_columns(belief.swapaxes(0, 1), edges.across.T, steps).swapaxes(0, 1)
+        heard = _along_columns(own * from_row, edges.down, steps)
+        if later:
+            belief = own * heard
+    heard *= from_row
+    return normalised(heard)

@@ -8,7 +8,7 @@ from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.reconstruction.depth.arrivals import Arrivals, read_arrivals
 from pimae.reconstruction.depth.gates import Gate
-from pimae.reconstruction.depth.occupancy import Sightings, sight_surfaces
+from pimae.reconstruction.depth.occupancy import sight_surfaces
 from pimae.reconstruction.depth.peaks import (
     CLEAR_PHOTONS,
     photons_at,
@@ -69,12 +69,16 @@ class Returns:
     pulse_sigma_ps: float
 
 
-def _find_layer(arrivals: Arrivals, edges: Edges, least: np.ndarray) -> tuple[Layer, Sightings]:
-    """The likeliest surface among those that give a pixel the photons in `least` or more."""
+def _find_layer(arrivals: Arrivals, edges: Edges, least: np.ndarray) -> tuple[Layer, Arrivals]:
+    """The likeliest surface among those that give a pixel the photons in `least` or more.
+
+    With it come the photons at occupied depths, among which any other surface must lie.
+    """
     peaks, sigma_ps = strongest_peaks(arrivals), arrivals.response.sigma_ps
     faint = peaks.photons < least
     peaks.time_ps[faint], peaks.photons[faint] = np.nan, 0
     sightings = sight_surfaces(arrivals, peaks, least)
+    arrivals = sightings.lit(arrivals)
     blocks = sightings.side_px > 1
     pooled = pool(arrivals, sightings if blocks.any() else sightings.where(blocks), edges, peaks)
 
@@ -95,14 +99,12 @@ def _find_layer(arrivals: Arrivals, edges: Edges, least: np.ndarray) -> tuple[La
     surface_ps = np.where(alone, timing.time_ps, surface_ps)
     return Layer(
         surface_ps, pooled.lean_ps * ~alone, pooled.doubt_ps * ~alone, alone, *timing
-    ), sightings
+    ), arrivals
 
 
-def _unexplained(arrivals: Arrivals, first: Layer, sightings: Sightings) -> Arrivals:
-    """The photons at occupied depths that the first surface, with its tail, does not explain."""
-    (matrix, bins), response = arrivals.photons.binned, arrivals.response
-    arrivals = arrivals.where(np.isin(bins, sightings.bins())[matrix.indices])
-    pixel = arrivals.photons.pixel
+def _unexplained(arrivals: Arrivals, first: Layer) -> Arrivals:
+    """The photons that the first surface, with its tail, does not explain."""
+    pixel, response = arrivals.photons.pixel, arrivals.response
     offset_ps = arrivals.photons.time_ps - first.surface_ps.ravel()[pixel]
     floor = arrivals.background_per_ps / np.maximum(first.signal, 0.1) + 0.002 / response.sigma_ps
     apart = np.abs(offset_ps) > _RESOLVED_SIGMAS * response.sigma_ps
@@ -116,9 +118,9 @@ def find_returns(
     """`intensity` is the filled-in picture, whose edges tell where surfaces may end."""
     arrivals, mask = read_arrivals(frame, calibration, gate), frame.mask
     edges = edges_of(intensity, arrivals.spacing_px)
-    first, sightings = _find_layer(arrivals, edges, np.zeros(mask.shape))
+    first, arrivals = _find_layer(arrivals, edges, np.zeros(mask.shape))
     least = _WEAKEST_SECOND_SHARE * first.photons
-    second, _ = _find_layer(_unexplained(arrivals, first, sightings), edges, least)
+    second, _ = _find_layer(_unexplained(arrivals, first), edges, least)
     # Behind a see-through layer the stronger return changes from pixel to pixel, so there the
     # nearer one always comes first. Within a gate the user has chosen the layer already.
     see_through = arrivals.local_mean(np.isfinite(second.surface_ps)) > _LAYER_SHARE

@@ -50,10 +50,10 @@ class _Samples:
 
     def _sums(self, pixel: np.ndarray, offsets: np.ndarray, terms: np.ndarray) -> np.ndarray:
         near = pixel + offsets[:, None]
-        step = (self.surface.take(near) - self.surface[pixel]).astype(np.float32)
-        weight = self.weight.take(near)
-        variance = 1 / (self.weight[pixel] + 0.3) + 1 / (weight + 0.3)
-        weight *= step**2 < np.minimum(_AGREEING_STDS**2 * variance, _SAME_SURFACE_SIGMAS**2)
+        step, weight = self.surface.take(near), self.weight.take(near)
+        step -= self.surface[pixel]
+        allowed = _AGREEING_STDS * np.sqrt(2 / (self.weight[pixel] + 0.3))
+        weight *= np.abs(step) < np.minimum(allowed, _SAME_SURFACE_SIGMAS)
         step += self.miss.take(near)
         pull = weight * step
         excess = pull * step - np.sign(weight)
@@ -95,18 +95,21 @@ def fit_planes(layer: Layer, mask: np.ndarray, sigma_ps: float) -> Timed:
     if not (found := mask & np.isfinite(layer.surface_ps)).any():
         return timed
     margin_px = int(_REACH_WIDTHS * _WIDTHS_PX[-1])
+    # Single precision is quicker. What it rounds away from the surface is kept in the miss.
+    origin_ps = layer.surface_ps[found][0]
+    surface = ((layer.surface_ps - origin_ps) / sigma_ps).astype(np.float32)
+    surface_ps = origin_ps + surface.astype(float) * sigma_ps
     surface, miss, weight = (
-        np.pad(np.nan_to_num(plane), margin_px).ravel()
+        np.pad(np.nan_to_num(plane.astype(np.float32)), margin_px).ravel()
         for plane in (
-            layer.surface_ps / sigma_ps,
-            (layer.time_ps - layer.surface_ps) / sigma_ps,
+            surface,
+            (layer.time_ps - surface_ps) / sigma_ps,
             (sigma_ps / layer.time_std_ps) ** 2,
         )
     )
-    stride = mask.shape[1] + 2 * margin_px
-    samples = _Samples(surface, miss.astype(np.float32), weight.astype(np.float32), stride)
+    samples = _Samples(surface, miss, weight, mask.shape[1] + 2 * margin_px)
     pixel = np.flatnonzero(np.pad(found, margin_px))
     height, variance, _ = samples.planes(pixel, _best_width_px(samples, pixel))
-    timed.time_ps[found] = layer.surface_ps[found] + height * sigma_ps
+    timed.time_ps[found] = surface_ps[found] + height * sigma_ps
     timed.time_std_ps[found] = np.sqrt(variance) * sigma_ps
     return timed
