@@ -10,7 +10,8 @@ from pimae.core.frame import Frame, Photons
 from pimae.core.pileup import coates
 from pimae.reconstruction.depth.gates import Gate
 from pimae.reconstruction.depth.histograms import Histograms
-from pimae.reconstruction.depth.response import Response, choose_response
+from pimae.reconstruction.depth.pulse_width import choose_response
+from pimae.reconstruction.depth.response import Response
 
 _BIN_SIGMAS = 1.2
 _MOST_BACKGROUND_BINS = 4096

@@ -34,9 +34,11 @@ def fill_layer(returns: Returns, layer: Layer, filler: Filler) -> Timed:
     (time_ps, std_ps), surface = filler(returns, Timed(*np.where(measured, fitted, np.nan)))
     std_ps = np.hypot(std_ps, nearest(fitted.time_std_ps, measured))
 
-    # A filler takes each return as certain. The fewer are, the more the pooled mean counts.
+    # A filler takes each return as certain. The fewer are, the more the pooled mean counts,
+    # though less across wide gaps, where it is vague.
     pooled_ps = layer.surface_ps + layer.lean_ps
-    share = (1 - layer.clear[found].mean()) ** 2 * np.isfinite(pooled_ps)
+    share = (1 - layer.clear[found].mean()) ** 2 * min(4 * mask.mean(), 1)
+    share = share * np.isfinite(pooled_ps)
     apart_ps = np.nan_to_num(pooled_ps - time_ps)
     variance = std_ps**2 + share * (layer.doubt_ps**2 + (1 - share) * apart_ps**2)
     present = surface | (nearest(found, mask) > 0)

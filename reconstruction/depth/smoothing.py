@@ -14,6 +14,8 @@ _SAME_SURFACE_SIGMAS = 2.5
 _AGREEING_STDS = 3.5
 _BIAS_FACTOR = 1.4
 """Of the variance. At the best width, unseen relief costs nearly half as much as the noise."""
+_FINEST_SIGMAS = 0.02
+"""No pulse's shape is known well enough to time it better than this."""
 _MOST_PAIRS_AT_ONCE = 2**16
 
 
@@ -111,5 +113,5 @@ def fit_planes(layer: Layer, mask: np.ndarray, sigma_ps: float) -> Timed:
     pixel = np.flatnonzero(np.pad(found, margin_px))
     height, variance, _ = samples.planes(pixel, _best_width_px(samples, pixel))
     timed.time_ps[found] = surface_ps[found] + height * sigma_ps
-    timed.time_std_ps[found] = np.sqrt(variance) * sigma_ps
+    timed.time_std_ps[found] = np.sqrt(variance + _FINEST_SIGMAS**2) * sigma_ps
     return timed

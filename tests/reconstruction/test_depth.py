@@ -11,7 +11,8 @@ from pimae.core.frame import Photons, Timebase
 from pimae.core.pileup import coates
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.depth.points import flying
-from pimae.reconstruction.depth.response import Response, estimate_sigma_ps
+from pimae.reconstruction.depth.pulse_width import estimate_sigma_ps
+from pimae.reconstruction.depth.response import Response
 from pimae.reconstruction.depth.returns import find_returns
 from pimae.reconstruction.metrics import depth_error_m
 from pimae.reconstruction.pipeline import Pipeline
@@ -45,7 +46,14 @@ def test_pixels_reach_the_cramer_rao_bound_finer_than_a_tick(signal, background)
 
 @pytest.mark.parametrize(
     ("sigma_ps", "signal", "background"),
-    [(150, 10, 10), (60, 1, 0.1), (600, 5, 20), (150, 2, 50)],
+    [
+        (150, 10, 10),
+        (60, 1, 0.1),
+        (600, 5, 20),
+        (150, 2, 50),
+        (150, 5, 250),
+        (300, 2, 50),
+    ],
 )
 def test_the_pulse_width_is_found_from_the_photons(sigma_ps, signal, background):
     slope = np.linspace(20_000, 20_500, 64)
@@ -53,9 +61,9 @@ def test_the_pulse_width_is_found_from_the_photons(sigma_ps, signal, background)
     assert estimate_sigma_ps(frame.photons, 64) == pytest.approx(sigma_ps, rel=0.2)
 
 
-def test_the_pulse_width_is_found_roughly_under_fifty_times_the_background():
-    frame = timed([(np.linspace(20_000, 20_500, 64), 5)], 250, (64, 64))
-    assert estimate_sigma_ps(frame.photons, 64) == pytest.approx(SIGMA_PS, rel=0.5)
+def test_the_pulse_width_is_found_roughly_under_a_hundred_times_the_background():
+    frame = timed([(np.linspace(20_000, 20_500, 64), 1)], 100, (64, 64))
+    assert estimate_sigma_ps(frame.photons, 64) == pytest.approx(SIGMA_PS, rel=0.3)
 
 
 def test_the_pulse_width_is_found_when_the_tagger_skips_ticks():
