@@ -7,7 +7,16 @@ from typing import Any
 
 import click
 
-from pimae.cli import acquire, calibrate, files, point_study, points, reconstruct, rig, study
+from pimae.cli import (
+    acquire,
+    calibrate,
+    console,
+    files,
+    points,
+    reconstruct,
+    rig,
+    study,
+)
 from pimae.core.errors import PimaeError
 
 _INTERRUPTED = 130
@@ -74,6 +83,7 @@ def main() -> None:
 
 
 for command in (
+    console.console,
     acquire.acquire,
     acquire.pattern,
     reconstruct.reconstruct,
@@ -90,5 +100,3 @@ for command in (
     study.experiment,
 ):
     main.add_command(command)
-for command in (point_study.train, point_study.evaluate, point_study.fewshot, point_study.simulate):
-    points.points.add_command(command)

@@ -1,0 +1,123 @@
+"""A calibration whose prompts and report are on the page."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pimae.calibrating.guided import calibrate, calibration_path
+from pimae.calibration.kinds import KINDS
+from pimae.console.activity import Attended, Notices
+from pimae.console.form import number
+from pimae.console.station import Station
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError
+from pimae.core.events import Event, VisitsMeasured, Warned
+from pimae.core.tables import require_known
+from pimae.core.units import parse_metres
+from pimae.instrument.stopping import POLL_S
+from pimae.reports.calibration import describe
+
+_FIELDS = {
+    "grid_distance_m": parse_metres,
+    "dot_pitch_m": parse_metres,
+    "wall_distance_m": parse_metres,
+    "densities": lambda text: [number(part.strip()) for part in text.split(",")],
+}
+_NEEDED_ON_A_RIG = {"grid_distance_m": "geometry", "wall_distance_m": "timing"}
+
+
+def calibration_file(station: Station) -> Path:
+    return station.folder.path / calibration_path(None, station.rig, station.emulate)
+
+
+def read_props(
+    kind: str, fields: Mapping[str, Any], station: Station
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The arguments for `calibrate`, and the mistakes by field."""
+    require_known("calibration", kind, (*KINDS, "all"))
+    props, mistakes = {}, {}
+    for name, parse in _FIELDS.items():
+        try:
+            if text := str(fields.get(name, "")).strip():
+                props[name] = parse(text)
+            elif _NEEDED_ON_A_RIG.get(name) == kind and not station.plan.simulated:
+                raise InputError("measure this distance from the mirror, and give it as in 0.5m")
+        except InputError as error:
+            mistakes[name] = str(error)
+    return props, mistakes
+
+
+def figures(station: Station) -> dict[str, Path]:
+    """Of the fit that each kind's values came from."""
+    if not (path := calibration_file(station)).exists():
+        return {}
+    beside = {
+        kind: path.with_name(f"{Path(str(record.get('run'))).stem}.png")
+        for kind, record in Calibration.load(path).measured.items()
+    }
+    return {kind: file for kind, file in beside.items() if file.is_file() and not file.is_symlink()}
+
+
+def report(station: Station) -> dict[str, Any]:
+    path = calibration_file(station)
+    rig_file = station.plan.rig_file
+    return {
+        "file": path.name,
+        "applied": bool(rig_file and rig_file.calibration and not station.emulate),
+        "text": describe(Calibration.load(path), Path(path.name)) if path.exists() else None,
+        "figures": list(figures(station)),
+    }
+
+
+class GuidedCalibration(Attended):
+    kind = "calibrate"
+
+    def __init__(
+        self, station: Station, notices: Notices, kind: str, props: Mapping[str, Any]
+    ) -> None:
+        def work() -> None:
+            calibrate(
+                kind,
+                calibration_file(station),
+                **station.options,
+                **props,
+                prompt=self._prompt,
+                stop=self._stop,
+                listener=self._hear,
+            )
+
+        super().__init__(notices, work)
+        self._notices, self._calibrates, self._done_share = notices, kind, 0.0
+        self._prompts: list[str] = []
+        self._answered = threading.Event()
+        self._answered.set()
+
+    @property
+    def waiting(self) -> bool:
+        return not self._answered.is_set()
+
+    def answer(self, step: int) -> None:
+        """Numbered, so that a double click or a second page cannot skip an instruction."""
+        if step == len(self._prompts):
+            self._answered.set()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "calibrates": self._calibrates,
+            "prompts": self._prompts,
+            "waiting": self.waiting,
+            "done_share": self._done_share,
+        }
+
+    def _prompt(self, instruction: str) -> None:
+        self._answered.clear()
+        self._prompts = [*self._prompts, instruction]
+        while not self._answered.wait(POLL_S):
+            self._stop.check()
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, VisitsMeasured):
+            self._done_share = event.done_share
+        elif isinstance(event, Warned):
+            self._notices.add(event.message)

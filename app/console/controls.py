@@ -1,0 +1,125 @@
+"""The requests that drive the bench, and the socket on which each page hears the state."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+from typing import Any
+
+from aiohttp import web
+
+from pimae.console import calibrating
+from pimae.console.form import SCENES, WITHOUT_PERCENTAGE
+from pimae.console.layers import colour_tables
+from pimae.console.requests import SESSION, Asked, answering
+from pimae.console.session import Session
+from pimae.core.errors import InputError
+from pimae.reconstruction.pipeline import METHODS
+
+_LOOK_EVERY_S, _SIGN_OF_LIFE_S, _HEARTBEAT_S = 0.04, 1.0, 4.0
+
+
+def _welcome(session: Session, asked: Asked) -> dict[str, Any]:
+    station = session.station
+    return {
+        "source": station.plan.source,
+        "rig": station.rig and station.rig.name,
+        "folder": str(station.folder.path),
+        "times_photons": station.times_photons,
+        "draft": session.draft,
+        "scenes": SCENES,
+        "methods": METHODS,
+        "without_percentage": WITHOUT_PERCENTAGE,
+        "colour_maps": colour_tables(),
+    }
+
+
+def _plan(session: Session, asked: Asked) -> dict[str, Any]:
+    return session.plan(asked.values)
+
+
+def _scan(session: Session, asked: Asked) -> dict[str, Any]:
+    return {"mistakes": session.scan(asked.values)}
+
+
+def _resume(session: Session, asked: Asked) -> None:
+    session.resume(asked.text("run"))
+
+
+def _align(session: Session, asked: Asked) -> None:
+    session.align(asked.text("scene") or "letters", asked.get("timing", bool, False))
+
+
+def _point(session: Session, asked: Asked) -> None:
+    session.alignment().point(asked.get("x", float), asked.get("y", float))
+
+
+def _shutter(session: Session, asked: Asked) -> None:
+    session.alignment().wants_light = asked.get("open", bool)
+
+
+def _calibrate(session: Session, asked: Asked) -> dict[str, Any]:
+    return {"mistakes": session.calibrate(asked.text("kind"), asked.values)}
+
+
+def _answer(session: Session, asked: Asked) -> None:
+    if calibration := session.doing(calibrating.GuidedCalibration):
+        calibration.answer(asked.get("step", int))
+
+
+def _dismiss(session: Session, asked: Asked) -> None:
+    session.notices.dismiss(asked.get("id", int))
+
+
+def _report(session: Session, asked: Asked) -> dict[str, Any]:
+    return calibrating.report(session.station)
+
+
+def _figure(session: Session, asked: Asked) -> web.FileResponse:
+    if not (file := calibrating.figures(session.station).get(asked.text("kind"))):
+        raise InputError("that has not been calibrated")
+    return web.FileResponse(file)
+
+
+async def _socket(request: web.Request) -> web.WebSocketResponse:
+    """A page's one message is `stop`. It comes this way, where no picture queues ahead of it."""
+    session, socket = request.app[SESSION], web.WebSocketResponse(heartbeat=_HEARTBEAT_S)
+    await socket.prepare(request)
+    telling = asyncio.create_task(_tell_state(session, socket))
+    session.pages += 1
+    try:
+        async for message in socket:
+            if message.data == "stop":
+                session.stop()
+    finally:
+        session.pages -= 1
+        telling.cancel()
+    return socket
+
+
+async def _tell_state(session: Session, socket: web.WebSocketResponse) -> None:
+    told, told_s = None, 0.0
+    with suppress(ConnectionError):
+        while True:
+            state = session.state()
+            if state != told or time.monotonic() - told_s > _SIGN_OF_LIFE_S:
+                told, told_s = state, time.monotonic()
+                await socket.send_str(json.dumps(state))
+            await asyncio.sleep(_LOOK_EVERY_S)
+
+
+ROUTES = [
+    web.get("/socket", _socket),
+    web.get("/welcome", answering(_welcome)),
+    web.get("/calibration", answering(_report)),
+    web.get("/calibration-figure", answering(_figure)),
+    web.post("/plan", answering(_plan)),
+    web.post("/scan", answering(_scan)),
+    web.post("/resume", answering(_resume)),
+    web.post("/align", answering(_align)),
+    web.post("/point", answering(_point)),
+    web.post("/shutter", answering(_shutter)),
+    web.post("/calibrate", answering(_calibrate)),
+    web.post("/answer", answering(_answer)),
+    web.post("/dismiss", answering(_dismiss)),
+]

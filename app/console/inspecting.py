@@ -1,0 +1,77 @@
+"""Numbers from a frame: a region's means and histogram, a line's profile, and the 3D points."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pimae.console.layers import window
+from pimae.console.sights import Sight
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError
+from pimae.core.frame import Photons, Reconstruction
+from pimae.reconstruction.depth.gates import range_histogram
+from pimae.reconstruction.depth.points import back_project
+from pimae.reconstruction.run_points import beam_tangents
+from pimae.scanpatterns.pattern import Region
+
+_MOST_POINTS = 40_000
+
+
+def _listed(values: np.ndarray) -> list[float | None]:
+    """JSON has no NaN."""
+    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values.tolist()]
+
+
+def histogram(photons: Photons | None, calibration: Calibration) -> dict[str, Any] | None:
+    if photons is None or not len(photons.tick):
+        return None
+    counts, edges_m = range_histogram(photons, calibration)
+    return {"counts": counts.tolist(), "edges_m": edges_m.tolist()}
+
+
+def region_facts(sight: Sight, region: Region) -> dict[str, Any]:
+    """The area is that of the surfaces as they face the beam, each at its own range."""
+    frame, result, means = sight.frame(region), sight.result().pictures, {}
+    for name, picture in {**sight.measured().pictures, **result}.items():
+        if name != "mask" and (known := np.isfinite(part := picture[window(region)])).any():
+            means[name] = float(part.mean(where=known, dtype=float))
+    area_m2, pitch = None, sight.run.header.tangent_per_px
+    if pitch and "depth_m" in means:
+        area_m2 = float(np.nansum((pitch * result["depth_m"][window(region)]) ** 2))
+    return {
+        "measured": int(frame.mask.sum()),
+        "photons": int(frame.counts.sum()),
+        "means": means,
+        "area_m2": area_m2,
+        "histogram": histogram(frame.photons, sight.calibration),
+    }
+
+
+def profile(sight: Sight, start: tuple[int, ...], end: tuple[int, ...]) -> dict[str, Any]:
+    """The pixels along a line, as they are: nothing is interpolated."""
+    steps = int(np.abs(np.subtract(end, start)).max()) + 1
+    place = tuple(np.linspace(start, end, steps).round().astype(int).T)
+    pictures = {**sight.measured().pictures, **sight.result().pictures}
+    along = {name: _listed(picture[place]) for name, picture in pictures.items()}
+    return along | {"distance_px": _listed(np.linspace(0, math.dist(start, end), steps))}
+
+
+def points(sight: Sight, result_name: str | None) -> dict[str, Any]:
+    """An even sample of a large frame's."""
+    if "depth_m" not in (pictures := sight.result().pictures):
+        raise InputError("there is no depth to draw points from yet")
+    tangents, pitch = beam_tangents(sight.run, result_name)
+    step = math.ceil(math.sqrt(pictures["depth_m"].size / _MOST_POINTS))
+    mask = sight.measured().pictures["mask"]
+    # Shifted from row to row, or the sample could miss every pixel of a coarse raster.
+    down, across = (np.arange(0, side, step) for side in mask.shape)
+    shifts = np.random.default_rng(0).integers(step, size=(2, len(down), len(across)))
+    place = (
+        np.minimum(down[:, None] + shifts[0], mask.shape[0] - 1),
+        np.minimum(across + shifts[1], mask.shape[1] - 1),
+    )
+    sample = Reconstruction(**{name: picture[place] for name, picture in pictures.items()})
+    cloud = back_project(sample, mask[place], tangents[place], pitch * step)
+    columns = dict(zip("xyz", cloud.xyz.T, strict=True)) | {"measured": cloud.fields["measured"]}
+    return {name: _listed(column) for name, column in columns.items()}

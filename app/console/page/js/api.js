@@ -1,0 +1,64 @@
+// Requests to the server. The token is part of every address, this script's too.
+
+/** @typedef {Record<string, string | number>} Query */
+
+const LONGEST_REST_MS = 1500;
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+export function address(path, query = {}) {
+  const url = new URL(`../../${path}`, import.meta.url);
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, String(value));
+  return url.href;
+}
+
+/** The server's answer that it will not do something, with its reason. */
+export class Refusal extends Error {}
+
+/** @param {Response} response */
+async function accepted(response) {
+  if (response.ok) return response;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  throw new Refusal(isJson ? (await response.json()).error : await response.text());
+}
+
+/** @type {(name: string, query?: Query) => Promise<Response>} */
+export const request = (name, query) => fetch(address(`api/${name}`, query)).then(accepted);
+
+/** @type {(name: string, query?: Query) => Promise<any>} */
+export const get = async (name, query) => (await request(name, query)).json();
+
+/** @type {(name: string, values: object) => Promise<any>} */
+export async function post(name, values) {
+  const sent = fetch(address(`api/${name}`), { method: "POST", body: JSON.stringify(values) });
+  return (await accepted(await sent)).json();
+}
+
+/**
+ * Runs `job` when asked, but never twice at once: all that is asked meanwhile makes one more run.
+ * After each it rests for a share of the time it took, which the scan gets instead.
+ * @param {() => Promise<unknown>} job
+ * @param {number} restShare
+ */
+export function paced(job, restShare = 0, leastRestMs = 0) {
+  let [running, wanted] = [false, false];
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    while (wanted) {
+      wanted = false;
+      const startMs = performance.now();
+      await job().catch(reportError);
+      const earnedMs = Math.min(restShare * (performance.now() - startMs), LONGEST_REST_MS);
+      const restMs = Math.max(leastRestMs, earnedMs);
+      await new Promise((wake) => setTimeout(wake, restMs));
+    }
+    running = false;
+  };
+}
+
+/** @type {import("./types.js").Welcome} */
+export const welcome = await get("welcome");

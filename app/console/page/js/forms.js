@@ -1,0 +1,43 @@
+// Reading and filling a form as text, and naming its mistakes beside their fields.
+
+import { all, make } from "./dom.js";
+
+/** @type {(form: HTMLFormElement, name: string) => HTMLInputElement} */
+export const field = (form, name) =>
+  /** @type {HTMLInputElement} */ (form.elements.namedItem(name));
+
+/** @param {HTMLFormElement} form */
+export const readForm = (form) =>
+  Object.fromEntries(
+    /** @type {HTMLInputElement[]} */ (all(form, "[name]")).map((each) => [
+      each.name,
+      each.type === "checkbox" && !each.checked ? "" : each.value,
+    ]),
+  );
+
+/** @type {(form: HTMLFormElement, values: Record<string, string>) => void} */
+export function fillForm(form, values) {
+  for (const [name, value] of Object.entries(values)) {
+    const each = field(form, name);
+    if (each.type === "checkbox") each.checked = Boolean(value);
+    else each.value = value;
+  }
+}
+
+/**
+ * Returns the mistakes that have no field in view.
+ * @type {(form: HTMLFormElement, mistakes: Record<string, string>) => string[]}
+ */
+export function showMistakes(form, mistakes) {
+  for (const old of all(form, "label .mistake")) old.remove();
+  for (const each of all(form, "[aria-invalid]")) each.ariaInvalid = null;
+  const homeless = [];
+  for (const [name, text] of Object.entries(mistakes)) {
+    const label = field(form, name)?.closest("label");
+    if (label && !label.hidden) {
+      field(form, name).ariaInvalid = "true";
+      label.append(make("span", { className: "mistake", role: "alert" }, text));
+    } else homeless.push(text);
+  }
+  return homeless;
+}

@@ -1,0 +1,61 @@
+// What the bench is doing, and how to stop it. Always in view.
+
+import { welcome } from "./api.js";
+import { byId, setText, typed } from "./dom.js";
+import { onState, state, stopBench } from "./link.js";
+import { duration, whole } from "./numbers.js";
+
+const SHUTTER = {
+  open: "Shutter open",
+  closed: "Shutter closed",
+  none: "No shutter",
+  unknown: "Shutter unknown",
+};
+
+function status() {
+  const { activity } = state;
+  if (activity?.kind === "scan") {
+    if (activity.stopping) return "Stopping and parking…";
+    return activity.run ? `Scanning · ${whole(activity.visits)} visits` : "Starting…";
+  }
+  if (activity?.kind === "calibrate") return activity.waiting ? "Waiting for you" : "Calibrating";
+  if (activity) return "Aligning";
+  return state.reconstructing.length ? "Reconstructing…" : "Ready";
+}
+
+function show() {
+  const { activity } = state;
+  const progress = typed("progress", HTMLProgressElement);
+  const leftS = activity?.kind === "scan" ? activity.left_s : null;
+  setText("status", status());
+  setText("time-left", leftS === null ? "" : `${duration(Math.ceil(leftS) || 1)} left`);
+  progress.hidden = !activity || activity.kind === "align";
+  progress.value = activity && "done_share" in activity ? activity.done_share : 0;
+  setText("shutter", SHUTTER[state.shutter]);
+  byId("shutter").dataset.state = state.shutter;
+  byId("stop").classList.toggle("armed", Boolean(activity));
+}
+
+function showUnknown() {
+  setText("status", "Not connected");
+  setText("time-left", "");
+  setText("shutter", SHUTTER.unknown);
+  byId("shutter").dataset.state = "unknown";
+  byId("progress").hidden = true;
+}
+
+export function startHeader() {
+  const { source, rig } = welcome;
+  setText("bench", { simulator: "Simulator", emulators: `${rig}, emulated`, rig }[source] ?? "");
+  byId("bench").classList.toggle("real", source === "rig");
+  byId("stop").onclick = stopBench;
+  addEventListener(
+    "keydown",
+    (event) => {
+      if (event.key === "Escape" && !document.querySelector(":popover-open")) stopBench();
+    },
+    { capture: true },
+  );
+  document.addEventListener("lost", showUnknown);
+  onState(show);
+}

@@ -1,0 +1,78 @@
+// Which runs are in view: those in the address, or else the latest scan, which it follows.
+
+/** @import {State} from "../types.js" */
+import { get, paced } from "../api.js";
+import { byId } from "../dom.js";
+import { onState, state } from "../link.js";
+import { chosenRuns, currentTab, linkTo, onRoute } from "../route.js";
+import { startCloud } from "./cloud.js";
+import { startFrames } from "./frames.js";
+import { startGate } from "./gate.js";
+import { changed, look } from "./look.js";
+import { startPanes } from "./panes.js";
+import { startProfile } from "./profile.js";
+import { startReadings } from "./readings.js";
+import { startRunBar } from "./runbar.js";
+import { Subject } from "./subject.js";
+import { fit } from "./viewport.js";
+
+/** Two runs leave room for a few layers only. */
+const HIDDEN_IN_A_PAIR = ["exposure_s", "intensity_std", "depth_std_m"];
+let connected = false;
+
+/** @param {string[]} names */
+async function open(names) {
+  const before = look.subjects;
+  const opened = await Promise.all(names.map((run) => get("run", { run })));
+  look.subjects = opened.map((facts) => new Subject(facts));
+  if (before.length !== names.length || !opened[0]?.timed) {
+    look.hiddenLayers = new Set(names.length > 1 ? HIDDEN_IN_A_PAIR : []);
+  }
+  Object.assign(look, { box: null, line: null, cursor: null, inSpace: false });
+  byId("nothing-shown").hidden = names.length > 0;
+  byId("setup").hidden = names.length > 1;
+  byId("scan").classList.toggle("paired", names.length > 1);
+  for (const id of ["viewer", "inspector"]) byId(id).hidden = !names.length;
+  fit();
+  changed("layout", "facts");
+}
+
+const update = paced(async () => {
+  if (currentTab() !== "scan") return;
+  const names = chosenRuns().length ? chosenRuns() : [state.latest_run ?? []].flat();
+  const shown = look.subjects.map(({ facts }) => facts.name);
+  if (JSON.stringify(names) !== JSON.stringify(shown)) await open(names);
+  else await Promise.all(look.subjects.map((subject) => subject.reload()));
+});
+
+/** @param {State} of */
+const scanOf = (of) => (of.activity?.kind === "scan" ? of.activity : null);
+
+/** @param {State} before */
+function follow(before) {
+  const [scan, earlier] = [scanOf(state), scanOf(before)];
+  const begun = connected && scan?.run && scan.run !== earlier?.run;
+  const another = connected && state.latest_run !== before.latest_run;
+  if (begun || another) location.hash = linkTo([], currentTab());
+  const ended = earlier && scan?.run !== earlier.run;
+  if (!connected || begun || another || ended || state.revision !== before.revision) update();
+  connected = true;
+  const subject = look.subjects.find((each) => each.scan);
+  if (!subject || !scan || currentTab() !== "scan") return;
+  subject.frame = scan.frame;
+  // A movie is shown a whole frame at a time, after all of that frame's visits.
+  if (scan.visits !== earlier?.visits || scan.frame !== earlier.frame) subject.refresh.measured();
+  if (scan.previewed_visits !== earlier?.previewed_visits) subject.refresh.result();
+}
+
+export function startViewer() {
+  startPanes();
+  startRunBar();
+  startFrames();
+  startReadings();
+  startProfile();
+  startGate();
+  startCloud();
+  onRoute(update);
+  onState(follow);
+}

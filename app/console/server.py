@@ -1,0 +1,80 @@
+"""The web server, on a thread of its own and on this computer alone."""
+
+import asyncio
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from aiohttp import web
+
+from pimae.console import controls, looking
+from pimae.console.folder import Folder
+from pimae.console.guard import add_headers, guard
+from pimae.console.requests import SESSION
+from pimae.console.session import Session
+from pimae.console.station import Station
+from pimae.core.errors import InputError
+from pimae.core.store import Run
+from pimae.instrument.stopping import stop_all_before_a_fatal_signal
+
+_PAGE = Path(__file__).with_name("page")
+_LAST_ANSWERS_S = 0.2
+
+
+def open_session(run: Path | None, rig: Path | None, emulate: bool) -> Session:
+    """Its folder is the one that `run` lies in, or else the present one."""
+    path = Run(run).path.resolve() if run else None
+    station = Station(Folder(path.parent if path else Path()), rig and rig.resolve(), emulate)
+    _ = station.plan  # a faulty rig file is named in the terminal, now
+    return Session(station, path.name if path else None)
+
+
+def _application(session: Session, token: str) -> web.Application:
+    page = (_PAGE / "index.html").read_text("utf-8").replace("{token}", token)
+
+    async def index(request: web.Request) -> web.Response:
+        return web.Response(text=page, content_type="text/html")
+
+    async def plotly(request: web.Request) -> web.FileResponse:
+        return web.FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"))
+
+    api = web.Application()
+    api[SESSION] = session
+    api.add_routes([*controls.ROUTES, *looking.ROUTES])
+    app = web.Application(middlewares=[guard(token)])
+    app.on_response_prepare.append(add_headers)
+    app.add_subapp(f"/{token}/api", api)
+    app.router.add_get("/", index)
+    app.router.add_get(f"/{token}/plotly.js", plotly)
+    app.router.add_static(f"/{token}/page", _PAGE)
+    return app
+
+
+@contextmanager
+def serving(session: Session, port: int = 0) -> Iterator[str]:
+    """Yields the page's URL. However the block ends, the mirror is parked."""
+    stop_all_before_a_fatal_signal()
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(f"cannot listen on port {port}; give another --port. {error}") from error
+    token, loop = secrets.token_hex(16), asyncio.new_event_loop()
+    runner = web.AppRunner(
+        _application(session, token), access_log=None, shutdown_timeout=_LAST_ANSWERS_S
+    )
+    thread = threading.Thread(target=loop.run_forever, name="pimae-server", daemon=True)
+    thread.start()
+    try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener).start(), loop).result()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
+    finally:
+        session.close()
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

@@ -1,0 +1,165 @@
+"""The console's state. It belongs to the server, so every page shows the same."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pimae.console.activity import Activity, Notices
+from pimae.console.aligning import Alignment
+from pimae.console.calibrating import GuidedCalibration, read_props
+from pimae.console.forecast import forecast
+from pimae.console.form import DEFAULTS, Form, read_scene
+from pimae.console.hearing import warnings_to
+from pimae.console.live import LiveScan, LiveSight
+from pimae.console.preview import FastModel
+from pimae.console.sights import StoredRuns
+from pimae.console.station import Station
+from pimae.core.errors import InputError, PimaeError
+from pimae.core.store import Run
+from pimae.instrument.stopping import POLL_S
+from pimae.reconstructing.runs import reconstruct
+from pimae.scan.acquiring import start, start_resuming
+from pimae.scan.handle import Scan
+
+A = TypeVar("A", bound=Activity)
+_DOING = {"scan": "a scan", "align": "an alignment", "calibrate": "a calibration"}
+
+
+class Busy(PimaeError):
+    """The bench is in use."""
+
+
+class Session:
+    def __init__(self, station: Station, opened: str | None = None) -> None:
+        self.station, self.notices, self.model = station, Notices(), FastModel()
+        self.runs = StoredRuns(station.folder, self.model)
+        self.pages = 0
+        self.draft = DEFAULTS | {"timing": "" if station.rig else "on"}
+        self._latest_run = opened
+        self._activity: Activity | None = None
+        self._starting, self._stops, self._closed = threading.Lock(), 0, False
+        self._reconstructor = ThreadPoolExecutor(1, "pimae-reconstruct")
+        self._reconstructing: list[str] = []
+        self._revision = 0
+        """Rises whenever what is on the disk has changed."""
+
+    def doing(self, kind: type[A]) -> A | None:
+        activity = self._activity
+        return activity if isinstance(activity, kind) and activity.running else None
+
+    def live(self, name: str) -> LiveSight | None:
+        sight = scan.sight if (scan := self.doing(LiveScan)) else None
+        return sight if sight and sight.run.path.name == name else None
+
+    def state(self) -> dict[str, Any]:
+        activity = self._activity
+        if isinstance(activity, LiveScan) and activity.sight:
+            self._latest_run = activity.sight.run.path.name
+        running = activity if activity and activity.running else None
+        return {
+            "activity": running and {"kind": running.kind} | running.state(),
+            "shutter": self._shutter(),
+            "latest_run": self._latest_run,
+            "reconstructing": list(self._reconstructing),
+            "revision": self._revision,
+            "notices": self.notices.shown,
+        }
+
+    def _shutter(self) -> str:
+        """A scan's counts as open throughout, as it may open at any moment."""
+        if not self.station.plan.has_shutter:
+            return "none"
+        if alignment := self.doing(Alignment):
+            return "open" if alignment.shutter_open else "closed"
+        if calibration := self.doing(GuidedCalibration):
+            return "closed" if calibration.waiting else "open"
+        if self.doing(LiveScan):
+            return "open"
+        return "unknown" if self.notices.bench_failed else "closed"
+
+    def _watched(self) -> bool:
+        return self.pages > 0
+
+    def _begin(self, make: Callable[[], Activity]) -> None:
+        stops = self._stops
+        with self._starting:
+            if self._closed:
+                raise Busy("the console is shutting down")
+            if self._activity and self._activity.running:
+                raise Busy(f"{_DOING[self._activity.kind]} is running; stop it first")
+            self.state()  # notes the last scan's run, even if no page saw it
+            self.notices.bench_failed = False
+            with warnings_to(self.notices.add):
+                self._activity = activity = make()
+            if stops != self._stops:  # while it was being prepared
+                activity.stop()
+            activity.begin()
+
+    def stop(self) -> None:
+        self._stops += 1
+        if self._activity:
+            self._activity.stop()
+
+    def close(self) -> None:
+        """Returns once the mirror is parked."""
+        self._closed = True
+        self.stop()
+        with self._starting:
+            while self._activity and self._activity.running:
+                time.sleep(POLL_S)
+        self._reconstructor.shutdown(wait=False, cancel_futures=True)
+
+    def plan(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        form = Form(fields, self.station)
+        self.draft = form.fields
+        return forecast(form)
+
+    def scan(self, fields: Mapping[str, Any]) -> dict[str, str]:
+        """Returns the mistakes that kept it from starting."""
+        if not (form := Form(fields, self.station)).mistakes:
+            kind = {"": "scan", "zoom": "zoom", "extend": "longer"}[form.fields["closer"]]
+            self._watch(lambda: start(self.station.folder.new_run(kind), **form.options))
+            self.draft = form.fields | {"closer": ""}
+        return form.mistakes
+
+    def resume(self, name: str) -> None:
+        self.station.require_own(run := self.station.folder.open(name))
+        self._watch(lambda: start_resuming(run.path, rig=self.station.rig))
+
+    def _watch(self, begin: Callable[[], Scan]) -> None:
+        def keep(run: Run) -> None:
+            if not self._closed:
+                self.reconstruct(run.path, movie=run.header.frames > 1)
+
+        self._begin(lambda: LiveScan(begin(), self.model, self.notices, self._watched, keep))
+
+    def align(self, scene: str, timing: bool) -> None:
+        scene = read_scene(scene)
+        self._begin(lambda: Alignment(self.station, self.notices, self._watched, scene, timing))
+
+    def alignment(self) -> Alignment:
+        if not (alignment := self.doing(Alignment)):
+            raise InputError("no alignment is running")
+        return alignment
+
+    def calibrate(self, kind: str, fields: Mapping[str, Any]) -> dict[str, str]:
+        """Returns the mistakes that kept it from starting."""
+        props, mistakes = read_props(kind, fields, self.station)
+        if not mistakes:
+            self._begin(lambda: GuidedCalibration(self.station, self.notices, kind, props))
+        return mistakes
+
+    def reconstruct(self, path: Path, **options: Any) -> None:
+        """In turn, and in the background."""
+
+        def work() -> None:
+            with self.notices.reporting():
+                reconstruct(path, **options)
+            self._revision += 1
+            self._reconstructing.remove(path.name)
+
+        self._reconstructing.append(path.name)
+        self._reconstructor.submit(work)

@@ -1,0 +1,55 @@
+"""The bench that the console was started with. No request can change it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pimae.bench.plan import BenchPlan
+from pimae.console.folder import Folder
+from pimae.core.errors import InputError
+from pimae.core.store import Run
+from pimae.instrument.gating import times_photons
+from pimae.instrument.rig_file import RigFile
+
+SOURCES = {"simulator": "the simulator", "emulators": "emulators", "rig": "a real rig"}
+
+
+@dataclass(frozen=True)
+class Station:
+    folder: Folder
+    rig: Path | None = None
+    emulate: bool = False
+
+    @cached_property
+    def plan(self) -> BenchPlan:
+        return BenchPlan(RigFile.load(self.rig) if self.rig else None, self.emulate)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"rig": self.rig, "emulate": self.emulate}
+
+    @cached_property
+    def times_photons(self) -> bool:
+        rig_file = self.plan.rig_file
+        detector = rig_file and rig_file.device("detector")
+        return not detector or (
+            times_photons(detector) and bool(getattr(detector, "laser_period_ns", True))
+        )
+
+    def require_own(self, run: Run) -> None:
+        """Before going on from a run, which names its own bench and may come from anyone.
+
+        The scan itself checks that a rig's devices and limits are still the same.
+        """
+        source, settings = self.plan.source, run.header.settings
+        if run.header.source != source or bool(settings.get("rig")) != bool(self.rig):
+            raise InputError(
+                f"{run.path.name} was not scanned on {SOURCES[source]}, which this console drives"
+            )
+        if bool(settings.get("emulate")) != self.emulate or settings.get("replay"):
+            raise InputError(f"the settings of {run.path.name} do not match its source")
+        if not run.complete and (earlier := settings.get("extend")):
+            if Path(earlier).parent != self.folder.path:
+                raise InputError(f"{run.path.name} needs a run outside the console's folder")
+            self.folder.open(Path(earlier).name)

@@ -1,0 +1,99 @@
+"""The console holds the bench for one job at a time, and always leaves it safe."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pimae
+
+LONG = {"pattern": "raster", "size": "64", "dwell": "20ms"}
+
+
+def is_safe(told):
+    moves, lights = ([line for line in told if word in line] for word in ("move", "light"))
+    return (moves[-1], lights[-1], told[-1]) == ("move 0.00 0.00", "light False", "closed")
+
+
+def test_a_scan_refuses_a_second_start_then_stops_and_resumes(rig_console, noting_rig):
+    console = rig_console
+    console.post("scan", **LONG | {"size": "10"})
+    console.until(lambda: console.activity()["visits"])
+    name = console.activity()["run"]
+    for job, values in (("scan", LONG), ("align", {}), ("calibrate", {"kind": "dark"})):
+        assert console.post(job, 409, **values) == {"error": "a scan is running; stop it first"}
+    console.session.stop()
+    assert console.settled()["shutter"] == "closed"
+    assert is_safe(noting_rig())
+    assert not pimae.Run(name).complete
+    console.post("resume", run=name)
+    assert console.settled()["notices"] == []
+    assert pimae.Run(name).reconstruction().intensity == pytest.approx(5, abs=1)
+    assert [path.name for path in Path().glob("*.zarr")] == [name]
+
+
+def test_alignment_follows_the_operator_and_ends_when_no_page_is_left(rig_console, noting_rig):
+    console = rig_console
+    console.session.pages += 1
+    console.post("align")
+    console.post("point", x=0.5, y=-1)
+    console.until(lambda: "move 0.25 -0.50" in noting_rig() and console.activity()["trace"])
+    assert console.activity()["trace"][-1][1] == 50
+    console.post("point", 400, x=1.01, y=0)
+    for is_open, word in ((False, "closed"), (True, "open")):
+        console.post("shutter", open=is_open)
+        console.until(lambda word=word: console.session.state()["shutter"] == word)
+    console.session.pages -= 1
+    assert "no page was open" in console.settled()["notices"][0]["text"]
+    assert is_safe(noting_rig())
+
+
+def test_a_failing_device_is_reported_and_frees_the_bench(rig_console):
+    text = Path("rig.toml").read_text().replace("[shutter]", "max_rate_hz = 10\n[shutter]")
+    Path("rig.toml").write_text(text)
+    rig_console.post("scan", **LONG)
+    (notice,) = rig_console.settled()["notices"]
+    assert notice["level"] == "error"
+    assert "max_rate_hz" in notice["text"]
+    rig_console.post("dismiss", id=notice["id"])
+    assert rig_console.session.state()["notices"] == []
+
+
+def test_a_calibration_waits_for_each_answer_and_can_be_stopped(console, rig_console):
+    assert list(rig_console.post("calibrate", kind="timing")["mistakes"]) == ["wall_distance_m"]
+    console.post("calibrate", kind="deadtime")
+    console.until(lambda: console.activity()["prompts"])
+    console.post("answer", step=1)
+    console.until(lambda: len(console.activity()["prompts"]) == 2)
+    console.post("answer", step=1)  # a second page, which is behind
+    assert console.activity()["waiting"]
+    console.session.stop()
+    assert console.settled()["notices"] == []
+    assert console.get("calibration")["text"] is None
+    assert console.get("runs", most=9) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals")
+@pytest.mark.parametrize(("ending", "job"), [("SIGTERM", "scan"), ("SIGINT", "align")])
+def test_ending_the_command_parks_the_mirror(noting_rig, connect, ending, job):
+    command = [sys.executable, "-m", "pimae", "console", "--rig", "rig.toml", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            console = connect(process.stdout.readline().strip())
+            console.post(job, **LONG)
+            if job == "align":
+                console.post("point", x=1, y=1)
+            console.until(lambda: "light True" in noting_rig() and "move" in str(noting_rig()))
+            process.send_signal(getattr(signal, ending))
+            process.wait(120)
+        finally:
+            process.kill()
+    assert is_safe(noting_rig())
+
+
+def test_the_command_names_what_keeps_it_from_starting(console, cli):
+    assert "no run" in cli("console", "absent.zarr", fails=True)
+    assert "--rig" in cli("console", "--emulate", fails=True)
+    assert "--port" in cli("console", "--port", console.host.partition(":")[2], fails=True)
