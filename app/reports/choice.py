@@ -28,15 +28,19 @@ def describe_choice(run: Run) -> str | None:
     each_s = spent_s / frame.mask.size
 
     how = "flew over" if flown > 0.7 else "stepped to" if flown < 0.1 else "flew or stepped to"
+    given = f"about {format_seconds(most_s)} each"
+    if most_s > 1.2 * least_s:
+        given = (
+            f"{format_seconds(least_s)} to {format_seconds(most_s)}, most where it was least sure"
+        )
+    photons = frame.counts.sum() / dwell_s.sum() * each_s
     reasons = [
-        f"the time allows {format_seconds(each_s)} and about "
-        f"{frame.counts.sum() / dwell_s.sum() * each_s:,.1f} photons a pixel",
+        f"a pixel can have {format_seconds(each_s)} (about {photons:,.1f} photons)",
         f"a jump costs {format_seconds(np.median(moves_s) if len(moves_s) else 0)}",
     ]
     if (scatter := repeat_scatter(own, run.header.shape)) > _NOTABLE_SCATTER:
-        reasons.append(f"visits to one pixel differ by {np.sqrt(scatter):.0%} beyond shot noise")
+        reasons.append(f"repeated visits differ by {np.sqrt(scatter):.0%} beyond shot noise")
     return (
-        f"auto {how} {frame.mask.mean():.0%} of the pixels, {len(own) / frame.mask.sum():.1f} "
-        f"times each, for {format_seconds(least_s)} to {format_seconds(most_s)}, longest where "
-        f"the picture was least sure, because {', '.join(reasons[:-1])} and {reasons[-1]}."
+        f"auto {how} {frame.mask.mean():.0%} of the pixels in {len(rounds)} rounds and gave them "
+        f"{given}, because {', '.join(reasons[:-1])} and {reasons[-1]}."
     )

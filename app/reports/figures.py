@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, StrMethodFormatter
 
 from pimae.core.errors import InputError
 from pimae.core.files import new_path
@@ -42,7 +44,11 @@ def show(
     axes.set(title=title, xticks=[], yticks=[])
     axes.title.set_fontsize(10)
     if unit:
-        axes.figure.colorbar(image, ax=axes, label=unit, shrink=0.75).formatter.set_useOffset(False)
+        plain = StrMethodFormatter("{x:.6g}")
+        bar = axes.figure.colorbar(image, ax=axes, label=unit, shrink=0.75, format=plain)
+        if isinstance(image.norm, LogNorm):
+            bar.set_ticks(LogLocator(subs=(1, 2, 5)))
+            bar.minorticks_off()
 
 
 def span(values: np.ndarray, low: float = 1, high: float = 99) -> dict[str, Any]:

@@ -24,7 +24,9 @@ def _draw_exposure(axes: Any, frame: Frame) -> None:
         show(axes, frame.mask, f"Pattern: {scanned}", colours="gray_r", vmin=0, vmax=1)
     else:
         exposure_ms = np.where(frame.mask, 1000 * frame.exposure_s, np.nan)
-        show(axes, exposure_ms, f"Exposure: {scanned}", "ms", "cividis", norm=LogNorm())
+        least_ms, most_ms = span(exposure_ms, 0.5, 99.5).values()
+        scale = LogNorm(least_ms, max(most_ms, 3 * least_ms))
+        show(axes, exposure_ms, f"Exposure: {scanned}", "ms", "cividis", norm=scale)
 
 
 def draw_intensity(

@@ -13,8 +13,8 @@ from pimae.scanpatterns.pattern import ScanPattern
 
 _USUAL_CONTRAST = 0.15  # between neighbours, before anything is known of the scene
 _GLANCE_SHARE, _STEPPED_SHARE = 0.25, 0.35  # of the time left
-_GLANCE_TOLERANCE, _TOLERANCE = 0.1, 0.01
-"""How much forecast error a chance to look and plan again is worth."""
+_GLANCE_TOLERANCE, _TIMED_GLANCE_TOLERANCE, _TOLERANCE = 0.15, 0.6, 0.01
+"""How much forecast error a chance to look and plan again is worth. Depth errs in few places."""
 _LATER_LINE_SHARE = 0.5  # of the width, as lines then cover only what is in doubt
 _MOST_VISITS = 2**22
 
@@ -29,9 +29,12 @@ class Situation:
         visits: Visits,
         pending: Round | None,
         belief: Belief | None,
+        timed: bool,
     ) -> None:
         """Without a `belief` there has been only the probe, and it is time for an even glance."""
         self.pattern, self.pace, self.glancing = pattern, pace, belief is None
+        at_first = _TIMED_GLANCE_TOLERANCE if timed else _GLANCE_TOLERANCE
+        self.tolerance = at_first if self.glancing else _TOLERANCE
         seen = self._looks(visits.pixels, visits.rows["dwell_s"])
         coming = self._looks(pending.pixels, pending.dwell_s) if pending else 0
         self.seen, self.expected = Looks(*seen), Looks(*(seen + coming))
@@ -89,8 +92,7 @@ class Situation:
         def cost(choice: Choice) -> float:
             # Stepping can stop anywhere to plan again, but flying only after a pass.
             blind = max(0, 1 / choice.passes - _GLANCE_SHARE) / (1 - _GLANCE_SHARE)
-            tolerance = _GLANCE_TOLERANCE if self.glancing else _TOLERANCE
-            return choice.error * (1 + choice.motion.flying * blind * tolerance)
+            return choice.error * (1 + choice.motion.flying * blind * self.tolerance)
 
         return min(filter(None, choices), key=cost, default=None)
 

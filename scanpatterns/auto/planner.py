@@ -120,7 +120,9 @@ class AutoPlanner:
             )
             if belief.small_enough:
                 return _Draft(sure_enough=True)
-        situation = Situation(self.pattern, pace, known.visits, pending.round, belief)
+        situation = Situation(
+            self.pattern, pace, known.visits, pending.round, belief, bool(self.timebase)
+        )
         rng = np.random.default_rng([self.seed, known.frame_index, number])
         chosen = situation.next_round(number, total_s - spent_s, _LEAST_ROUND_SHARE * total_s, rng)
         return _Draft(chosen, pace.seconds(chosen)) if chosen else _Draft()
