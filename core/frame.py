@@ -179,8 +179,8 @@ class Reconstructor(Protocol):
         """The method and its settings, stored beside each result."""
 
     @property
-    def remembers(self) -> bool:
-        """Whether `step` makes use of earlier frames."""
+    def movie_details(self) -> Mapping[str, Any]:
+        """Further details of results from `step`. Empty if that has no memory."""
 
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
         """Frames of one size, each with at least one scanned pixel."""

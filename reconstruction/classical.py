@@ -97,11 +97,14 @@ FILLS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 @dataclass(frozen=True)
 class ClassicalReconstructor:
     method: str
-    remembers = False
 
     @property
     def details(self) -> dict[str, Any]:
         return {"method": self.method}
+
+    @property
+    def movie_details(self) -> dict[str, Any]:
+        return {}
 
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
         return [self._fill(frame) for frame in frames]

@@ -5,15 +5,17 @@ but then its error bars grow. Spots, wires and stripes do not look like speckle,
 """
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage, special
 
 from pimae.reconstruction.tiles import tiles
 
 _CLEAR_SIGMAS, _NOTABLE_SIGMAS = 4.5, 3.0
-_CELL_PX, _NEIGHBOURHOOD_CELLS = 4, 2.0
+_CELL_PX = 8
 _LAGS = ((0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1))
-_TEXTURE_SHARE = 0.8
-"""Of the scatter that was smoothed away. Were it all texture, 90% bars would still cover 81%."""
+_ALL = slice(None)
+_TEXTURE_SHARE = 0.85
+"""Of the scatter that was smoothed away. Were it all texture, 90% bars would still cover 84%."""
 
 
 def respecting(
@@ -33,47 +35,54 @@ class _Neighbourhoods:
     def __init__(self, mask: np.ndarray) -> None:
         self.pixels = mask.shape
         self.shape = tuple(-(-side // _CELL_PX) for side in mask.shape)
-        self.row, self.column = np.nonzero(mask)
+        self.row, self.column = np.divmod(np.flatnonzero(mask), mask.shape[1])
         self.cell = self.row // _CELL_PX * self.shape[1] + self.column // _CELL_PX
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        cells = np.bincount(self.cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
-        return ndimage.gaussian_filter(cells, _NEIGHBOURHOOD_CELLS, mode="constant")
+    def sums(self, values: np.ndarray, among: np.ndarray | slice = _ALL) -> np.ndarray:
+        cells = np.bincount(self.cell[among], values, self.shape[0] * self.shape[1])
+        return ndimage.gaussian_filter(cells.reshape(self.shape), 1, output=float, mode="constant")
 
     def scatter(
-        self, miss: np.ndarray, expected: np.ndarray, doubt: np.ndarray | float = 0
+        self,
+        miss: np.ndarray,
+        expected: np.ndarray,
+        among: np.ndarray | slice = _ALL,
+        doubt: np.ndarray | float = 0,
     ) -> np.ndarray:
         """The variance of `miss` over `expected` counts, less shot noise.
 
         Absolute values, clipped, keep a few spots from passing for scatter.
         `doubt` is added as counts that missed wholly, so that a few pixels prove little.
         """
-        total = self.sums(expected) + doubt + 1e-9
-        typical = (self.sums(np.minimum(np.abs(miss), expected)) + doubt) / total
-        shot = self.sums(np.sqrt(expected)) / total
-        return np.maximum(np.pi / 2 * typical**2 - 1.3 * shot**2, 0)
+        total = self.sums(expected, among) + doubt + 1e-9
+        typical = (self.sums(np.minimum(np.abs(miss), expected), among) + doubt) / total
+        shot = self.sums(np.sqrt(expected), among) / total
+        return np.maximum(np.pi / 2 * typical**2 - 1.2 * shot**2, 0)
 
     def at_scanned(self, cells: np.ndarray) -> np.ndarray:
         return cells.ravel()[self.cell]
 
     def everywhere(self, cells: np.ndarray) -> np.ndarray:
-        pixels = cells.astype(np.float32).repeat(_CELL_PX, 0).repeat(_CELL_PX, 1)
-        return ndimage.uniform_filter(pixels, _CELL_PX + 1)[: self.pixels[0], : self.pixels[1]]
+        size = [side * _CELL_PX for side in reversed(self.shape)]
+        pixels = Image.fromarray(cells.astype(np.float32)).resize(size, Image.Resampling.BILINEAR)
+        return np.asarray(pixels)[: self.pixels[0], : self.pixels[1]]
 
 
 def _speckle(near: _Neighbourhoods, counts: np.ndarray, dwells: np.ndarray) -> np.ndarray:
-    """The most speckle that there can be: it would part neighbours in every direction."""
-    counts, dwells = (np.pad(plane.astype(float), 2) for plane in (counts, dwells))
-    here = near.row + 2, near.column + 2
-    doubt = 0.01 * near.sums(counts[here]) + 1e-3
-    least = np.full(near.shape, np.inf)
+    """The most speckle that there can be: it would part neighbours in every direction.
+
+    The arguments are those of the scanned pixels.
+    """
+    number = np.full(np.add(near.pixels, 4), -1, np.int32)
+    at = np.ravel_multi_index((near.row + 2, near.column + 2), number.shape)
+    number.flat[at] = np.arange(len(at))
+    doubt, least = 0.01 * near.sums(counts) + 1e-3, np.full(near.shape, np.inf)
     for down, across in _LAGS:
-        there = here[0] + down, here[1] + across
-        shorter = np.minimum(dwells[here], dwells[there])
-        first, second = (
-            counts[at] * shorter / np.maximum(dwells[at], 1e-300) for at in (here, there)
-        )
-        scatter = near.scatter((first - second) / np.sqrt(2), (first + second) / 2, doubt)
+        partner = number.take(at + down * number.shape[1] + across)
+        here = np.flatnonzero(partner >= 0)
+        shorter = np.minimum(dwells[here], dwells[there := partner[here]])
+        first, second = (counts[each] * shorter / dwells[each] for each in (here, there))
+        scatter = near.scatter((first - second) / np.sqrt(2), (first + second) / 2, here, doubt)
         least = np.minimum(least, scatter)
     return least
 
@@ -91,26 +100,26 @@ def _chance_beyond(
 def _amended(
     counts: np.ndarray, dwells: np.ndarray, rate: np.ndarray, std: np.ndarray
 ) -> np.ndarray:
-    mask = dwells > 0
-    near, seen, time = _Neighbourhoods(mask), counts[mask].astype(float), dwells[mask]
-    expected = rate[mask] * time + 1e-3
+    near = _Neighbourhoods(dwells > 0)
+    at = near.row, near.column
+    seen, time = counts[at].astype(float), dwells[at]
+    expected = rate[at] * time + 1e-3
     miss = seen - expected
     scatter = near.scatter(miss, expected)
-    amended = np.stack(
-        [rate, np.maximum(std, _TEXTURE_SHARE * rate * near.everywhere(scatter**0.5))]
-    )
-    notable = _chance_beyond(_NOTABLE_SIGMAS, seen, expected, 0)
-    if not (_chance_beyond(_CLEAR_SIGMAS, seen, expected, 0).any() or scatter.any()):
-        return amended
-    speckle = near.at_scanned(np.minimum(scatter, _speckle(near, counts, dwells)))
+    floor = _TEXTURE_SHARE * rate * near.everywhere(np.sqrt(scatter))
+    amended = np.stack([rate, np.maximum(std, floor)])
+    speckle = near.at_scanned(np.minimum(scatter, _speckle(near, seen, time)))
     # What is left of the scatter runs along some direction, and so is the scene's own.
     detail = np.maximum(near.at_scanned(scatter) - 4 * speckle, 0)
     kept = np.maximum(
         _chance_beyond(_CLEAR_SIGMAS, seen, expected, speckle),
         detail / (detail + speckle + 1 / expected),
     )
-    overruled = np.maximum(amended[1, mask] * time, notable * np.abs(miss) / 1.5)
+    overruled = np.maximum(
+        amended[1, *at] * time,
+        _chance_beyond(_NOTABLE_SIGMAS, seen, expected, 0) * np.abs(miss) / 1.5,
+    )
     variance = (1 - kept) ** 2 * overruled**2 + kept * (2 - kept) * (seen + 1 + speckle * seen**2)
-    amended[0, mask] += kept * miss / time
-    amended[1, mask] = np.sqrt(variance) / time
-    return amended.clip(0)
+    amended[0, *at] += kept * (seen / time - rate[at])
+    amended[1, *at] = np.sqrt(variance) / time
+    return amended

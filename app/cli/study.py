@@ -15,7 +15,7 @@ from pimae.cli import options
     "--preset",
     default="default",
     show_default=True,
-    help="default, depth, small, large, paper or convolutions.",
+    help="default, movie, depth, small, large, paper or convolutions.",
 )
 @options.start
 @click.option("--steps", type=click.IntRange(1), help="In place of the preset's.")

@@ -118,17 +118,17 @@ def reconstruct_with(
                 "import it with --dwell",
                 path,
             )
-        if movie and not pipeline.intensity.remembers:
+        if movie and not pipeline.intensity.movie_details:
             movie = False
             log.warning(
                 "each frame is reconstructed alone: only the method pimae can use earlier frames, "
-                "and only with weights that were trained on movies, as the shipped ones were"
+                "and only with the shipped weights or those from `pimae train --preset movie`"
             )
-        view = View(used, gate, run.header.settings.get("region"))
+        view = View(used, gate, run.header.region)
         details: dict[str, Any] = pipeline.details(timed=run.header.timebase is not None)
         details["calibration"] = None if used == Calibration() else used.to_json()
         if movie:
-            details["movie"] = True
+            details |= pipeline.intensity.movie_details
         if gate:
             details["gate_m"] = gate.to_json()
         if check:

@@ -45,11 +45,8 @@ def watch(path: Path, pipeline: Pipeline, interval_s: float, until_complete: boo
 def _draw(figure: pyplot.Figure, run: Run, pipeline: Pipeline) -> None:
     index = int(run.visits["frame"][-1])
     frame = run.frame(index)
-    calibration, region = (
-        Calibration.from_json(run.header.calibration),
-        run.header.settings.get("region"),
-    )
-    result = pipeline([frame], calibration, region=region)[0]
+    calibration = Calibration.from_json(run.header.calibration)
+    result = pipeline([frame], calibration, region=run.header.region)[0]
     figure.clear()
     part = figure
     if result.depth_m is not None:

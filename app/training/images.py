@@ -21,13 +21,14 @@ from pimae.reconstruction.image.depth import DepthModel
 from pimae.reconstruction.image.inference import load_model
 from pimae.reconstruction.image.intensity import IntensityModel
 from pimae.reconstruction.training.depth_task import DepthLoss, depth_batch
-from pimae.reconstruction.training.examples import generated_batch, with_rehearsal
+from pimae.reconstruction.training.examples import generated_batch, movie_batch
 from pimae.reconstruction.training.feeding import DrawBatch, spare_cores
 from pimae.reconstruction.training.intensity_loss import IntensityLoss
 from pimae.reconstruction.training.loop import Task
 from pimae.reconstruction.training.presets import FINE_TUNING, PRESETS
 from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.training.user_data import split
+from pimae.reconstruction.weights import shipped
 from pimae.reports.training import Outcome, report
 from pimae.training.data import read_items
 
@@ -60,7 +61,7 @@ def train(
     require_known("preset", preset, PRESETS)
     require_between("the validation share", validation_share, 1e-9, 0.5)
     chosen = PRESETS[preset]
-    if start and preset not in ("default", "depth"):
+    if start and preset not in ("default", "movie", "depth"):
         log.warning("the weights of --from have their own size and recipe, so --preset is unused")
     where = choose_device(device)
     workers = spare_cores(where) if workers is None else whole("the number of workers", workers, 0)
@@ -83,19 +84,17 @@ def train(
     model_class: Any = DepthModel if chosen.kind == "depth" else IntensityModel
     model = model_class(chosen.size)
     if start:
-        model, description["start"] = load_model(
-            model_class, None if start == "shipped" else Path(start)
+        path = (
+            shipped("movie" if chosen.remembers else chosen.kind) if start == "shipped" else start
         )
-    if isinstance(model, IntensityModel):
-        if not data:
-            model.add_memory()
-        if rehearsing := bool(data and model.recall):
-            draw, draw_validation = (
-                partial(with_rehearsal, each) for each in (draw, draw_validation)
-            )
-        loss: torch.nn.Module = IntensityLoss(model, rehearsing)
-    else:
-        loss = DepthLoss(model)
+        model, description["start"] = load_model(model_class, Path(path))
+    if chosen.remembers:
+        model.add_memory()
+    if getattr(model, "recall", None):
+        draw, draw_validation = (
+            partial(movie_batch, each if data else None) for each in (draw, draw_validation)
+        )
+    loss = DepthLoss(model) if chosen.kind == "depth" else IntensityLoss(model)
     validation = [
         draw_validation(
             np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32), 0

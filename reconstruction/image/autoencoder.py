@@ -50,7 +50,7 @@ class Residual(nn.Module):
         self.second = nn.Conv2d(width, width, 3, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(F.silu(self.first(features)))
+        return self.second(F.silu(self.first(features), not self.training)).add_(features)
 
 
 def entrance(channels: int, width: int) -> nn.Conv2d:

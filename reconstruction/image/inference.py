@@ -1,6 +1,7 @@
 """Running the trained image models on frames of any size."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +14,7 @@ from tqdm import tqdm
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Reconstruction
 from pimae.reconstruction.clear import respecting
-from pimae.reconstruction.devices import choose_device
+from pimae.reconstruction.devices import choose_device, flushed_denormals
 from pimae.reconstruction.image.autoencoder import Architecture
 from pimae.reconstruction.image.depth import DepthModel
 from pimae.reconstruction.image.intensity import IntensityModel, Scaled
@@ -91,18 +92,29 @@ class NetworkReconstructor:
         self.model, sha256 = load_model(IntensityModel, weights)
         self.model.to(self.device)
         self.details: dict[str, Any] = {"method": "pimae", "weights_sha256": sha256}
-        self.remembers = self.model.recall is not None
+        self._own_weights = weights is not None
+
+    @cached_property
+    def _remembering(self) -> tuple[IntensityModel, str] | None:
+        if self._own_weights:
+            return (self.model, self.details["weights_sha256"]) if self.model.recall else None
+        model, sha256 = load_model(IntensityModel, shipped("movie"))
+        return model.to(self.device), sha256
+
+    @property
+    def movie_details(self) -> dict[str, Any]:
+        return {"movie_weights_sha256": self._remembering[1]} if self._remembering else {}
 
     @torch.inference_mode()
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
-        rates, stds = self._estimate(Scaled.of(*_planes(frames)))
+        rates, stds = self._estimate(self.model, Scaled.of(*_planes(frames)))
         return list(map(_respecting, frames, rates, stds))
 
     @torch.inference_mode()
     def step(
         self, frame: Frame, state: MovieState | None
     ) -> tuple[Reconstruction, MovieState | None]:
-        if not self.remembers:
+        if not self._remembering:
             return self([frame])[0], None
         if frame.mask.size > MAX_MOVIE_PIXELS:
             raise InputError(
@@ -113,24 +125,30 @@ class NetworkReconstructor:
         scan, layout = Scaled.of(counts, dwells), (frame.mask.shape, frame.dwell_s)
         if state and state.layout == layout:
             memory, past = state.memory.followed(scan)
+            rate, std = self._estimate(self._remembering[0], scan, past)
         else:
-            memory, past = Memory.blank(counts), None
-        rate, std = self._estimate(scan, past)
+            memory = Memory.blank(counts)
+            rate, std = self._estimate(self.model, scan)
         result = _respecting(frame, rate[0], std[0])
         rate = torch.tensor(result.intensity)[None, None]
         return result, MovieState(memory.after(counts, dwells, rate, std), layout)
 
-    def _estimate(self, scan: Scaled, past: Past | None = None) -> tuple[Tensor, Tensor]:
+    def _estimate(
+        self, model: IntensityModel, scan: Scaled, past: Past | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The counts in one dwell, and their standard deviation."""
         planes = torch.cat([scan.counts, scan.exposure, scan.level, *(past or ())], 1)
         cheap = _is_small(planes) or self.device.type != "cpu"
         mirrored = cheap if self.thorough is None else self.thorough
-        amplitude, std = _tiled(self._network, planes, 2, mirrored).mean(0).split(1, 1)
+        amplitude, std = (
+            _tiled(partial(self._network, model), planes, 2, mirrored).mean(0).split(1, 1)
+        )
         return amplitude**2 * scan.unit, std * scan.unit
 
-    def _network(self, planes: Tensor) -> Tensor:
+    def _network(self, model: IntensityModel, planes: Tensor) -> Tensor:
         counts, exposure, level, *past = planes.to(self.device).split(1, 1)
-        estimate = self.model(counts, exposure, level, Past(*past) if past else None)
+        with flushed_denormals():
+            estimate = model(counts, exposure, level, Past(*past) if past else None)
         return torch.cat([estimate.amplitude.clamp(min=0), estimate.log_std.exp()], 1)
 
 

@@ -86,7 +86,8 @@ class IntensityModel(nn.Module):
                 squashed(now.sigmas_from(base[:, :1])) / 2,
             ]
             hint = self.exposure_in(self._arranged(torch.cat(exposed, 1)))
-            if past and self.recall:
+            if self.recall:
+                past = past or Past(*[torch.zeros_like(mask)] * len(Past._fields))
                 start, answer = self._remembering(self.recall, past, now, start, inputs, hint)
             else:
                 answer = self.autoencoder(*inputs, hint)

@@ -10,6 +10,7 @@ from pimae.sim import random_scenes
 from pimae.sim.fine_detail import with_fine_detail, with_grain
 from pimae.sim.random_scenes import log_uniform
 
+MOVIES_PER_SCENE = 4
 _TARGET_PX, _SCENE_PX = 32, 64
 
 
@@ -71,11 +72,11 @@ def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
 
 
 def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Batch:
-    """Small pictures, most of them test targets, and large scenes. For 16, there are 24 and 6."""
+    """Small pictures, most of them test targets, and large scenes. For 16, there are 44 and 6."""
     large = generated_scenes(rng, -(-3 * size // 8))
     small = [
-        lit_target(rng, random_scenes.target(rng, _TARGET_PX, cut_out=rng.random() < 0.7))
-        for _ in range(size + size // 4)
+        lit_target(rng, random_scenes.target(rng, _TARGET_PX, cut_out=rng.random() < 0.75))
+        for _ in range(5 * size // 2)
     ]
     # Other things in small frames too, or the frame's size alone would say "this is a letter".
     for number in range(-(-size // 4)):
@@ -85,6 +86,14 @@ def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Bat
     return small, large
 
 
-def with_rehearsal(draw: DrawBatch, rng: np.random.Generator, size: int, progress: float) -> Batch:
-    """Adds a few scenes for movies, so that fine-tuning on stills does not spoil the memory."""
-    return [*draw(rng, size, progress), generated_scenes(rng, -(-size // 8))]
+def movie_batch(
+    stills: DrawBatch | None, rng: np.random.Generator, size: int, progress: float
+) -> Batch:
+    """The user's `stills`, if any; and last, scenes for `size` movies to cut to."""
+    scenes = [
+        generated_scenes(rng, 1)[0]
+        if rng.random() < 0.3
+        else photograph(random_scenes.cluttered(rng, _SCENE_PX))
+        for _ in range(-(-size // MOVIES_PER_SCENE))
+    ]
+    return [*(stills(rng, size, progress) if stills else ()), scenes]

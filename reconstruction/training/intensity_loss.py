@@ -10,26 +10,25 @@ from torch.nn import functional as F
 from pimae.reconstruction.image.intensity import Estimate, IntensityModel, Scaled
 from pimae.reconstruction.image.memory import Memory
 from pimae.reconstruction.training.draws import Draws
-from pimae.reconstruction.training.examples import Batch, Example, Scene
+from pimae.reconstruction.training.examples import MOVIES_PER_SCENE, Batch, Example, Scene
 from pimae.reconstruction.training.movies import Reel, next_frames
 from pimae.reconstruction.training.scanning import scanned
 
 _ERROR_BAR_WEIGHT = 0.02
 _MOVIE_SHAPE = (48, 48)
-_MOVIE_WEIGHT = 0.6
+_VALIDATION_FRAMES = 6
 
 
 class IntensityLoss(nn.Module):
     """Scans a batch's scenes, and grades the model on them.
 
-    A model with a memory is also graded on one more frame of each of its movies. Those are
-    made from the last group of scenes, and `carried` takes them and the memory to the next step.
-    When `rehearsing`, that group serves for the movies alone.
+    A model with a memory is graded on one more frame of each of its movies. Those are made from
+    the last group of scenes, and `carried` takes them and the memory to the next step.
     """
 
-    def __init__(self, model: IntensityModel, rehearsing: bool = False) -> None:
+    def __init__(self, model: IntensityModel) -> None:
         super().__init__()
-        self.model, self.rehearsing = model, rehearsing
+        self.model = model
         self.carried: Reel = {}
 
     def forward(self, batch: Batch) -> Tensor:
@@ -37,42 +36,54 @@ class IntensityLoss(nn.Module):
         # Apple's GPUs draw no Poisson numbers.
         generator = torch.Generator("cpu" if device.type == "mps" else device)
         generator.manual_seed(int(torch.randint(2**62, ())) if self.training else 0)
-        total, pixels = torch.zeros((), device=device), 0
-        for group in batch[:-1] if self.rehearsing else batch:
-            columns = _stacked(group, generator.device)
-            if isinstance(group[0], Scene):
-                light, lit = columns[0], columns[1][..., None, None]
-                draws = Draws(generator, len(light), light.shape[2:])
-                columns = [*scanned(draws, light, lit), torch.zeros_like(light)]
+        stills = batch[:-1] if self.model.recall else batch
+        grades = [self._stills(generator, group, device) for group in stills]
+        if self.model.recall:
+            pictures = _stacked(batch[-1], generator.device)[0]
+            if self.training:
+                draws = Draws(generator, MOVIES_PER_SCENE * len(pictures), _MOVIE_SHAPE)
+                grades.append(self._movies(draws, self.carried, pictures, device))
             else:
-                lit = torch.zeros(())
-            counts, dwells, target, noise = (each.to(device) for each in columns)
-            scan = Scaled.of(counts, dwells)
-            estimate = self.model(scan.counts, scan.exposure, scan.level)
-            total = total + _graded(estimate, scan, target, noise, lit.to(device)) * counts.numel()
-            pixels += counts.numel()
-        if not (self.model.recall and self.training):
-            return total / pixels
-        pictures = _stacked(batch[-1], generator.device)[0]
-        draws = Draws(generator, -(-5 * len(pictures) // 3), _MOVIE_SHAPE)
-        return total / pixels + _MOVIE_WEIGHT * self._movies(draws, pictures, device)
+                draws, reel = Draws(generator, len(pictures), _MOVIE_SHAPE), Reel()
+                for _ in range(_VALIDATION_FRAMES):
+                    grades.append(self._movies(draws, reel, pictures, device))
+        losses, pixels = zip(*grades, strict=True)
+        return torch.stack(losses).mul(torch.tensor(pixels, device=device)).sum() / sum(pixels)
 
-    def _movies(self, draws: Draws, pictures: Tensor, device: torch.device) -> Tensor:
-        carried = self.carried
-        carried |= {name: value.to(draws.device) for name, value in carried.items()}
+    def _stills(
+        self,
+        generator: torch.Generator,
+        group: Sequence[Scene] | Sequence[Example],
+        device: torch.device,
+    ) -> tuple[Tensor, int]:
+        columns, lit = _stacked(group, generator.device), torch.zeros(())
+        if isinstance(group[0], Scene):
+            light, lit = columns[0], columns[1][..., None, None]
+            draws = Draws(generator, len(light), light.shape[2:])
+            columns = [*scanned(draws, light, lit), torch.zeros_like(light)]
+        counts, dwells, target, noise = (each.to(device) for each in columns)
+        scan = Scaled.of(counts, dwells)
+        estimate = self.model(scan.counts, scan.exposure, scan.level)
+        return _graded(estimate, scan, target, noise, lit.to(device)), counts.numel()
+
+    def _movies(
+        self, draws: Draws, reel: Reel, pictures: Tensor, device: torch.device
+    ) -> tuple[Tensor, int]:
+        reel |= {name: value.to(draws.device) for name, value in reel.items()}
         with torch.autocast(device.type, enabled=False):
-            frame, begins = next_frames(draws, carried, pictures)
+            frame, begins = next_frames(draws, reel, pictures)
             counts, dwells, rate = (each.to(device) for each in frame)
             memory = Memory.blank(counts)
-            if "rate" in carried:
-                memory = Memory(*((carried[name] * ~begins).to(device) for name in Memory._fields))
+            if "rate" in reel:
+                memory = Memory(*((reel[name] * ~begins).to(device) for name in Memory._fields))
             scan = Scaled.of(counts, dwells)
             memory, past = memory.followed(scan)
         estimate = self.model(scan.counts, scan.exposure, scan.level, past)
         amplitude, log_std = (each.detach() for each in estimate)
         found = amplitude.clamp(min=0) ** 2 * scan.unit, log_std.exp() * scan.unit
-        carried |= memory.after(counts, dwells, *found)._asdict()
-        return _graded(estimate, scan, rate, torch.zeros_like(rate), rate.new_zeros(()))
+        reel |= memory.after(counts, dwells, *found)._asdict()
+        clean = torch.zeros_like(rate)
+        return _graded(estimate, scan, rate, clean, rate.new_zeros(())), counts.numel()
 
 
 def _stacked(group: Sequence[Scene] | Sequence[Example], device: torch.device) -> list[Tensor]:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pimae.reconstruction.image.fills import blur
 from pimae.reconstruction.image.motion import warped
 from pimae.reconstruction.training.draws import Draws
 from pimae.reconstruction.training.scanning import (
@@ -12,6 +13,7 @@ from pimae.reconstruction.training.scanning import (
     photons,
     scanning_order,
     speckle_contrast,
+    uneven_dwells,
 )
 
 Reel = dict[str, Tensor]
@@ -23,14 +25,18 @@ _RIM_PX = 2  # for bicubic interpolation where a picture wraps around
 def _layer(draws: Draws, pictures: Tensor, number: int) -> Reel:
     canvas = Draws(draws.generator, draws.count, pictures.shape[2:])
     light = pictures[(draws.uniform().flatten() * len(pictures)).long()]
-    light = torch.where(draws.chance(0.5), light, light.mT) ** draws.uniform(0.8, 1.6)
+    light = torch.where(draws.chance(0.5), light, light.mT) ** draws.uniform(0.8, 1.9)
+    # Over many frames every pixel is seen, so the finest detail matters more than in a still.
+    soft = blur(F.pad(light, (1,) * 4, "replicate"), 1)[:, :, 1:-1, 1:-1]
+    light = light * ((light + 0.01) / (soft + 0.01)).clamp(0.5, 2) ** draws.uniform(-1, 2).relu()
+    light = light * canvas.speckle(draws.log_uniform(0.02, 0.2) * draws.chance(0.3))
     light = light / light.mean((2, 3), keepdim=True).clamp(min=1e-6)
     cover = torch.ones_like(light)
     if number:
         blobs = canvas.one_of((0.5, canvas.waves(5)), (0.5, canvas.waves(10)))
         cover = (12 * (blobs + 0.15 * canvas.waves(20) - draws.uniform(0.3, 0.9))).clamp(0, 1)
         cover, light = cover * draws.chance(0.5), light * draws.log_uniform(0.25, 2.5)
-    moves = draws.chance(0.92 if number else 0.55)
+    moves = draws.chance(0.92 if number else 0.5)
     return {
         "picture": F.pad(torch.cat([light, cover], 1), (_RIM_PX,) * 4, "circular"),
         "offset_px": draws.uniform(0, light.shape[2], 2).floor(),
@@ -45,6 +51,7 @@ def _bench(draws: Draws) -> Reel:
     return {
         "turn": draws.one_of((0.4, draws.noise()), (0.6, scanning_order(draws)[0])),
         "share": draws.one_of((0.12, 1), (0.88, draws.log_uniform(0.06, 0.35))),
+        "dwells": draws.one_of((0.92, 1), (0.08, uneven_dwells(draws))),
         "order": draws.uniform(),
         "photons": draws.one_of((0.7, draws.log_uniform(2, 300)), (0.3, photons(draws))),
         "contrast": speckle_contrast(draws, 0.2, 0.04),
@@ -86,5 +93,5 @@ def next_frames(draws: Draws, reel: Reel, pictures: Tensor) -> tuple[Scan, Tenso
     step = torch.where(reel["order"] < 0.8, reel["share"], draws.uniform() * (reel["order"] < 0.96))
     reel["turn"] = (reel["turn"] + step) % 1
     reel["photons"] = reel["photons"] * draws.uniform(0.8, 1.25) ** draws.chance(0.03)
-    dwells, rate = (reel["turn"] < reel["share"]).float(), scene * reel["photons"]
+    dwells, rate = (reel["turn"] < reel["share"]) * reel["dwells"], scene * reel["photons"]
     return Scan(counted(draws, rate, dwells, reel["contrast"]), dwells, rate), begins

@@ -11,12 +11,14 @@ class Preset:
     kind: str
     size: Architecture
     recipe: Recipe
+    remembers: bool = False
 
 
 _DEFAULT_RECIPE = Recipe(10_000, 16, 2.5e-3, restart_share=0.775)
 FINE_TUNING = Recipe(steps=1000, batch_size=16, learning_rate=3e-4)
 PRESETS = {
     "default": Preset("intensity", Architecture(), _DEFAULT_RECIPE),
+    "movie": Preset("intensity", Architecture(), Recipe(10_000, 12, 2e-3), remembers=True),
     "depth": Preset(
         "depth",
         Architecture(encoder_width=96, encoder_depth=1, decoder_width=96, heads=3),

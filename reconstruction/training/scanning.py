@@ -59,7 +59,7 @@ def _lattice(draws: Draws, share: Tensor, side: Tensor | int) -> Tensor:
     return lines(draws.row) & lines(draws.column)
 
 
-def _uneven(draws: Draws) -> Tensor:
+def uneven_dwells(draws: Draws) -> Tensor:
     """Exposures up to three decades apart: smoothly, in patches, or from pixel to pixel."""
     blocks = draws.patches(draws.one_of((0.6, 1), (0.4, draws.log_uniform(2, 24))))
     spread = draws.one_of((0.35, draws.waves(5).clamp(-1, 1)), (0.65, 2 * blocks - 1))
@@ -78,8 +78,8 @@ def _disagreement(counts: Tensor, dwells: Tensor, share: Tensor) -> Tensor:
 
 def scanned(draws: Draws, light: Tensor, lit: Tensor) -> Scan:
     """Scan pictures of mean about 1 in every way that pimae can. `lit` marks test targets."""
-    full, adaptive = draws.chance(0.3 - 0.23 * lit), draws.chance(0.22)
-    uneven = draws.chance(0.1 + 0.25 * (1 - lit) + 0.2 * full)
+    full, adaptive = draws.chance(0.3 - 0.26 * lit), draws.chance(0.22)
+    uneven = draws.chance(0.05 + 0.3 * (1 - lit) + 0.2 * full)
     share = draws.one_of(
         (0.9, draws.log_uniform(0.06, 0.33)),
         (0.07, draws.uniform(0.3, 1)),
@@ -91,10 +91,10 @@ def scanned(draws: Draws, light: Tensor, lit: Tensor) -> Scan:
     mask = full | torch.where(adaptive, _lattice(draws, glance, 1), mask)
     mask &= draws.chance(0.98) | (draws.row < draws.uniform(0.5, 1) * draws.shape[0])  # cut short
     adaptive |= full & uneven & draws.chance(0.3)
-    dwells = mask * torch.where(uneven & ~adaptive, _uneven(draws), 1)
+    dwells = mask * torch.where(uneven & ~adaptive, uneven_dwells(draws), 1)
     starved = full & draws.chance(0.45)
     rate = light * torch.where(starved, draws.log_uniform(0.25, 20), photons(draws))
-    contrast = speckle_contrast(draws, 0.24, 0.04 + 0.7 * lit)
+    contrast = speckle_contrast(draws, 0.24, 0.04 + 0.76 * lit)
     counts = counted(draws, rate, dwells, contrast)
     returns = full | uneven
     longer = torch.where(returns, draws.log_uniform(0.7, 60), 1)
