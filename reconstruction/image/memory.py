@@ -11,6 +11,7 @@ from pimae.reconstruction.image.motion import find_motion, warped
 from pimae.reconstruction.image.recall import Past
 
 _RECENT_FADING, _STEADY_FADING = 0.7, 0.98
+_MOST_CHANGE = 3.0
 
 
 class Memory(NamedTuple):
@@ -32,23 +33,24 @@ class Memory(NamedTuple):
     def followed(self, scan: Scaled) -> tuple["Memory", Past]:
         """Moved to where the new `scan` shows the scene to be; and the same in its units."""
         typical = scan.level / scan.unit
-        motion_px, doubt_px = find_motion(
-            self.rate, self.std, self.motion_px, scan.counts, scan.exposure * typical
-        )
+        dwells = scan.exposure * typical
+        motion_px, doubt_px = find_motion(self.rate, self.std, self.motion_px, scan.counts, dwells)
         rate = warped(self.rate, motion_px, "bicubic").clamp(min=0)
         std, recent = warped(torch.cat([self.std, self.recent], 1), motion_px).split([1, 2], 1)
+        holds = _still_holds(rate * dwells, scan.counts)
+        std, recent, steady = (each * holds for each in (std, recent, self.steady))
         past = Past(
             rate=self.rate / scan.unit,
             moved=rate / scan.unit,
             moved_std=std / scan.unit,
             recent_counts=recent[:, :1],
             recent_exposure=recent[:, 1:] / typical,
-            steady_counts=self.steady[:, :1],
-            steady_exposure=self.steady[:, 1:] / typical,
+            steady_counts=steady[:, :1],
+            steady_exposure=steady[:, 1:] / typical,
             speed_px=torch.hypot(*motion_px.split(1, 1)),
             speed_doubt_px=doubt_px,
         )
-        return Memory(rate, std, recent, self.steady, motion_px), past
+        return Memory(rate, std, recent, steady, motion_px), past
 
     def after(self, counts: Tensor, dwells: Tensor, rate: Tensor, std: Tensor) -> "Memory":
         """With one more frame, and the estimate that was made of it."""
@@ -66,3 +68,12 @@ class Memory(NamedTuple):
             _STEADY_FADING * (self.steady * torch.exp(-2 * changed) + frame),
             self.motion_px,
         )
+
+
+def _still_holds(expected: Tensor, counts: Tensor) -> Tensor:
+    """False where the light nearby has changed severalfold: a trace of the past would show."""
+    near = torch.cat([expected, counts], 1)
+    for step_px in (1, 1, 2, 4):
+        near = blur(near, step_px)
+    near += 0.03  # about four photons in all, so that shot noise is no change
+    return near.amax(1, keepdim=True) < _MOST_CHANGE * near.amin(1, keepdim=True)

@@ -16,7 +16,7 @@ _BRIGHTEST_AMPLITUDE = 30.0  # the estimate is fed back, and must not run away
 
 
 class Past(NamedTuple):
-    """Earlier frames, in the units of the present one. All zero before the first."""
+    """Earlier frames, in the units of the present one. Nothing is known where the std is 0."""
 
     rate: Tensor
     """The last estimate, where it was."""

@@ -51,10 +51,10 @@ def test_earlier_frames_help_and_the_bars_stay_honest(pipeline, speed_px, gain_d
 @pytest.mark.parametrize("brightness", [1, 0.02, 50])
 def test_a_cut_leaves_no_ghost(pipeline, brightness):
     wall = np.full(STILL.shape, 60.0 * brightness)
-    results = played(pipeline, scans([STILL] * 8 + [wall] * 2))[0]
-    for result in results[8:]:
-        ghost = np.polyfit(STILL.ravel() / 60, result.intensity.ravel() / wall.mean(), 1)[0]
-        assert abs(ghost) < 0.1
+    frames = scans([STILL] * 8 + [wall])
+    added = played(pipeline, frames)[0][-1].intensity - pipeline(frames[-1:])[0].intensity
+    ghost = np.polyfit(STILL.ravel() / 60, added.ravel() / wall.mean(), 1)[0]
+    assert abs(ghost) < 0.1
 
 
 def test_a_moving_object_leaves_no_trail(pipeline):
@@ -116,5 +116,6 @@ def test_motion_is_found_to_a_fraction_of_a_pixel(shift_px):
         for plane in (before[16:64, 40:88], frame.counts, frame.dwells)
     )
     found = find_motion(rate, rate / 30, torch.zeros(1, 2, 48, 48), counts, dwells)[0]
-    across, down = found[0].flatten(1).median(1)[0].tolist()
+    edges = np.hypot(*np.gradient(before[16:64, 40:88])) ** 2  # a bare sky shows no motion
+    across, down = (np.average(each, weights=edges) for each in found[0].numpy())
     assert (-down, -across) == pytest.approx(shift_px, abs=0.2)
