@@ -30,7 +30,7 @@ def patiently(action: Callable[[], T], patience_s: float = _PATIENCE_S) -> T:
     return action()
 
 
-def as_typed(path: Path) -> str:
+def as_typed(path: File) -> str:
     """For a command that the user may copy."""
     return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
 

@@ -26,6 +26,19 @@ def test_run_version_1_opens_and_resumes():
     assert finished.visits[:20].tobytes() == run.visits.tobytes()
 
 
+def test_run_version_2_opens_and_resumes():
+    shutil.unpack_archive(SAMPLES / "run-2.zip")
+    run, expected = pimae.Run("run.zarr"), np.load(SAMPLES / "run-2.npz")
+    run.verify()
+    exported = np.load(pimae.export(run, "now.npz"))
+    assert all((exported[name][0] == expected[name]).all() for name in expected)
+    assert run.visit_count > run.frame().mask.sum()
+    assert (run.dwell_s, run.header.settings["tags"]) == (0.01, {"sample": "A3"})
+    finished = pimae.resume("run.zarr")
+    assert finished.visits[: run.visit_count].tobytes() == run.visits.tobytes()
+    assert 0.39 < finished.visits["time_s"][-1] <= 0.4
+
+
 def test_calibration_version_1():
     calibration = pimae.Calibration.load(SAMPLES / "calibration-1.json")
     assert set(calibration.measured) == {"dark", "deadtime", "lag", "geometry", "timing"}

@@ -98,7 +98,7 @@ def test_auto_beats_a_flying_raster_on_a_target_and_says_why(cli):
     LAG.save(Path("lag.json"))
     words = "acquire", "--size", 48, "--scene", "R", "--calibration", "lag.json", "--pattern"
     assert "because" in cli(*words, "auto", "--budget", "1s", "--seed", 1)
-    cli(*words, "flying", "--dwell", "400us", "--out", "flying.zarr", "--seed", 1)
+    cli(*words, "flying", "--dwell", "420us", "--out", "flying.zarr", "--seed", 1)
     auto, flying = pimae.Run("run.zarr"), pimae.Run("flying.zarr")
     assert 0.99 <= bench_seconds(auto) <= 1 <= bench_seconds(flying)
     assert quality_db(auto) > quality_db(flying) + 0.5

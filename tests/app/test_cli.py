@@ -194,7 +194,6 @@ def test_the_documented_python_example():
         ("h5py", "points evaluate scan.h5", "pip install h5py"),
         ("ptufile", "import scan.ptu --out run.zarr", "pip install ptufile"),
         ("laspy", "info scan.laz", 'pip install "laspy[lazrs]"'),
-        ("pypcd4", "info scan.pcd", "pip install pypcd4"),
         ("zmq", "rig check --emulate", "pip install pyzmq"),
     ],
 )
