@@ -20,7 +20,7 @@ _SIGNALS = [
     if hasattr(signal, name)
 ]
 _CONSOLE_ENDS = (2, 5, 6)  # Windows: the window is closed, the user logs off, the system halts
-_running: dict[object, "Stop"] = {}
+_running: dict[object, tuple["Stop", threading.Thread]] = {}
 
 
 class StopRequested(BaseException):
@@ -74,10 +74,13 @@ class Stop:
             self._aborting = math.inf
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """If the program ends during this block, it requests the stop and waits for the block."""
+    def running(self, thread: threading.Thread | None = None) -> Iterator[None]:
+        """If the program ends during this block, it requests the stop and waits for the block.
+
+        `thread` is the one that will leave the block, if that is not the present one.
+        """
         _hear_console_close()
-        _running[token := object()] = self
+        _running[token := object()] = self, thread or threading.current_thread()
         try:
             yield
         finally:
@@ -86,7 +89,12 @@ class Stop:
 
 def stop_all() -> None:
     """Returns when every scan of this program is parked and saved."""
-    while stops := list(_running.values()):
+    # Not this thread's, which cannot end meanwhile; nor those that a forked process inherits.
+    while stops := [
+        stop
+        for stop, thread in list(_running.values())
+        if thread.is_alive() and thread is not threading.current_thread()
+    ]:
         for stop in stops:
             stop.request()
         time.sleep(POLL_S)

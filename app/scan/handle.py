@@ -25,9 +25,7 @@ class Scan:
         self._failure: BaseException | None = None
         self._over = False
         stop_all_before_a_fatal_signal()
-        # From now on, as the program may end before the thread has run a line.
         running = ExitStack()
-        running.enter_context(self._stop.running())
 
         def scan() -> None:
             with running:
@@ -39,7 +37,10 @@ class Scan:
                     self._failure = error
                 self._over = True
 
-        threading.Thread(target=scan, name="pimae-scan", daemon=False).start()
+        thread = threading.Thread(target=scan, name="pimae-scan", daemon=False)
+        # From now on, as the program may end before the thread has run a line.
+        running.enter_context(self._stop.running(thread))
+        thread.start()
 
     def __repr__(self) -> str:
         return f"<Scan of {self.path}, {'running' if self.running else 'over'}>"

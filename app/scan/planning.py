@@ -16,7 +16,7 @@ from pimae.instrument.rig import Rig
 from pimae.scan.settings import ScanSettings
 from pimae.scanpatterns.auto.lessons import as_planned
 from pimae.scanpatterns.auto.pace import Gates
-from pimae.scanpatterns.auto.planner import AutoPlanner
+from pimae.scanpatterns.auto.planner import AutoPlanner, require_time
 from pimae.scanpatterns.planners import AdaptivePlanner, FixedPlanner
 
 log = logging.getLogger("pimae")
@@ -30,6 +30,8 @@ class Planning:
         self.budget = budget = plan.budget(aim, settings.budget_s)
         if settings.scan_pattern.kind == "flying":
             plan.require_flying(settings.calibration)
+        if settings.scan_pattern.kind == "auto":
+            require_time(settings.scan_pattern, budget)
         self._extended = Run(settings.extend) if settings.extend else None
         carried = Visits(self._extended.frame_rows(0)) if self._extended else Visits()
         fitted = settings.scan_pattern.within(budget, settings.dwell_s, carried)

@@ -189,10 +189,10 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for argument, value in options.items():
         if argument not in _OPTIONS:
             raise TypeError(f"a scan takes no argument {argument!r}")
-        if not (
-            value is None or value is False or (isinstance(value, str | Mapping) and not value)
-        ):
-            given[_OPTIONS[argument].name] = _OPTIONS[argument].metadata["read"](value)
+        if value is None or value is False or (isinstance(value, str | Mapping) and not value):
+            continue
+        if (read := _OPTIONS[argument].metadata["read"](value)) is not False:
+            given[_OPTIONS[argument].name] = read
     return given
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Timebase
 from pimae.core.plan import Budget, History, Round
+from pimae.core.units import format_seconds
 from pimae.scanpatterns import masks
 from pimae.scanpatterns.auto import lessons
 from pimae.scanpatterns.auto.choosing import Situation
@@ -20,11 +21,18 @@ from pimae.scanpatterns.pattern import ScanPattern
 from pimae.scanpatterns.routes import route
 
 log = logging.getLogger("pimae")
-_PROBE_SHARE = 0.012
+_SHORTEST_BUDGET_S, _PROBE_SHARE = 0.01, 0.012
 _PROBE_PLACES_AND_LOOKS = {True: (24, 12), False: (4, 3)}  # by whether a gate costs nothing
 _LEAST_ROUND_SHARE, _TAIL_SHARE, _UNSPENT_SHARE = 0.11, 0.05, 0.006
 _OPEN_START_RASTERS, _OPEN_END_RASTERS = 0.1, 20
 """With `--until`: the first horizon, and the last without a budget, in rasters at one dwell."""
+
+
+def require_time(pattern: ScanPattern, budget: Budget) -> None:
+    """Before anything is opened."""
+    across_s = budget.move_s(np.array([math.hypot(*pattern.shape)]))[0]
+    if budget.frame_s < (least_s := max(_SHORTEST_BUDGET_S, 10 * across_s)):
+        raise InputError(f"on this bench auto needs a budget of {format_seconds(least_s)} or more")
 
 
 @dataclass(frozen=True, eq=False)

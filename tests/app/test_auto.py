@@ -127,6 +127,9 @@ def test_until_needs_no_budget():
     assert bench_seconds(run) < 10
     with pytest.raises(pimae.InputError, match="when to stop"):
         pimae.acquire("other.zarr", pattern="auto")
+    with pytest.raises(pimae.InputError, match="needs a budget"):
+        pimae.acquire("other.zarr", pattern="auto", budget_s=1e-3)
+    assert not Path("other.zarr").exists()
 
 
 def test_empty_sky_gets_little_time_and_a_weak_return_more():

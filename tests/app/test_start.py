@@ -1,6 +1,7 @@
 """Scans that run beside the program: their handle, their events and their end."""
 
 import inspect
+import multiprocessing
 import signal
 import subprocess
 import sys
@@ -168,6 +169,17 @@ while not os.path.exists("notes.txt"):
     moves = len(Path("notes.txt").read_text().splitlines()) - 3
     assert moves - 1 <= pimae.Run("run.zarr").visit_count <= moves
     assert Path("run.zarr/images/counts").is_dir()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_helper_does_not_wait_for_its_parents_scan(rig):
+    with pimae.start(rig=rig, size=256) as scan:
+        until(scan, events.Started)
+        helper = multiprocessing.get_context("fork").Process(target=int, daemon=True)
+        helper.start()
+        helper.join(30)
+        assert (helper.exitcode, scan.running) == (0, True)
 
 
 def test_closing_a_windows_console_parks_before_the_process_ends(rig):
