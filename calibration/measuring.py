@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pimae.core.calibration import Calibration
 from pimae.core.plan import Round, staying
 from pimae.instrument.engine import Engine
 
@@ -51,6 +52,8 @@ class Measurement:
     timing: bool = False
     conditions_of_use: dict[str, Any] = field(default_factory=dict)
     """What must stay the same for the result to hold."""
+    assumed: Calibration | None = None
+    """To aim with, in place of what was calibrated before."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Limits:
                 "make the field smaller"
             )
 
-    def ramps(self, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def ramps(self, distance: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         return ramp(distance, self.slew_per_s or math.inf, self.acceleration_per_s2 or math.inf)
 
     @property

@@ -36,8 +36,39 @@ def rig_file(scanner="mirrorcle", detector="keysight-53220a", timeout_s=5.0, **s
     )
 
 
+NI_SCANNER = {
+    "driver": "ni-daq",
+    "address": "Dev1/ao0:1",
+    "limit": 0.5,
+    **SCANNERS["keysight-33500b"],
+}
+_HARP = {"driver": "picoquant", "threshold_v": -0.1, "sync_threshold_v": -0.1}
+CLOCKED_DETECTORS = {
+    "ni-counter": {"driver": "ni-counter", "address": "Dev1/ctr0", "terminal": "/Dev1/PFI8"},
+    "swabian": {"driver": "swabian", "laser_period_ns": 25, "timeout_s": 0.05},
+    **{
+        model: {**_HARP, "model": model, "laser_period_ns": 25, "timeout_s": 0.3}
+        for model in ("multiharp", "hydraharp400", "picoharp330")
+    },
+}
+SHUTTERS = {
+    None: {},
+    "ni-line": {"driver": "ni-line", "address": "Dev1/port0/line0", "watchdog_s": 30},
+    "thorlabs-sc10": {"driver": "thorlabs-sc10", "address": "unused"},
+}
+
+
+def ni_rig(detector="ni-counter", shutter=None, **scanner_keys):
+    marker = {} if detector == "ni-counter" else {"pixel_marker": "Dev1/port0/line1"}
+    return RigFile(
+        NI_SCANNER | {"max_slew_per_s": 400} | marker | scanner_keys,
+        dict(CLOCKED_DETECTORS[detector]),
+        shutter=dict(SHUTTERS[shutter]),
+    )
+
+
 def write_rig(rig, path="rig.toml"):
-    tables = {"scanner": rig.scanner, "detector": rig.detector}
+    tables = {role: getattr(rig, role) for role in rig.roles}
     Path(path).write_text(
         "".join(
             f"[{name}]\n"

@@ -201,7 +201,8 @@ def _measure(guide: Guide, kind: str, source: str, path: Path, listener: Listene
         if setups[frame_index]:
             guide.arrange(setups[frame_index])
 
-    engine = replace(guide.engine, timing=measurement.timing, events=Publisher())
+    aim = replace(guide.engine.aim, calibration=measurement.assumed or guide.engine.aim.calibration)
+    engine = replace(guide.engine, aim=aim, timing=measurement.timing, events=Publisher())
     unsubscribe = engine.events.subscribe(listener) if listener else lambda: None
     try:
         with RunWriter.recording(path) as writer, progress_bar(engine.events, kind):
