@@ -41,11 +41,12 @@ def progress(
         return share
 
     def gathered(since_s: np.ndarray) -> np.ndarray:
+        """The speed that one ease has given the mirror, in a form that keeps its digits."""
         since_s = np.maximum(since_s, 0)
-        return since_s + lag_s * np.expm1(since_s / -lag_s)
+        eased_s = np.minimum(since_s, ease_s)
+        return eased_s + lag_s * np.expm1(eased_s / -lag_s) * np.exp((eased_s - since_s) / lag_s)
 
-    speed = gathered(time_s) - gathered(time_s - ease_s)
-    speed -= gathered(time_s - brake_s) - gathered(time_s - total_s)
+    speed = gathered(time_s) - gathered(time_s - brake_s)
     return share - speed * (lag_s / (ease_s * brake_s))
 
 

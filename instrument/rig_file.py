@@ -1,7 +1,7 @@
 """rig.toml: the operator's description of a bench."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -166,17 +166,19 @@ class RigFile:
             now = RigFile._parsed(Path(self.origin)) if self.origin else self
         except InputError:
             return []
-        return [key for key in now.differences(self) if not key.startswith("detector.")]
+        return now.differences(self, ("scanner", "shutter"))
 
     def aiming_keys(self) -> dict[str, Any]:
         """Those that may change where a command sends the beam."""
         return {k: v for k, v in self.scanner.items() if k not in _REACH | _WITHOUT_EFFECT_ON_AIM}
 
-    def differences(self, other: "RigFile") -> list[str]:
+    def differences(
+        self, other: "RigFile", roles: Iterable[str] = ("scanner", "detector")
+    ) -> list[str]:
         """Settings that differ, other than how the devices are reached."""
         return [
             f"{role}.{key}"
-            for role in _RULES
+            for role in roles
             for key in sorted({*getattr(self, role), *getattr(other, role)} - _REACH)
             if getattr(self, role).get(key) != getattr(other, role).get(key)
         ]

@@ -91,7 +91,8 @@ class Course(Sweep):
             return self
         arrays = {k: v[first:stop] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         start = tuple(self.commands[first - 1].tolist()) if first else self.start
-        return Course.plot(replace(self, **arrays), start, self.limits)  # type: ignore[arg-type]
+        part = replace(self, start=start, **arrays)  # type: ignore[arg-type]
+        return Course.plot(part, start, self.limits) if self.lines else part
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,13 +44,14 @@ class NiLine:
             task.do_channels.add_do_chan(self._line)
             task.start()
             self._writer = card.api.stream_writers.DigitalSingleChannelWriter(task.out_stream)
+        self.set_light(False)
         if self.watchdog_s:
             try:
                 self._start_watchdog()
             except DeviceError as error:
                 error.add_note("If the card has no watchdog, set watchdog_s = 0 in [shutter].")
                 raise
-        self.set_light(False)
+            self.set_light(False)  # an expired watchdog made the card ignore the first
         return identity
 
     def _start_watchdog(self) -> None:

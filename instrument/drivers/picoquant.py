@@ -202,8 +202,11 @@ class PicoQuant(Tagger):
     def _tags(self) -> Iterator[Tags]:
         most = (_HYDRAHARP_RECORDS,) * (self.model == "hydraharp400")
         buffer, empty = self._records.ctypes.data_as(ctypes.c_void_p), 0
-        # A fast stream is never empty, and a stop must still be heard.
-        deadline_s = time.monotonic() + (0.02 if self._empty_reads == 1 else self.timeout_s)
+        # A fast stream is never empty. Only that of a gate which is over is sure to end.
+        patience_s = (
+            0.02 if self._empty_reads == 1 else self.timeout_s if self._marker_bit else np.inf
+        )
+        deadline_s = time.monotonic() + patience_s
         while empty < self._empty_reads and time.monotonic() < deadline_s:
             count = self._get("ReadFiFo", buffer, *most)
             flags = self._get("GetFlags")

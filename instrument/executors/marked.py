@@ -70,8 +70,10 @@ class Gates:
                 self.histograms()
 
     def histograms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        keys, index = np.unique(np.concatenate(self._keys), return_inverse=True)
-        weights = np.bincount(index, np.concatenate(self._weights), len(keys)).astype(np.int64)
+        keys = np.concatenate(self._keys)
+        order = np.argsort(keys, kind="stable")  # quick, as they are nearly in order already
+        firsts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))
+        keys, weights = keys[firsts], np.add.reduceat(np.concatenate(self._weights)[order], firsts)
         self._keys, self._weights = [keys], [weights]
         return keys >> _TICK_BITS, keys & (1 << _TICK_BITS) - 1, weights
 

@@ -123,3 +123,33 @@ def test_a_typed_settling_time_is_waited_for():
     slow = pimae.Calibration(settling_time_s=0.02)
     run = pimae.acquire(size=4, pattern="raster", calibration=slow)
     assert np.diff(run.visits["time_s"]) == pytest.approx(0.03)
+
+
+def documented_clocked_rig(changes=""):
+    page = (Path(__file__).parents[2] / "docs" / "clocked-rigs.md").read_text("utf-8")
+    Path("board.py").write_text(page.partition("```python\n")[2].partition("```")[0] + changes)
+    Path("rig.toml").write_text(
+        "[scanner]\ndriver = 'board.py:Mirror'\nlimit = 0.5\nmax_slew_per_s = 100\n"
+        "[detector]\ndriver = 'board.py:Counter'"
+    )
+    return {"rig": "rig.toml", "pattern": "flying", "size": 8, "dwell_s": 2e-4}
+
+
+def test_the_documented_clocked_pair_flies_and_can_be_rehearsed():
+    run = pimae.acquire(**documented_clocked_rig())
+    assert (run.frame().counts.T == [10] * 4 + [0] * 4).all()
+    assert pimae.acquire("dry.zarr", emulate=True, **documented_clocked_rig()).complete
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("Counter.gate_counts = lambda self: [1, 2]", "2 counts for 64 gates"),
+        ("Counter.gate_counts = lambda self: None", "list of numbers"),
+        ("Mirror.nearest_tick_s = lambda self, tick_s: None", "nearest_tick_s gave None"),
+        ("Mirror.halt = lambda self: None", "halt gave None.*MAY STILL BE ENABLED"),
+    ],
+)
+def test_an_unfit_answer_of_a_clocked_device_is_named(change, cause):
+    with pytest.raises(pimae.PimaeError, match=cause):
+        pimae.acquire(**documented_clocked_rig(change))

@@ -10,6 +10,7 @@ import pytest
 from rigs import SHUTTERS, bench_for, ni_rig, recording, rig_file, visit, write_rig
 
 import pimae
+from pimae.instrument.rig_file import RigFile
 from pimae.scanpatterns.planners import FixedPlanner
 
 
@@ -134,3 +135,13 @@ def test_dark_calibration_keeps_it_shut_by_itself():
     assert found.ambient_rate_hz == pytest.approx(400, rel=0.1)
     assert asked[1] == "Take the lens cap off."
     assert "<- b'ens\\r'" not in Path("wire.log").read_text()
+
+
+def test_a_run_goes_on_with_a_new_shutter_and_never_unaware_of_it():
+    bare = write_rig(replace(with_sc10(), shutter={}))
+    run = pimae.acquire(rig=bare, emulate=True, size=4, pattern="random75")
+    stored = RigFile(**run.header.settings["rig"])
+    write_rig(with_sc10())
+    assert stored.scanner_changes() == ["shutter.driver"]
+    more = pimae.acquire("more.zarr", extend=run, pattern="raster", rig="rig.toml")
+    assert "SC10" in more.header.devices["shutter"]
