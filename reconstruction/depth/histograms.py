@@ -29,6 +29,11 @@ def block_summer(shape: tuple[int, ...], side_px: int) -> tuple[sparse.csr_array
     return sparse.csr_array((ones, places), (height * width, block.size)), (height, width)
 
 
+def enlarged(blocks: np.ndarray, side_px: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Each block's values, at every pixel of it."""
+    return blocks.repeat(side_px, 1)[:, : shape[1]].repeat(side_px, 0)[: shape[0]]
+
+
 @dataclass(frozen=True, eq=False)
 class Histograms:
     """Row i holds `weight[i]` photons that came to the flat pixel `pixel[i]` at `time_ps[i]`.

@@ -4,41 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pimae.reconstruction.tiles import Window
-
-_FLAT_BREAKS = 0.25
-_EDGE_BREAKS = 0.3
-_MOST_BREAKS = 100
-
 
 class Edges(NamedTuple):
     """How readily the surface may break, between each pixel and the one below or to its right."""
 
     down: np.ndarray
     across: np.ndarray
-
-    def within(self, window: Window) -> "Edges":
-        return Edges(self.down[window], self.across[window])
-
-
-def edges_of(intensity: np.ndarray, spacing_px: float) -> Edges:
-    """A surface mostly ends where the brightness changes more than is usual in this picture.
-
-    Breaks are made rarer in a sparse scan, so that the scanned pixels still hear one another.
-    """
-    light = np.maximum(np.nan_to_num(intensity), 0)
-    tone = np.log(light + 0.1 * light.mean() + 1e-9)
-    down, across = (np.abs(np.diff(tone, axis=a, append=tone.take([-1], a))) for a in (0, 1))
-    usual = max((down.mean() + across.mean()) / 2, 0.02)
-    return Edges(
-        *(
-            np.minimum(_FLAT_BREAKS + _EDGE_BREAKS * (change / usual) ** 2.5, _MOST_BREAKS).astype(
-                np.float32
-            )
-            / np.float32(spacing_px)
-            for change in (down, across)
-        )
-    )
 
 
 def _sweep(lines: np.ndarray, breaks: np.ndarray, steps: np.ndarray, heard: np.ndarray) -> None:

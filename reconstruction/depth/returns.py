@@ -8,6 +8,7 @@ from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.reconstruction.depth.arrivals import Arrivals, read_arrivals
 from pimae.reconstruction.depth.gates import Gate
+from pimae.reconstruction.depth.guide import Guide
 from pimae.reconstruction.depth.occupancy import sight_surfaces
 from pimae.reconstruction.depth.peaks import (
     CLEAR_PHOTONS,
@@ -17,7 +18,6 @@ from pimae.reconstruction.depth.peaks import (
 )
 from pimae.reconstruction.depth.pooling import pool
 from pimae.reconstruction.depth.presence import surface_present
-from pimae.reconstruction.depth.propagation import Edges, edges_of
 
 _RESOLVED_SIGMAS = 6
 _WEAKEST_SECOND_SHARE = 0.1
@@ -69,7 +69,7 @@ class Returns:
     pulse_sigma_ps: float
 
 
-def _find_layer(arrivals: Arrivals, edges: Edges, least: np.ndarray) -> tuple[Layer, Arrivals]:
+def _find_layer(arrivals: Arrivals, guide: Guide, least: np.ndarray) -> tuple[Layer, Arrivals]:
     """The likeliest surface among those that give a pixel the photons in `least` or more.
 
     With it come the photons at occupied depths, among which any other surface must lie.
@@ -80,7 +80,7 @@ def _find_layer(arrivals: Arrivals, edges: Edges, least: np.ndarray) -> tuple[La
     sightings = sight_surfaces(arrivals, peaks, least)
     arrivals = sightings.lit(arrivals)
     blocks = sightings.side_px > 1
-    pooled = pool(arrivals, sightings if blocks.any() else sightings.where(blocks), edges, peaks)
+    pooled = pool(arrivals, sightings if blocks.any() else sightings.where(blocks), guide, peaks)
 
     # A peak of a few photons may be light that bounced twice, so it yields to sure neighbours.
     undecided = np.isnan(pooled.time_ps) | (pooled.doubt_ps > 3 * sigma_ps)
@@ -91,7 +91,7 @@ def _find_layer(arrivals: Arrivals, edges: Edges, least: np.ndarray) -> tuple[La
     surface_ps = np.where(alone & stronger, peaks.time_ps, pooled.time_ps)
     if blocks.any():
         signal = np.where(alone, peaks.photons, pooled.foretold)
-        present = surface_present(arrivals, edges, signal, alone, least)
+        present = surface_present(arrivals, guide.edges, signal, alone, least)
         if least.any():
             present &= alone | (arrivals.local_mean(photons_at(arrivals, surface_ps) - least) >= 0)
         surface_ps[~present] = np.nan
@@ -117,10 +117,10 @@ def find_returns(
 ) -> Returns:
     """`intensity` is the filled-in picture, whose edges tell where surfaces may end."""
     arrivals, mask = read_arrivals(frame, calibration, gate), frame.mask
-    edges = edges_of(intensity, arrivals.spacing_px)
-    first, arrivals = _find_layer(arrivals, edges, np.zeros(mask.shape))
+    guide = Guide.of(intensity, arrivals.spacing_px)
+    first, arrivals = _find_layer(arrivals, guide, np.zeros(mask.shape))
     least = _WEAKEST_SECOND_SHARE * first.photons
-    second, _ = _find_layer(_unexplained(arrivals, first), edges, least)
+    second, _ = _find_layer(_unexplained(arrivals, first), guide, least)
     # Behind a see-through layer the stronger return changes from pixel to pixel, so there the
     # nearer one always comes first. Within a gate the user has chosen the layer already.
     see_through = arrivals.local_mean(np.isfinite(second.surface_ps)) > _LAYER_SHARE
