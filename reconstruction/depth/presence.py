@@ -1,6 +1,7 @@
 """Telling a surface, however dark, from open sky."""
 
 import numpy as np
+from scipy import ndimage
 
 from pimae.reconstruction.depth.arrivals import Arrivals
 from pimae.reconstruction.depth.propagation import Edges
@@ -9,6 +10,7 @@ _DARK_SHARE = 0.45
 """Of the typical signal. About half of that is the least that reads as a surface."""
 _BREAK_ODDS = 0.05
 _MOST_LOG_ODDS = 6.0
+_MOST_FAINT_BREAKS = 5
 _ROUNDS = 2
 
 
@@ -50,7 +52,12 @@ def surface_present(
     log_odds = (signal + stray) * np.log1p(dark / np.maximum(stray, 0.01 * dark)) - dark
     log_odds = np.where(sure, _MOST_LOG_ODDS, np.clip(log_odds, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
     own, from_column = np.exp(log_odds * (dwells > 0)), np.ones(dwells.shape)
+    # Beside faint surfaces a strong edge more often bounds a dark patch than a hole.
+    most = np.where(
+        ndimage.maximum_filter(sure, 2 * round(arrivals.spacing_px) + 1), np.inf, _MOST_FAINT_BREAKS
+    )
+    down, across = (np.minimum(breaks, most) for breaks in edges)
     for _ in range(_ROUNDS):
-        from_row = _heard_odds((own * from_column).T, edges.across.T).T
-        from_column = _heard_odds(own * from_row, edges.down)
+        from_row = _heard_odds((own * from_column).T, across.T).T
+        from_column = _heard_odds(own * from_row, down)
     return sure | (own * from_row * from_column > 1)

@@ -85,6 +85,18 @@ def test_sky_beside_a_starved_surface_is_no_surface(signal, background):
     assert np.isnan(time_ps[:, 38:]).mean() > 0.95
 
 
+@pytest.mark.parametrize("share", [1, 0.25])
+def test_sky_shows_through_a_lattice(share):
+    struts, mask = (
+        (ROW % 16 < 4) | (COLUMN % 16 < 4),
+        np.random.default_rng(0).random((64, 64)) < share,
+    )
+    frame = timed([(20_000, 20 * struts)], 2, (64, 64), mask, given=SIGMA_PS)
+    time_ps = times_ps(frame, "pimae")[0]
+    assert np.isfinite(time_ps[struts]).mean() > 0.9
+    assert np.isnan(time_ps[~ndimage.maximum_filter(struts, 5)]).mean() > 0.9
+
+
 @pytest.mark.parametrize("bar_ps", [17_150, 18_500])
 def test_dim_surfaces_beside_a_bright_one_are_found_even_at_its_depth(bar_ps):
     truth_ps = np.where(BAR, bar_ps, SCENE_PS)
