@@ -12,7 +12,10 @@ from scaling import peak_gb
 
 import pimae
 from pimae.core.frame import Photons
+from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.pipeline import Pipeline
+
+BIN_M = 1000 * METRES_PER_PS
 
 
 def as_frame(scan, tick_ps, sigma_ps):
@@ -32,7 +35,7 @@ def deep_scan(range_m, rng):
     """Two signal and ten background photons a pixel, in 4,096 bins that span 600 m."""
     signal, stray = (rng.poisson(mean, range_m.size) for mean in (2, 10))
     pixel = np.r_[np.arange(range_m.size).repeat(signal), np.arange(range_m.size).repeat(stray)]
-    lit = rng.normal(range_m.ravel().repeat(signal) / 0.15, 1.5).round().astype(np.int32)
+    lit = rng.normal(range_m.ravel().repeat(signal) / BIN_M, 1.5).round().astype(np.int32)
     times = np.r_[lit, rng.integers(4096, size=stray.sum(), dtype=np.int32)]
     counts, mask = (signal + stray).reshape(range_m.shape), np.ones(range_m.shape, bool)
     return {"counts": counts, "mask": mask, "times": times[np.argsort(pixel, kind="stable")]}
@@ -43,15 +46,18 @@ def main(shared):
     import starved
 
     scenes, pipeline = np.load(shared / "data/scenes.npz"), Pipeline(device="cpu")
+    quick = Pipeline(device="cpu", thorough=False)
     truth_m = starved.filled(scenes["Art_depth"])[:512:2, :512:2]
     grey = scenes["Art_intensity"][:512:2, :512:2] + 1.0
     small = starved.simulate(truth_m[:32, :32], grey[:32, :32], starved.LEVELS[-1], 0)
-    pipeline([as_frame(small, starved.TICK_PS, starved.SIGMA_PS)])
+    for each in (pipeline, quick):  # loading the networks does not count
+        each([as_frame(small, starved.TICK_PS, starved.SIGMA_PS)])
     for level in starved.LEVELS:
         scan = starved.simulate(truth_m, grey, level, 0)
-        ours = seconds(pipeline, [as_frame(scan, starved.TICK_PS, starved.SIGMA_PS)])
+        frames = [as_frame(scan, starved.TICK_PS, starved.SIGMA_PS)]
         rival = seconds(starved.propagated, scan)
-        print(f"256x256 at {level[0]}:{level[1]}: {ours:.2f} s, {ours / rival:.2f} of the rival's")
+        best, fast = (seconds(each, frames) / rival for each in (pipeline, quick))
+        print(f"256x256 at {level[0]}:{level[1]}: {best:.2f} of {rival:.2f} s; fast {fast:.2f}")
 
     row, column = np.indices((1024, 1024))
     ground_m = 500 - 0.25 * row - 0.02 * column
@@ -60,7 +66,7 @@ def main(shared):
         as_frame(deep_scan(range_m, np.random.default_rng(0)), 1e3, 1500),
         time.process_time(),
     )
-    right = np.abs(pipeline([frame])[0].depth_m - range_m * 0.149896 / 0.15) < 0.3
+    right = np.abs(pipeline([frame])[0].depth_m - range_m) < 2 * BIN_M
     print(
         f"1024x1024 with 4,096 bins, 400 m deep: {time.process_time() - start:.0f} s, "
         f"{peak_gb():.2f} GB, {right.mean():.1%} within two bins"

@@ -1,5 +1,7 @@
 """Telling a surface, however dark, from open sky."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -47,7 +49,10 @@ def surface_present(
     share = _typical_share(arrivals, signal, totals)
     # Where the background is nil, sky shows only by giving nothing in the time that it had.
     totals += 0.2 * share * dwells * totals.sum() / dwells.sum()
-    dark = np.minimum(_DARK_SHARE * share * totals, 0.2 + 0.5 * np.sqrt(stray))
+    # Dark is what a few dozen pixels would show. Where all that shows is bright, it is brighter.
+    faint_a_sure_pixel = max(signal[~sure].sum(), 0) / (sure.sum() + 1e-9)
+    enough = 0.2 + 0.5 * np.sqrt(stray) + 3 * math.exp(-10 * faint_a_sure_pixel)
+    dark = np.minimum(_DARK_SHARE * share * totals, enough)
     dark = np.maximum(dark, least)
     log_odds = (signal + stray) * np.log1p(dark / np.maximum(stray, 0.01 * dark)) - dark
     log_odds = np.where(sure, _MOST_LOG_ODDS, np.clip(log_odds, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
@@ -56,7 +61,7 @@ def surface_present(
     most = np.where(
         ndimage.maximum_filter(sure, 2 * round(arrivals.spacing_px) + 1), np.inf, _MOST_FAINT_BREAKS
     )
-    down, across = (np.minimum(breaks, most) for breaks in edges)
+    down, across = (np.minimum(breaks * arrivals.spacing_px**2, most) for breaks in edges)
     for _ in range(_ROUNDS):
         from_row = _heard_odds((own * from_column).T, across.T).T
         from_column = _heard_odds(own * from_row, down)

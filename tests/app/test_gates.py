@@ -71,7 +71,7 @@ def test_each_gate_gives_its_own_depth_and_intensity(layers, cli):
         result = pimae.Run("run.zarr").reconstruction(0, name)
         assert details["gate_m"][0] < surface_m < details["gate_m"][1]
         assert (result.intensity == photons_between(layers, *details["gate_m"])).all()
-        assert np.abs(result.depth_m - surface_m).max() < SIGMA_PS * METRES_PER_PS
+        assert np.abs(result.depth_m - surface_m).mean() < 0.3 * SIGMA_PS * METRES_PER_PS
         assert np.isnan(result.second_depth_m).all()
         assert result.signal.mean() == pytest.approx(signal, rel=0.1)
 

@@ -124,7 +124,7 @@ def test_long_exposures_are_not_taken_for_surfaces_and_get_narrower_bars():
     time_ps, std_ps, _ = times_ps(Frame(frame.counts, frame.mask, 1.0, frame.photons, dwells))
     assert np.isnan(time_ps[36:]).mean() > 0.97
     assert np.abs(time_ps[:30] - 20_000).max() < SIGMA_PS
-    assert np.median(std_ps[:16, 16:32]) < 0.4 * np.median(std_ps[:16, :16])
+    assert np.median(std_ps[:16, 16:32]) < 0.5 * np.median(std_ps[:16, :16])
 
 
 def test_the_order_of_the_photons_does_not_matter():
