@@ -1,17 +1,21 @@
 """Joins the planners to the network, whose error bars say where to look."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
 from pimae.core.frame import Frame, Reconstruction
 from pimae.core.units import METRES_PER_PS
+from pimae.reconstruction.classical import nearest
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.scan.settings import ScanSettings
 from pimae.scanpatterns.auto.forecast import Belief
 from pimae.scanpatterns.planners import Doubt
 
 _USUAL_PULSE_PS = 120
-_PHOTONS_TO_FIND = 3  # a return stands out only with about so many, over the root of the background
+_EDGE_SHARE = 0.1  # of a step in depth, which one photon leaves in doubt
+_PHOTONS_TO_FIND, _POOLED_PX = 3, 7  # a return shows with so many photons, in a square so wide
 
 
 class NetworkDoubt:
@@ -53,13 +57,27 @@ class NetworkDoubt:
             variance = (result.intensity_std.astype(float) / frame.dwell_s) ** 2
             return Belief(variance, rate_hz, rate_hz**2, 1, enough)
 
-        assert result.signal is not None and frame.exposure_s is not None  # noqa: PT018
+        assert frame.exposure_s is not None
         pulse_m = (self.settings.calibration.pulse_sigma_ps or _USUAL_PULSE_PS) * METRES_PER_PS
-        signal_hz = result.signal / frame.dwell_s
-        weakest_hz = 0.05 * float(np.median(signal_hz[np.isfinite(result.depth_std_m)])) + 1e-3
-        # No surface yet may be a weak one, until there has been time enough to find the weakest.
-        had_s = ndimage.uniform_filter(frame.exposure_s[self.window], 7) * 7**2
-        hidden = np.exp(-weakest_hz * had_s / _PHOTONS_TO_FIND)
-        std_m = np.where(np.isfinite(result.depth_std_m), result.depth_std_m, 3 * pulse_m * hidden)
-        noise_s = pulse_m**2 / np.maximum(signal_hz, weakest_hz)
-        return Belief(std_m**2, noise_s, 0 * noise_s, 0.5, enough)
+        return replace(
+            _of_depth(result, frame.dwell_s, frame.exposure_s[self.window], pulse_m),
+            small_enough=enough,
+        )
+
+
+def _of_depth(
+    result: Reconstruction, dwell_s: float, exposure_s: np.ndarray, pulse_m: float
+) -> Belief:
+    depth_m, std_m, signal = (result.layers()[n] for n in ("depth_m", "depth_std_m", "signal"))
+    found = np.isfinite(depth_m)
+    weakest_hz = 0.05 * float(np.median(signal[found])) / dwell_s + 1e-3
+    signal_hz = np.maximum(signal / dwell_s, weakest_hz)
+    # A beam on an edge lights both sides, and only many photons tell on which its centre lies.
+    edge_m = _EDGE_SHARE * ndimage.morphological_gradient(nearest(depth_m, found), 3) * found
+    photon_m = np.hypot(pulse_m, edge_m)
+    # No surface yet may be a weak one, until there has been time enough to find the weakest.
+    nearby_s = ndimage.uniform_filter(exposure_s, _POOLED_PX) * _POOLED_PX**2
+    hidden = np.exp(-weakest_hz * nearby_s / _PHOTONS_TO_FIND)
+    variance = np.where(found, np.minimum(std_m, photon_m), 3 * pulse_m * hidden) ** 2
+    variance += edge_m**2 / (1 + signal_hz * exposure_s)
+    return Belief(variance, photon_m**2 / signal_hz, 0 * variance, power=0.5)

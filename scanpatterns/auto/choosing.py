@@ -13,7 +13,7 @@ from pimae.scanpatterns.pattern import ScanPattern
 
 _USUAL_CONTRAST = 0.15  # between neighbours, before anything is known of the scene
 _GLANCE_SHARE, _STEPPED_SHARE = 0.25, 0.35  # of the time left
-_GLANCE_TOLERANCE, _TIMED_GLANCE_TOLERANCE, _TOLERANCE = 0.15, 0.6, 0.01
+_GLANCE_TOLERANCE, _TIMED_GLANCE_TOLERANCE, _TOLERANCE = 0.15, 0.3, 0.01
 """How much forecast error a chance to look and plan again is worth. Depth errs in few places."""
 _LATER_LINE_SHARE = 0.5  # of the width, as lines then cover only what is in doubt
 _MOST_VISITS = 2**22

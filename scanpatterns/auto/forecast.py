@@ -16,7 +16,7 @@ _NEIGHBOUR_POWER, _NEIGHBOUR_KNEE = 0.5, 0.35
 _MOST_CLASSES = 160
 _TIME_STEPS = 2.0 ** (np.arange(-6, 9) / 2)  # of the mean time a pixel
 _SHARE_STEPS = np.array([1, 0.7, 0.45, 0.25, 0.12, 0.05])  # of the most that the time can reach
-_ROW_POWER = 1.4  # whole rows tell less than as many scattered pixels
+_ROW_POWER = 0.6  # whole rows tell less than as many scattered pixels
 _FLYING_BLUR = 0.02
 _FLYING_YIELD = 0.8  # a line has one dwell, so it follows the wanted times only roughly
 
@@ -169,7 +169,7 @@ class Forecast:
         new = passes / (self._noise_s / dwell_s + self._flicker) * detail
         spoilt = 0.0
         if motion.flying:
-            new, share = new * (share + 1e-9) ** (1 - _ROW_POWER), share**_ROW_POWER
+            new = new * share**_ROW_POWER
             astray_px = motion.lag_doubt_s / dwell_s
             spoilt = _FLYING_BLUR + 2 * np.minimum(astray_px, astray_px**2)
             spoilt = spoilt * share * new / (share * new + cover * old + 1e-20)
