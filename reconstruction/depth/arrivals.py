@@ -41,9 +41,9 @@ class Arrivals:
         """The typical distance between scanned pixels."""
         return float(np.sqrt(self.dwells.size / np.count_nonzero(self.dwells)))
 
-    def local_mean(self, picture: np.ndarray) -> np.ndarray:
-        """Over the nearest 25 scanned pixels or so."""
-        scanned, side_px = self.dwells > 0, 2 * round(2 * self.spacing_px) + 1
+    def local_mean(self, picture: np.ndarray, reach: int = 2) -> np.ndarray:
+        """Over the scanned pixels within `reach` spacings: 25 of them or so, by default."""
+        scanned, side_px = self.dwells > 0, 2 * round(reach * self.spacing_px) + 1
         total, count = (
             ndimage.uniform_filter(plane.astype(float), side_px)
             for plane in (picture * scanned, scanned)

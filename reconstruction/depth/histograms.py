@@ -31,7 +31,7 @@ def block_summer(shape: tuple[int, ...], side_px: int) -> tuple[sparse.csr_array
 
 def enlarged(blocks: np.ndarray, side_px: int, shape: tuple[int, ...]) -> np.ndarray:
     """Each block's values, at every pixel of it."""
-    return blocks.repeat(side_px, 1)[:, : shape[1]].repeat(side_px, 0)[: shape[0]]
+    return blocks.take(np.arange(shape[1]) // side_px, 1).take(np.arange(shape[0]) // side_px, 0)
 
 
 @dataclass(frozen=True, eq=False)

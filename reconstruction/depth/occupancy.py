@@ -43,6 +43,11 @@ class Sightings:
     bin: np.ndarray
     worth: np.ndarray
 
+    @property
+    def any_block(self) -> bool:
+        """If only single pixels show light, there is nothing to pool."""
+        return bool((self.side_px > 1).any())
+
     def where(self, keep: np.ndarray) -> "Sightings":
         return Sightings(*(column[keep] for column in vars(self).values()))
 
@@ -70,7 +75,7 @@ class Sightings:
             slice(max(s.start - _HALO_PX, 0), s.stop + _HALO_PX) for s in (rows, columns)
         )
         near = self._within(*source)
-        if not len(near.bin):
+        if not near.any_block:
             return
         longest_px = _LARGEST_SIDE_PX if len(near.bins()) <= _EASY_BINS else 2 * _SMALLEST_SIDE_PX
         halves = [_halved(span, longest_px) for span in (rows, columns)]

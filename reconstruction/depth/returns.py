@@ -22,6 +22,8 @@ from pimae.reconstruction.depth.presence import surface_present
 _RESOLVED_SIGMAS = 6
 _WEAKEST_SECOND_SHARE = 0.1
 _LAYER_SHARE = 0.5
+_LAYER_REACH = 5
+"""Wide, or the straddling pixels round a narrow gap would pass for a layer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +81,7 @@ def _find_layer(arrivals: Arrivals, guide: Guide, least: np.ndarray) -> tuple[La
     peaks.time_ps[faint], peaks.photons[faint] = np.nan, 0
     sightings = sight_surfaces(arrivals, peaks, least)
     arrivals = sightings.lit(arrivals)
-    blocks = sightings.side_px > 1
-    pooled = pool(arrivals, sightings if blocks.any() else sightings.where(blocks), guide, peaks)
+    pooled = pool(arrivals, sightings, guide, peaks)
 
     # A peak of a few photons may be light that bounced twice, so it yields to sure neighbours.
     undecided = np.isnan(pooled.time_ps) | (pooled.doubt_ps > 3 * sigma_ps)
@@ -89,7 +90,7 @@ def _find_layer(arrivals: Arrivals, guide: Guide, least: np.ndarray) -> tuple[La
     agreed = photons_at(arrivals, np.where(alone, pooled.time_ps, np.nan))
     stronger = peaks.photons - agreed > 1.5 * np.sqrt(peaks.photons + agreed)
     surface_ps = np.where(alone & stronger, peaks.time_ps, pooled.time_ps)
-    if blocks.any():
+    if sightings.any_block:
         signal = np.where(alone, peaks.photons, pooled.foretold)
         present = surface_present(arrivals, guide.edges, signal, alone, least)
         if least.any():
@@ -97,9 +98,8 @@ def _find_layer(arrivals: Arrivals, guide: Guide, least: np.ndarray) -> tuple[La
         surface_ps[~present] = np.nan
     timing = time_pulses(arrivals, surface_ps, alone)
     surface_ps = np.where(alone, timing.time_ps, surface_ps)
-    return Layer(
-        surface_ps, pooled.lean_ps * ~alone, pooled.doubt_ps * ~alone, alone, *timing
-    ), arrivals
+    lean_ps, doubt_ps = pooled.lean_ps * ~alone, pooled.doubt_ps * ~alone
+    return Layer(surface_ps, lean_ps, doubt_ps, alone, *timing), arrivals
 
 
 def _unexplained(arrivals: Arrivals, first: Layer) -> Arrivals:
@@ -123,7 +123,8 @@ def find_returns(
     second, _ = _find_layer(_unexplained(arrivals, first), guide, least)
     # Behind a see-through layer the stronger return changes from pixel to pixel, so there the
     # nearer one always comes first. Within a gate the user has chosen the layer already.
-    see_through = arrivals.local_mean(np.isfinite(second.surface_ps)) > _LAYER_SHARE
+    both = (first.photons > 0) & (second.photons > 0)
+    see_through = arrivals.local_mean(both, _LAYER_REACH) > _LAYER_SHARE
     swap = see_through & (second.surface_ps < first.surface_ps) & (gate is None)
     first, second = first.mixed(second, swap), second.mixed(first, swap)
 

@@ -114,4 +114,5 @@ def fit_planes(layer: Layer, mask: np.ndarray, sigma_ps: float) -> Timed:
     height, variance, _ = samples.planes(pixel, _best_width_px(samples, pixel))
     timed.time_ps[found] = surface_ps[found] + height * sigma_ps
     timed.time_std_ps[found] = np.sqrt(variance + _FINEST_SIGMAS**2) * sigma_ps
-    return timed
+    off_plane = np.abs(timed.time_ps - layer.time_ps) > _AGREEING_STDS * layer.time_std_ps
+    return Timed(*np.where(layer.clear & off_plane, (layer.time_ps, layer.time_std_ps), timed))

@@ -70,6 +70,13 @@ def test_dots_and_wires_keep_their_measured_depth(method, photons, background, s
     assert np.abs(times_ps(frame, method)[0] - truth_ps)[mask].max() < 5 * SIGMA_PS / photons**0.5
 
 
+def test_a_narrow_gap_between_straddling_pixels_is_no_layer():
+    gap = COLUMN == 30
+    surfaces = [(10_000, 30 * ~gap), (20_000, 12 * (np.abs(COLUMN - 30) <= 2))]
+    time_ps = times_ps(timed(surfaces, 1, (64, 64), given=SIGMA_PS))[0]
+    assert np.mean(np.abs(time_ps[gap] - 20_000) < SIGMA_PS) > 0.95
+
+
 def test_one_bright_pixel_in_the_sky_is_a_surface_and_the_rest_is_none():
     dot = (ROW == 30) & (COLUMN == 30)
     time_ps = times_ps(timed([(20_000, 40 * dot)], 20, (64, 64), given=SIGMA_PS))[0]
