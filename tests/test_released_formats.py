@@ -53,6 +53,12 @@ def test_rig_file_version_1():
     assert (rig.device("scanner").max_difference_v, rig.rules("scanner").limit) == (140, 0.5)
 
 
+def test_rig_file_version_2():
+    rig = RigFile.load(SAMPLES / "rig-2.toml")
+    assert rig.device("shutter").address == "Dev1/port0/line0"
+    assert rig.rules("scanner").max_acceleration_per_s2 == 2e6
+
+
 def test_weights_version_1():
     expected = np.load(SAMPLES / "weights-1.npz")
     result = pimae.fill(

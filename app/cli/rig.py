@@ -13,10 +13,14 @@ from pimae.core.units import format_seconds
 class _DriverOption(click.Option):
     """Loads the drivers only when its own help is shown."""
 
+    def __init__(self, *arguments: Any, **keys: Any) -> None:
+        super().__init__(*arguments, **keys)
+        self.help = "Its driver."
+
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         from pimae.instrument.drivers import built_in
 
-        self.help = f"One of {', '.join(built_in(str(self.name)))}."
+        self.help = f"Its driver: {', '.join(built_in(str(self.name)))}."
         return super().get_help_record(ctx)
 
 

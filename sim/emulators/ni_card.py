@@ -104,13 +104,14 @@ class NiCard(Emulated):
             return {"value": self._attribute(call, task, request)}
         return getattr(self, "_" + re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call).lower())(task, request)
 
-    def _add_channels(self, task: Task, request: Any, kind: str, key: str, exists: str) -> None:
+    def _add_channels(self, task: Task, request: Any, kind: str, key: str, exists: str) -> Answer:
         names = [name.strip(" /").lower() for name in getattr(request, key).split(",")]
         if not all(re.fullmatch(rf"[\w-]+/({exists})", name) for name in names):
             raise Refusal(-200170, "Physical channel specified does not exist on this device")
         task.kind, task.channels = kind, task.channels + names
         if kind == "co":
             task.tick_s = _tick_s(request.freq)
+        return None
 
     def _attribute(self, call: str, task: Task, request: Any) -> Any:
         if call.startswith("GetWatchdog"):
@@ -190,7 +191,7 @@ class NiCard(Emulated):
 
     def _play(self, task: Task) -> None:
         """Tasks that start after this one miss its first ticks, and here all of them."""
-        counters, markers = self._clocked_by("/ao/sampleclock", "ci"), np.empty(0)
+        counters, markers = self._clocked_by("/ao/sampleclock", "ci"), np.empty(0, np.int64)
         wired = re.search(r"\d+$", self.tables["ni-daq"].get("pixel_marker", "").strip())
         for lines in self._clocked_by("/ao/sampleclock", "do"):
             if wired and lines.samples is not None:

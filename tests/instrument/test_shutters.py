@@ -145,3 +145,17 @@ def test_a_run_goes_on_with_a_new_shutter_and_never_unaware_of_it():
     assert stored.scanner_changes() == ["shutter.driver"]
     more = pimae.acquire("more.zarr", extend=run, pattern="raster", rig="rig.toml")
     assert "SC10" in more.header.devices["shutter"]
+
+
+def test_the_watchdog_is_fed_while_the_rig_is_open_and_let_go_afterwards():
+    pytest.importorskip("nidaqmx")
+    rig = ni_rig(shutter="ni-line")
+    rig.shutter.update(watchdog_s=0.25)
+    with bench_for(rig) as assembly:
+        card = assembly.emulators["shutter"]
+        with assembly.rig.opened():
+            first_s, deadline_s = card._fed_s, time.monotonic() + 20
+            while card._fed_s == first_s and time.monotonic() < deadline_s:
+                time.sleep(0.01)
+            assert card._fed_s > first_s
+        assert not card.tasks
