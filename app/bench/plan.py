@@ -148,7 +148,7 @@ class BenchPlan:
                 return course.durations_ns() / 1e9
             course = on_ticks(course, wanted_tick_s(course.dwell_s))
             durations_s = course.durations_ns() / 1e9 * (1 + BETWEEN_PIECES_S / PIECE_S)
-            durations_s[0] += BETWEEN_PIECES_S + 2 * self._shutter_travel_s
+            durations_s[0] += BETWEEN_PIECES_S / 2 + self._shutter_travel_s
             return durations_s
 
         return Budget(frame_s or math.inf, move_s, self.can_fly, visits_s)

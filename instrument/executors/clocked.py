@@ -45,22 +45,27 @@ class ClockedExecutor:
             wanted = min(in_piece, in_time, first + _MOST_VISITS)
             later = rests[np.searchsorted(rests, first, "right") :]
             last = int(later[later <= wanted].max(initial=later[0]))
-            piece = self._cut_to(course, first, min(last, in_time), left_s)
+            piece = self._cut_to(course, first, min(last, in_time))
             if piece is None:
                 return
             with stop.abortable():
                 readings = self.bench.play(piece)
             self.steering.position = tuple(piece.commands[-1].tolist())
-            yield readings.visits(piece)
-            if len(piece) < last - first:
+            visits = readings.visits(piece)
+            if readings.end_s[-1] > (deadline_s := course.deadline_s + 1e-9):  # it started late
+                visits = visits.head(int(np.searchsorted(readings.end_s, deadline_s, "right")))
+            if len(visits):
+                yield visits
+            if len(visits) < last - first:
                 return
             first = last
 
-    def _cut_to(self, course: Course, first: int, last: int, left_s: float) -> Course | None:
+    def _cut_to(self, course: Course, first: int, last: int) -> Course | None:
         """A line that is cut needs time to come to rest, and a card rounds its waits up."""
         while last > first:
             piece = course.part(first, last)
-            duration_s = self.bench.duration_s(piece) if left_s < np.inf else 0
+            duration_s = self.bench.duration_s(piece) if course.deadline_s < np.inf else 0
+            left_s = course.deadline_s - self.steering.clock.now_ns() / 1e9
             if duration_s <= left_s + 1e-9:
                 return piece
             last -= max(int(len(piece) * (1 - left_s / duration_s) / 2), 1)

@@ -1,7 +1,8 @@
 """A clocked scanner and a detector that follows it, joined into one clocked bench."""
 
 import logging
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class WaveformBench:
     stop: Stop
     _free_s: float = 0.0
     """When the last waveform ended."""
+    _start_ups_s: deque[float] = field(default_factory=lambda: deque([BETWEEN_PIECES_S / 2], 4))
+    """From arming to the first tick, for recent waveforms."""
 
     def _tick_s(self, dwell_s: np.ndarray | float) -> float:
         tick_s = self.scanner.nearest_tick_s(wanted_tick_s(dwell_s))
@@ -50,7 +53,7 @@ class WaveformBench:
 
     def duration_s(self, course: Course) -> float:
         in_ticks = on_ticks(course, self._tick_s(course.dwell_s))
-        return float(in_ticks.durations_ns().sum()) / 1e9 + BETWEEN_PIECES_S / 2
+        return float(in_ticks.durations_ns().sum()) / 1e9 + max(self._start_ups_s)
 
     def play(self, course: Course) -> Readings:
         """All of a piece is measured again after a loss, so no count can slip to another pixel."""
@@ -67,8 +70,10 @@ class WaveformBench:
 
     def _attempt(self, waveform: Waveform, timing: bool) -> Readings:
         try:
+            armed_s = self.steering.clock.now_ns() / 1e9
             self.detector.arm(waveform, timing)
             start_s = self._run(waveform)
+            self._start_ups_s.append(start_s - armed_s + waveform.tick_s)
             gates, detector = len(waveform.opens), self.detector
             dwell_s = (waveform.closes - waveform.opens) * waveform.tick_s
             end_s = start_s + waveform.closes * waveform.tick_s

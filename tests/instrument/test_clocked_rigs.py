@@ -58,6 +58,24 @@ def test_a_sparse_scan_idles_less_than_it_counts_and_keeps_its_budget():
     assert 0.12 < timed.visits["time_s"][-1] <= 0.2
 
 
+def test_auto_spends_each_frames_budget_and_no_more():
+    rig = write_rig(ni_rig(shutter="ni-line"))
+    run = pimae.acquire(
+        rig=rig, emulate=True, pattern="auto", budget_s=1, size=24, frames=2, seed=1
+    )
+    spent_s = np.diff([0, *(run.frame_rows(index)["time_s"][-1] for index in range(2))])
+    assert 0.9 < spent_s.min() <= spent_s.max() <= 1 + 1e-8
+
+
+def test_a_piece_that_starts_late_keeps_no_gate_past_its_deadline():
+    with bench_for(ni_rig()) as assembly, assembly.rig.opened() as rig:
+        arm = rig.detector.arm
+        rig.detector.arm = lambda *given: rig.clock.sleep_ns(30_000_000) or arm(*given)
+        deadline_s = rig.clock.now_ns() / 1e9 + 0.08
+        (visits,) = Engine(rig, AIM).measure(Round(1, SNAKE, 1e-3), deadline_s=deadline_s)
+    assert deadline_s - 0.004 < visits.rows["time_s"][-1] <= deadline_s
+
+
 def test_dwell_and_time_are_the_cards_own(caplog):
     run = pimae.acquire(rig=write_rig(ni_rig()), emulate=True, size=8, dwell_s=123.456e-6)
     assert run.visits["dwell_s"] == pytest.approx(123.5e-6, rel=1e-9)
