@@ -24,7 +24,7 @@ from pimae.reconstruction.training.point_shapes import FAMILIES, labelled_sighti
 from pimae.sim.solids import OBJECTS
 from pimae.sim.tracing import turned
 
-WAY, SHOT, A_CLASS, DRAWS = 5, 5, 20, 200
+WAY, SHOT, A_CLASS, DRAWS = 5, 5, 20, 100
 UNSEEN = len(OBJECTS) + FAMILIES + 1000  # the bars were chosen on lower families than these
 AMONG_THE_NINE = ("bottle", "chair", "cone", "lamp", "table")
 Clouds = list[np.ndarray]

@@ -123,9 +123,14 @@ def _moved(
     ]
 
 
+def filling(pieces: list[Piece], rng: np.random.Generator) -> list[Piece]:
+    """Turned, and as large as to fill most of the field."""
+    return _moved(pieces, rng, rng.uniform(0.68, 0.85), rng.uniform(-0.05, 0.05, 3))
+
+
 def posed(name: str, rng: np.random.Generator) -> list[Piece]:
-    """One object of random proportions that fills most of the field."""
-    return _moved(OBJECTS[name](rng), rng, rng.uniform(0.68, 0.85), rng.uniform(-0.05, 0.05, 3))
+    """One object of random proportions."""
+    return filling(OBJECTS[name](rng), rng)
 
 
 def floating(rng: np.random.Generator) -> list[list[Piece]]:

@@ -44,9 +44,8 @@ def turned(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
 
 
 def _box_hits(start: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    inverse = 1 / rays
-    middle, half = -start * inverse, np.abs(inverse)
-    enter, leave = (middle - half).max(1), (middle + half).min(1)
+    low, high = (-1 - start) / rays, (1 - start) / rays
+    enter, leave = np.minimum(low, high).max(1), np.maximum(low, high).min(1)
     return np.where(enter < leave, enter, np.inf)
 
 
@@ -115,7 +114,7 @@ class Solid:
         points, normals = (np.array(each) for each in zip(*units, strict=True))
         areas = np.linalg.norm(self._to_unit.swapaxes(1, 2) @ normals, axis=1)
         total = (areas * np.abs(np.linalg.det(self._axes))[:, None]).cumsum()
-        drawn = total.searchsorted(total[-1] * (np.arange(count) + rng.random()) / count)
+        drawn = total.searchsorted(total[-1] * (np.arange(count) + rng.random(count)) / count)
         xyz = (self._axes @ points + self._centres)[drawn // count, :, drawn % count]
         return rng.permutation(xyz[~self._holds(xyz)])
 

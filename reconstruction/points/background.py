@@ -205,7 +205,7 @@ class Background:
     def owns(self, xyz: np.ndarray) -> bool:
         """For a cluster: whether it is only a plane's roughness, or a bench's edge or leg."""
         clearance = self.clearance(xyz)
-        if np.percentile(clearance, 80) < 1.5 * CLEAR:
+        if np.mean(clearance < 1.5 * CLEAR) > 0.8:
             return True
         return clearance.min() < 3 * CLEAR and any(
             plane.is_level

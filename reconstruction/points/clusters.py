@@ -13,6 +13,7 @@ from pimae.reconstruction.points.joining import FEWEST_IN_AN_OBJECT, LINK, joine
 from pimae.reconstruction.points.outlook import Outlook
 
 _FEWEST_IN_A_PIECE = 3
+_MOST_PIECES_OF_A_SIZE = 20
 
 
 class Thing(NamedTuple):
@@ -48,7 +49,11 @@ def _pieces(places: np.ndarray) -> list[np.ndarray]:
         nearest = dijkstra(links(neighbours > 2), False, return_predecessors=True, **reach)[2]
     narrow = connected_components(links(nearest < 0), directed=False)[1]
     groups = _members(np.where(nearest < 0, count + narrow, labels[np.maximum(nearest, 0)]))
-    return [group for group in groups if len(group) >= _FEWEST_IN_A_PIECE]
+    # Stray returns clump by chance. A size of which there are many pieces is theirs.
+    of_size = np.bincount([len(group) for group in groups], minlength=FEWEST_IN_AN_OBJECT)
+    common = np.flatnonzero(of_size[:FEWEST_IN_AN_OBJECT] > _MOST_PIECES_OF_A_SIZE)
+    fewest = max(_FEWEST_IN_A_PIECE, 2 * common.max(initial=0) - 1)
+    return [group for group in groups if len(group) >= fewest]
 
 
 def _box(xyz: np.ndarray, background: Background, scanner: np.ndarray) -> np.ndarray:
@@ -61,14 +66,13 @@ def separate(xyz: np.ndarray, gallery: Gallery) -> list[Thing]:
     if len(xyz) < FEWEST_IN_AN_OBJECT or not np.ptp(xyz, axis=0).any():
         return []
     background = Background.of(outlook := Outlook.of(xyz))
-    clearance = background.clearance(outlook.xyz)
-    standing = np.flatnonzero(clearance > CLEAR)
+    standing = np.flatnonzero(background.clearance(outlook.xyz) > CLEAR)
     if len(standing) < FEWEST_IN_AN_OBJECT:
         return []
     pieces = [standing[piece] for piece in _pieces(outlook.places[standing])]
     pieces = [piece for piece in pieces if not background.owns(outlook.xyz[piece])]
     groups = joined(pieces, outlook, gallery)
-    numbers = np.full(len(outlook.xyz), -1)
+    numbers = np.full(len(outlook.xyz) + 1, -1)  # the last is for strays
     for number, group in enumerate(groups):
         numbers[group] = number
     numbers = numbers[outlook.standing_for]

@@ -11,7 +11,8 @@ from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.points.outlook import Outlook
 
 _LEAST_BEHIND = 0.5
-_FARTHEST_FROM_A_BEAM = 1.5
+_FARTHEST_FROM_A_BEAM = 1.0
+"""Both are in steps between neighbouring points."""
 
 
 def chamfer_distance(first: np.ndarray, second: np.ndarray) -> float:

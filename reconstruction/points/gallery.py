@@ -11,8 +11,10 @@ from pimae.reconstruction.points.models import Describer
 
 UNKNOWN = "unknown"
 _SHARE_DOUBTED = 0.03
-_BAR_FOR_SOLIDS = -2.0
-_HIGHEST_BAR = 0.0
+_BAR_FOR_SOLIDS = -2.8
+_HIGHEST_BAR = -0.8
+"""Examples that are all from one side agree too well to say what another side may look like."""
+_COST_OF_ONE_EXAMPLE = 4.0
 
 
 def _of_length_1(vectors: np.ndarray) -> np.ndarray:
@@ -41,8 +43,11 @@ class Gallery:
         gallery = cls(describer, examples, labels, 0.0)
         own = gallery.likeness_to_the_others()[np.arange(len(labels)), labels]
         leads = (own - gallery._rivalry(examples))[np.isfinite(own)]
-        bar = np.quantile(leads, _SHARE_DOUBTED, method="lower") if len(leads) else np.inf
-        return replace(gallery, bar=min(float(bar), _HIGHEST_BAR))
+        a_class = len(labels) / (labels.max() + 1)
+        # Leaving one of few examples out makes the rest look worse than they are.
+        doubted = _SHARE_DOUBTED + 0.2 / a_class
+        bar = np.quantile(leads, doubted, method="weibull") if len(leads) else np.inf
+        return replace(gallery, bar=min(float(bar), _HIGHEST_BAR - _COST_OF_ONE_EXAMPLE / a_class))
 
     def _likeness(self, cosines: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Halfway between that to a class's mean and that to its nearest example."""

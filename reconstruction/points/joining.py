@@ -20,7 +20,7 @@ _WIDEST_BREAK = 8.0
 _MOST_PIECES = 400
 _MOST_IN_A_CRUMB = 80
 # By how much less familiar a whole may look than its parts, on a scale of 0 to 1.
-_SURE, _LIKELY, _PLAUSIBLE, _UNLIKELY = 1.0, 0.35, 0.15, -0.2
+_SURE, _FIRM, _LIKELY, _PLAUSIBLE, _UNLIKELY = 1.0, 0.7, 0.35, 0.15, -0.2
 
 
 class _Piece:
@@ -68,9 +68,22 @@ def _is_covered(start: np.ndarray, end: np.ndarray, scene: _Piece) -> bool:
     return np.mean((gaps < 1.5) & (scene.places[nearest, 2] < way[:, 2] - LINK)) > 0.7
 
 
+def _carries(lower: _Piece, upper: _Piece) -> bool:
+    """As a pole does a shade, or a leg a seat: the overhang hides where they meet."""
+    top, width = lower.places[lower.places[:, 1].argmax()], upper.high[0] - upper.low[0]
+    above = upper.places[np.abs(upper.places[:, 0] - top[0]) < 1.5] - top
+    return bool(
+        len(above)
+        and -LINK < above[:, 1].min() < 1.5 * _WIDEST_BREAK
+        and -1 < -above[above[:, 1].argmin(), 2] < max(0.7 * width / DEPTH_SQUEEZE, LINK)
+        and lower.high[0] - lower.low[0] < 2 * width + _THIN
+        and np.ptp(lower.places[lower.places[:, 1] > top[1] - 4, 0]) < max(_THIN, 0.4 * width)
+    )
+
+
 def _bond(small: _Piece, large: _Piece, scene: _Piece) -> tuple[float, float] | None:
     """How firmly the two belong together, and the gap between them; None if they cannot."""
-    farthest = max(_WIDEST_BREAK, large.size / 2)
+    farthest = max(2 * _WIDEST_BREAK, large.size / 2)
     if np.maximum(small.low - large.high, large.low - small.high).max() > farthest:
         return None
     gaps, nearest = large.tree.query(small.places, distance_upper_bound=farthest)
@@ -79,20 +92,25 @@ def _bond(small: _Piece, large: _Piece, scene: _Piece) -> tuple[float, float] | 
     start, end = small.places[gaps.argmin()], large.places[nearest[gaps.argmin()]]
     depth, scrap = DEPTH_SQUEEZE * abs(start[2] - end[2]), len(small) < FEWEST_IN_AN_OBJECT
     if gap <= LINK and _jump(small, large) < LINK:
-        return _SURE, 1 / np.sum(gaps <= LINK)
+        bulky = not (scrap or small.is_thin or large.is_thin)  # two such may only lean together
+        return _FIRM if bulky else _SURE, 1 / np.sum(gaps <= LINK)
+    if _carries(small, large) or _carries(large, small):
+        return _FIRM, gap
     thin_end = small.is_thin_at(start) or large.is_thin_at(end)
     if gap < _WIDEST_BREAK and depth < 2 * LINK and (thin_end or scrap):
         return _LIKELY, gap  # a thin part breaks where the scan's gaps fall on it
     if _is_covered(start, end, scene) and depth < 0.3 * large.size:
-        return _PLAUSIBLE, gap
+        ends = np.abs([small.low - large.low, small.high - large.high])[:, :2]
+        in_line = depth < 2 * LINK and ends.max(0).min() < LINK
+        return _FIRM if in_line else _PLAUSIBLE, gap
     beside = large.outline.query(small.places[:, :2], distance_upper_bound=4)[0].min() < 4
     overhang = max(large.low[0] - small.low[0], small.high[0] - large.high[0])
     minor = len(small) < len(large) / 2 and overhang < 0.15 * large.size and small.is_thin
     if beside and minor and depth < 0.6 * large.size:
         return _PLAUSIBLE, gap  # a front hides the way to a back leg
     if gap <= LINK:
-        return (_PLAUSIBLE if _jump(small, large) < 0.15 * large.size else -_PLAUSIBLE) / 2, gap
-    return None if scrap else (_UNLIKELY, gap)
+        return _LIKELY if _jump(small, large) < 0.15 * large.size else _UNLIKELY / 2, gap
+    return None if scrap or gap > max(_WIDEST_BREAK, large.size / 2) else (_UNLIKELY, gap)
 
 
 def _trees(groups: list[np.ndarray], outlook: Outlook) -> list[_Piece]:
@@ -111,7 +129,8 @@ def _trees(groups: list[np.ndarray], outlook: Outlook) -> list[_Piece]:
     while bonds:
         pair = min(bonds, key=lambda each: (-bonds[each][0], bonds[each][1]))
         members = np.concatenate([piece.members for piece in pair])
-        whole = _Piece(members, outlook, pair, bonds[pair][0])
+        weakest = min(bonds[pair][0], *(piece.bond for piece in pair))
+        whole = _Piece(members, outlook, pair, weakest)
         bonds = {each: bond for each, bond in bonds.items() if not set(each) & set(pair)}
         pieces[:] = [piece for piece in pieces if piece not in pair]
         add(whole)

@@ -14,21 +14,25 @@ _FARTHEST_OFF_AXIS = 0.7
 _MOST_STEPS_ACROSS = 256
 
 
+def _in_view(xyz: np.ndarray) -> np.ndarray:
+    return (np.abs(xyz[:, ::2]) < _WIDEST_TANGENT * xyz[:, 1:2]).all(1)
+
+
 def scanner_place(xyz: np.ndarray) -> np.ndarray:
-    """The origin, if that has the cloud in front of it; else a place that has."""
-    low, high = xyz.min(0), xyz.max(0)
+    """The origin, if that has the cloud in front of it; else a place that has, but for strays."""
+    xyz = xyz[at_most(len(xyz))]
+    low, high = np.percentile(xyz, [0.5, 99.5], axis=0)
     centre = (low + high) / 2
-    in_front = (np.abs(xyz[:, ::2]) < _WIDEST_TANGENT * xyz[:, 1:2]).all()
-    if in_front and np.hypot(*centre[::2]) < _FARTHEST_OFF_AXIS * centre[1]:
+    if _in_view(xyz).mean() > 0.99 and np.hypot(*centre[::2]) < _FARTHEST_OFF_AXIS * centre[1]:
         return np.zeros(3)
-    return np.array([centre[0], low[1] - 2 * (high - low).max(), centre[2]])
+    return np.array([centre[0], low[1] - 2 * ((high - low).max() or 1), centre[2]])
 
 
 def _in_perspective(xyz: np.ndarray) -> np.ndarray:
     return np.c_[xyz[:, ::2] / xyz[:, 1:2], np.log(xyz[:, 1]) / DEPTH_SQUEEZE]
 
 
-def one_a_cell(places: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
+def _one_a_cell(places: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
     """One point of each cubic cell, and for every point which of those stands for it."""
     cells = ((places - places.min(0)) / cell).astype(np.int64)
     keys = cells @ np.array([1, 2**21, 2**42])
@@ -45,15 +49,16 @@ class Outlook:
     step: float
     """As an angle."""
     standing_for: np.ndarray
-    """For each point of the whole cloud, its index here."""
+    """For each point of the whole cloud, its index here; -1 for a stray behind the scanner."""
 
     @classmethod
     def of(cls, xyz: np.ndarray) -> "Outlook":
         xyz = xyz - (scanner := scanner_place(xyz))
-        places = _in_perspective(xyz)
+        seen, standing_for = _in_view(xyz), np.full(len(xyz), -1)
+        places = _in_perspective(xyz := xyz[seen])
         spans = np.ptp(np.percentile(places[at_most(len(places))], [1, 99], axis=0), axis=0)
         finest = max(spans[:2].max(), spans[2] / 4, 1e-12) / _MOST_STEPS_ACROSS
-        kept, standing_for = one_a_cell(places, finest)
+        kept, standing_for[seen] = _one_a_cell(places, finest)
         places = places[kept]
         asked, rank = places[at_most(len(kept), 2000)], min(13, len(kept))
         # A flat raster has 12 other points within two steps.

@@ -20,7 +20,7 @@ from pimae.sim.tracing import Solid
 from pimae.sim.views import Sighting, any_pose, sighting
 
 FAMILIES = 780
-"""Training sees those with lower numbers than this."""
+"""Training sees the generated families with lower numbers than this."""
 _SHARE_OF_SOLIDS = 0.22
 _FEWEST_SEEN = 40
 _WHOLE_POINTS = 256

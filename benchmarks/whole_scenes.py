@@ -1,0 +1,114 @@
+"""`objects` on simulated scenes beside plain clustering, and `complete` beside mirroring."""
+
+import time
+
+import numpy as np
+from scanned_scenes import Thing, alone, floating, on_a_bench, scan
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
+
+import pimae
+from pimae.points.completing import complete
+from pimae.reconstruction.depth.points import directions
+from pimae.reconstruction.points.background import CLEAR, Background
+from pimae.reconstruction.points.completion import chamfer_distance
+from pimae.reconstruction.points.foreground import foreground
+from pimae.reconstruction.points.outlook import Outlook
+from pimae.reconstruction.training.point_shapes import FAMILIES
+from pimae.sim import families, solids
+from pimae.sim.scenes import WALL_M
+from pimae.sim.tabletop import tabletop
+
+FIRST_SEED, SCENES = 70_000, 16
+
+
+def clustered(xyz: np.ndarray) -> list[np.ndarray]:
+    """The rival: after the same background, points within 2.5 steps of each other are one."""
+    outlook = Outlook.of(xyz)
+    standing = np.flatnonzero(Background.of(outlook).clearance(outlook.xyz) > CLEAR)
+    sets = DisjointSet(standing.tolist())
+    for pair in KDTree(outlook.places[standing]).query_pairs(2.5, output_type="ndarray"):
+        sets.merge(*standing[pair].tolist())
+    large = (list(each) for each in sets.subsets() if len(each) >= 16)
+    return [np.flatnonzero(np.isin(outlook.standing_for, each)) for each in large]
+
+
+def matches(xyz: np.ndarray, truth: list[Thing], groups: list[np.ndarray]) -> list[int | None]:
+    """For each thing, the group that shares over half of the points that either has."""
+    gaps = np.array([KDTree(thing.visible).query(xyz)[0] for thing in truth])
+    owner = np.where(gaps.min(0) < 0.015, gaps.argmin(0), -1)
+    found = []
+    for own in owner == np.arange(len(truth))[:, None]:
+        shared = [own[g].sum() / (len(g) + own.sum() - own[g].sum()) for g in groups]
+        found.append(int(np.argmax(shared)) if max(shared, default=0) > 0.5 else None)
+    return found
+
+
+def scenes(side_px: int) -> None:
+    """Three in four are on a bench. What is more than half hidden need not be found."""
+    found, sizes, names, false = [], [], [], np.zeros(2, int)
+    for seed in range(FIRST_SEED + side_px, FIRST_SEED + side_px + SCENES):
+        xyz, truth = (on_a_bench if seed % 4 else floating)(side_px, seed)
+        answers = pimae.objects(xyz)
+        both = [answer.indices for answer in answers], clustered(xyz)
+        ours, theirs = (matches(xyz, truth, groups) for groups in both)
+        false += [len(g) - len(set(m) - {None}) for g, m in zip(both, (ours, theirs), strict=True)]
+        for thing, mine, rivals in zip(truth, ours, theirs, strict=True):
+            if thing.hidden_share <= 0.5:
+                found.append([mine is not None, rivals is not None, thing.hidden_share > 0.1])
+                if mine is not None:
+                    sizes.append(np.abs(answers[mine].size_m / np.ptp(thing.visible, 0) - 1)[::2])
+                    names.append(answers[mine].name == thing.name.replace("ring", "unknown"))
+    print(
+        f"{side_px} px, {len(found)} objects:",
+        "found {:.3f} ({:.3f}), partly hidden {:.2f};".format(*np.mean(found, 0)),
+        "false {} ({});".format(*false),
+        f"sizes within 10% {np.mean(np.less(sizes, 0.1)):.3f}, median {np.median(sizes):.3f};",
+        f"named {np.mean(names):.3f}",
+        flush=True,
+    )
+
+
+def mirrored(xyz: np.ndarray, share: float) -> np.ndarray:
+    """With its image in the plane across the beam that has `share` of its points in front."""
+    return np.r_[xyz, xyz * [1, -1, 1] + [0, 2 * np.quantile(xyz[:, 1], share), 0]]
+
+
+def completions(title: str, scans: list[tuple[np.ndarray, list[Thing]]]) -> None:
+    rows = []
+    for xyz, (thing,) in scans:
+        seen, cloud = xyz[foreground(xyz)], complete(xyz, None, None, 0, "cpu").cloud
+        ours = np.r_[seen, cloud.xyz[cloud.fields["hidden"] > 0]]
+        rivals = [mirrored(seen, share) for share in (0.8, 0.9, 0.95, 0.99)]
+        rows.append([1000 * chamfer_distance(each, thing.whole) for each in (ours, seen, *rivals)])
+    ours, seen, *rivals = np.mean(rows, 0)
+    worse = sum(row[0] > row[1] for row in rows)
+    print(
+        f"{title}: Chamfer mm {ours:.1f}, seen side {seen:.1f}, best mirror {min(rivals):.1f}; "
+        f"worse than the seen side in {worse} of {len(rows)}",
+        flush=True,
+    )
+
+
+def unseen_family(seed: int) -> tuple[np.ndarray, list[Thing]]:
+    rng = np.random.default_rng(seed)
+    return scan([""], [solids.filling(families.member(FAMILIES + seed, rng), rng)], [], 64, seed)
+
+
+def a_million_points() -> None:
+    rng, steps = np.random.default_rng(FIRST_SEED), np.linspace(-0.18, 0.18, 1000)
+    scene = tabletop(rng)
+    range_m = solids.render(scene.pieces, steps[None], steps[:, None], WALL_M).range_m
+    beams = directions(np.stack(np.meshgrid(steps, steps), -1))
+    xyz = (beams * rng.normal(range_m, 0.003)[..., None]).reshape(-1, 3)
+    start_s, names = time.process_time(), [thing.name for thing in pimae.objects(xyz)]
+    print(f"a million points: {time.process_time() - start_s:.1f} CPU s, {names} of {scene.names}")
+
+
+if __name__ == "__main__":
+    for side_px in (128, 96, 64):
+        scenes(side_px)
+    names = enumerate([*solids.OBJECTS] * 2, FIRST_SEED)
+    completions("the nine solids", [alone(name, 64, seed) for seed, name in names])
+    completions("unseen families", [unseen_family(FIRST_SEED + n) for n in range(26)])
+    a_million_points()
