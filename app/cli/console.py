@@ -41,4 +41,5 @@ def console(run: Path | None, rig: Path | None, emulate: bool, port: int, no_bro
         session.model.load()  # now, as importing torch would hold up a scan
         while True:
             time.sleep(0.2)
-    click.echo("The console has ended.", err=True)
+    if session.state()["reconstructing"]:
+        click.echo("A reconstruction is finishing. Another Ctrl-C abandons it.", err=True)

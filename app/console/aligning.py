@@ -64,7 +64,7 @@ class Alignment(Attended):
         with monitoring(
             **self._station.options, dwell_s=GATE_S, timing=timing, scene=scene, stop=self._stop
         ) as monitor:
-            while time.monotonic() - watched_s < _UNWATCHED_S:
+            while self._watched() or time.monotonic() - watched_s < _UNWATCHED_S:
                 monitor.point((self._place[0] * self._half_span, self._place[1] * self._half_span))
                 monitor.set_shutter(self.wants_light)
                 self.shutter_open = monitor.shutter_open

@@ -16,7 +16,7 @@ from pimae.console.session import Session
 from pimae.core.errors import InputError
 from pimae.reconstruction.pipeline import METHODS
 
-_LOOK_EVERY_S, _SIGN_OF_LIFE_S, _HEARTBEAT_S = 0.04, 1.0, 4.0
+_LOOK_EVERY_S, _SIGN_OF_LIFE_S, _HEARTBEAT_S = 0.04, 1.0, 10.0
 
 
 def _welcome(session: Session, asked: Asked) -> dict[str, Any]:

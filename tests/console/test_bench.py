@@ -50,6 +50,16 @@ def test_alignment_follows_the_operator_and_ends_when_no_page_is_left(rig_consol
     assert is_safe(noting_rig())
 
 
+def test_closing_ends_an_alignment_and_refuses_further_jobs(rig_console, noting_rig):
+    rig_console.session.pages += 1
+    rig_console.post("align")
+    rig_console.post("point", x=1, y=1)
+    rig_console.until(lambda: "move 0.50 0.50" in noting_rig())
+    rig_console.session.close()
+    assert is_safe(noting_rig())
+    rig_console.post("scan", 409, **LONG)
+
+
 def test_a_failing_device_is_reported_and_frees_the_bench(rig_console):
     text = Path("rig.toml").read_text().replace("[shutter]", "max_rate_hz = 10\n[shutter]")
     Path("rig.toml").write_text(text)
@@ -76,15 +86,13 @@ def test_a_calibration_waits_for_each_answer_and_can_be_stopped(console, rig_con
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals")
-@pytest.mark.parametrize(("ending", "job"), [("SIGTERM", "scan"), ("SIGINT", "align")])
-def test_ending_the_command_parks_the_mirror(noting_rig, connect, ending, job):
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGINT"])
+def test_ending_the_command_parks_the_mirror(noting_rig, connect, ending):
     command = [sys.executable, "-m", "pimae", "console", "--rig", "rig.toml", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             console = connect(process.stdout.readline().strip())
-            console.post(job, **LONG)
-            if job == "align":
-                console.post("point", x=1, y=1)
+            console.post("scan", **LONG)
             console.until(lambda: "light True" in noting_rig() and "move" in str(noting_rig()))
             process.send_signal(getattr(signal, ending))
             process.wait(120)

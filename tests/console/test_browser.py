@@ -139,7 +139,7 @@ def test_looking_measuring_gating_and_going_closer(visit):
             page.evaluate("new Promise(requestAnimationFrame)")
             assert picture(page, "depth_m") != before
 
-        page.get_by_role("button", name="Line").click()
+        page.get_by_role("button", name="Line", exact=True).click()
         drag(page, pane(page, "intensity"), (0.1, 0.3), (0.9, 0.3))
         expect(page.locator("#profile-plot .js-line").first).to_be_attached()
         page.get_by_role("button", name="3D").click()

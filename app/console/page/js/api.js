@@ -17,24 +17,32 @@ export function address(path, query = {}) {
 /** The server's answer that it will not do something, with its reason. */
 export class Refusal extends Error {}
 
-/** @param {Response} response */
-async function accepted(response) {
-  if (response.ok) return response;
-  const isJson = response.headers.get("Content-Type")?.includes("json");
-  throw new Refusal(isJson ? (await response.json()).error : await response.text());
-}
+/** No answer at all. The banner of the lost connection tells the operator. */
+export class Silence extends Error {}
 
-/** @type {(name: string, query?: Query) => Promise<Response>} */
-export const request = (name, query) => fetch(address(`api/${name}`, query)).then(accepted);
+/** @param {ArrayBuffer} body */
+const text = (body) => new TextDecoder().decode(body);
+
+/** @type {(name: string, query?: Query, options?: RequestInit) => Promise<ArrayBuffer>} */
+export async function request(name, query, options) {
+  let response, body;
+  try {
+    response = await fetch(address(`api/${name}`, query), options);
+    body = await response.arrayBuffer();
+  } catch (cause) {
+    throw new Silence(name, { cause });
+  }
+  if (response.ok) return body;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  throw new Refusal(isJson ? JSON.parse(text(body)).error : text(body));
+}
 
 /** @type {(name: string, query?: Query) => Promise<any>} */
-export const get = async (name, query) => (await request(name, query)).json();
+export const get = async (name, query) => JSON.parse(text(await request(name, query)));
 
 /** @type {(name: string, values: object) => Promise<any>} */
-export async function post(name, values) {
-  const sent = fetch(address(`api/${name}`), { method: "POST", body: JSON.stringify(values) });
-  return (await accepted(await sent)).json();
-}
+export const post = async (name, values) =>
+  JSON.parse(text(await request(name, {}, { method: "POST", body: JSON.stringify(values) })));
 
 /**
  * Runs `job` when asked, but never twice at once: all that is asked meanwhile makes one more run.

@@ -1,6 +1,6 @@
 // Warnings and errors: those that the server keeps, and the last refusal that this page met.
 
-import { post, Refusal } from "./api.js";
+import { post, Refusal, Silence } from "./api.js";
 import { byId, make } from "./dom.js";
 import { onState, state } from "./link.js";
 
@@ -20,8 +20,8 @@ const notice = (text, level, dismiss) =>
 /** @param {Event & {error?: unknown, reason?: unknown}} event */
 function showRefusal(event) {
   const cause = event.error ?? event.reason;
+  if (cause instanceof Refusal || cause instanceof Silence) event.preventDefault();
   if (!(cause instanceof Refusal)) return;
-  event.preventDefault();
   refusal?.remove();
   refusal = notice(cause.message, "error", () => refusal?.remove());
   byId("notices").append(refusal);
@@ -31,6 +31,7 @@ export function startNotices() {
   byId("notices").append(kept);
   addEventListener("error", showRefusal);
   addEventListener("unhandledrejection", showRefusal);
+  addEventListener("hashchange", () => refusal?.remove());
   addEventListener("submit", () => refusal?.remove());
   onState((before) => {
     if (JSON.stringify(before.notices) === JSON.stringify(state.notices)) return;

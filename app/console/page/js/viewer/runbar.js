@@ -42,7 +42,7 @@ async function download(format) {
   byId("export").hidePopover();
   setText("export-open", "Preparing…");
   try {
-    const href = URL.createObjectURL(await (await request("export", { ...query, layer })).blob());
+    const href = URL.createObjectURL(new Blob([await request("export", { ...query, layer })]));
     const stem = [facts.name.replace(/\.zarr$/, ""), layer].filter(Boolean).join("-");
     make("a", { href, download: `${stem}.${format}` }).click();
     setTimeout(URL.revokeObjectURL, 60_000, href);

@@ -106,7 +106,7 @@ export class Subject {
     const query = { ...this.query, part, layers, box: cut.box.join(), step: cut.step };
     const visits = (part === "result" ? scan?.previewed_visits : scan?.visits) ?? Infinity;
     const choice = this.#choice;
-    const buffer = await (await request("layers", query)).arrayBuffer();
+    const buffer = await request("layers", query);
     this.tiles[part] = { ...unpack(buffer, cut), visits, choice };
     changed("pixels");
   }
