@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pimae.calibrating.guided import calibrate, calibration_path
@@ -16,7 +17,7 @@ from pimae.core.events import Event, VisitsMeasured, Warned
 from pimae.core.tables import require_known
 from pimae.core.units import parse_metres
 from pimae.instrument.stopping import POLL_S
-from pimae.reports.calibration import describe
+from pimae.reports.calibration import describe, save_target
 
 _FIELDS = {
     "grid_distance_m": parse_metres,
@@ -57,6 +58,12 @@ def figures(station: Station) -> dict[str, Path]:
         for kind, record in Calibration.load(path).measured.items()
     }
     return {kind: file for kind, file in beside.items() if file.is_file() and not file.is_symlink()}
+
+
+def target_pdf() -> bytes:
+    with TemporaryDirectory() as folder:
+        save_target(path := Path(folder, "target.pdf"))
+        return path.read_bytes()
 
 
 def report(station: Station) -> dict[str, Any]:

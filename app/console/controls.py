@@ -81,6 +81,10 @@ def _figure(session: Session, asked: Asked) -> web.FileResponse:
     return web.FileResponse(file)
 
 
+def _target(session: Session, asked: Asked) -> web.Response:
+    return web.Response(body=calibrating.target_pdf(), content_type="application/pdf")
+
+
 async def _socket(request: web.Request) -> web.WebSocketResponse:
     """A page's one message is `stop`. It comes this way, where no picture queues ahead of it."""
     session, socket = request.app[SESSION], web.WebSocketResponse(heartbeat=_HEARTBEAT_S)
@@ -113,6 +117,7 @@ ROUTES = [
     web.get("/welcome", answering(_welcome)),
     web.get("/calibration", answering(_report)),
     web.get("/calibration-figure", answering(_figure)),
+    web.get("/target", answering(_target)),
     web.post("/plan", answering(_plan)),
     web.post("/scan", answering(_scan)),
     web.post("/resume", answering(_resume)),

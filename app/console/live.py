@@ -32,12 +32,13 @@ class LiveScan:
         model: FastModel,
         notices: Notices,
         watched: Callable[[], bool],
-        on_complete: Callable[[Run], None],
+        on_run: Callable[[Run, bool], None],
     ) -> None:
+        """`on_run` is called once the run exists, and again, with True, once it is complete."""
         self.running = True
         self.sight: LiveSight | None = None
         self._scan, self._model, self._notices = scan, model, notices
-        self._watched, self._on_complete = watched, on_complete
+        self._watched, self._on_run = watched, on_run
         self._visits = self._previewed_visits = 0
         self._done_share, self._stopping = 0.0, False
         self._first_news: tuple[float, float] | None = None
@@ -66,6 +67,7 @@ class LiveScan:
         if isinstance(event, Started):
             self.sight = LiveSight(Run(event.run), event.visits_before, self._model)
             self._visits = event.visits_before
+            self._on_run(self.sight.run, False)
             threading.Thread(target=self._preview, args=[self.sight], name="pimae-preview").start()
         elif isinstance(event, VisitsMeasured) and self.sight:
             self.sight.add(event.visits)
@@ -80,7 +82,7 @@ class LiveScan:
                 if event.error:
                     raise event.error
                 if event.complete and self.sight:
-                    self._on_complete(self.sight.run)
+                    self._on_run(self.sight.run, True)
             self.running = False
 
     def _advance(self, done_share: float) -> None:

@@ -56,8 +56,6 @@ class Session:
 
     def state(self) -> dict[str, Any]:
         activity = self._activity
-        if isinstance(activity, LiveScan) and activity.sight:
-            self._latest_run = activity.sight.run.path.name
         running = activity if activity and activity.running else None
         return {
             "activity": running and {"kind": running.kind} | running.state(),
@@ -90,7 +88,6 @@ class Session:
                 raise Busy("the console is shutting down")
             if self._activity and self._activity.running:
                 raise Busy(f"{_DOING[self._activity.kind]} is running; stop it first")
-            self.state()  # notes the last scan's run, even if no page saw it
             self.notices.bench_failed = False
             with warnings_to(self.notices.add):
                 self._activity = activity = make()
@@ -130,8 +127,9 @@ class Session:
         self._watch(lambda: start_resuming(run.path, rig=self.station.rig))
 
     def _watch(self, begin: Callable[[], Scan]) -> None:
-        def keep(run: Run) -> None:
-            if not self._closed:
+        def keep(run: Run, complete: bool) -> None:
+            self._latest_run = run.path.name
+            if complete and not self._closed:
                 self.reconstruct(run.path, movie=run.header.frames > 1)
 
         self._begin(lambda: LiveScan(begin(), self.model, self.notices, self._watched, keep))

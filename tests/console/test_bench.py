@@ -73,6 +73,7 @@ def test_a_failing_device_is_reported_and_frees_the_bench(rig_console):
 
 def test_a_calibration_waits_for_each_answer_and_can_be_stopped(console, rig_console):
     assert list(rig_console.post("calibrate", kind="timing")["mistakes"]) == ["wall_distance_m"]
+    assert console.fetch("target").startswith(b"%PDF")
     console.post("calibrate", kind="deadtime")
     console.until(lambda: console.activity()["prompts"])
     console.post("answer", step=1)

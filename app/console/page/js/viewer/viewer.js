@@ -52,7 +52,7 @@ const scanOf = (of) => (of.activity?.kind === "scan" ? of.activity : null);
 function follow(before) {
   const [scan, earlier] = [scanOf(state), scanOf(before)];
   const begun = connected && scan?.run && scan.run !== earlier?.run;
-  const another = connected && state.latest_run !== before.latest_run;
+  const another = connected && state.latest_run !== before.latest_run; // too quick to be seen
   if (begun || another) location.hash = linkTo([], currentTab());
   const ended = earlier && scan?.run !== earlier.run;
   if (!connected || begun || another || ended || state.revision !== before.revision) update();
