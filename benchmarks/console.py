@@ -27,7 +27,7 @@ settle_ms = 0
 [detector]
 driver = "{driver}"
 """
-SCAN = {"pattern": "random", "masked": "90", "size": "512", "dwell": "300us"}
+SCAN = {"pattern": "random", "masked": "96", "size": "512", "dwell": "1ms"}
 NOTE_DRAWS = """() => {
   window.draws = [];
   const note = ([{ target: { dataset } }]) =>
@@ -54,7 +54,7 @@ class Stepped:
 
     def count(self):
         time.sleep(self.dwell_s)
-        self.ends_s.append(time.time())
+        self.ends_s.append((time.time(), time.process_time()))
         return 3 + 20 * getattr(Stepped, "bright", 0)
 
     def close(self):
@@ -70,7 +70,7 @@ def scan(session: Session, page: Page | None) -> tuple[float, dict[str, np.ndarr
         page.evaluate(NOTE_DRAWS)
     while session.state()["activity"] or session.state()["reconstructing"]:
         time.sleep(0.5)
-    ends_s, ages_s = np.loadtxt("gates"), {}
+    (ends_s, cpu_s), ages_s = np.loadtxt("gates").T, {}
     for layer in ("counts", "intensity") if page else ():
         visits, drawn_ms = np.array(
             [draw[1:] for draw in page.evaluate("draws") if draw[0] == layer and draw[1] > 0]
@@ -78,7 +78,8 @@ def scan(session: Session, page: Page | None) -> tuple[float, dict[str, np.ndarr
         now_s = np.arange(drawn_ms[0] / 1000, ends_s[-1], 0.01)
         shown = visits[np.searchsorted(drawn_ms / 1000, now_s, "right") - 1]
         ages_s[layer] = now_s - ends_s[np.minimum(shown, len(ends_s)).astype(int) - 1]
-    return ends_s[-1] - ends_s[0], ages_s
+    print(f"  {np.ptp(ends_s):.1f} s, with {np.ptp(cpu_s):.1f} s of the server's CPU", flush=True)
+    return np.ptp(ends_s), ages_s
 
 
 def live(page: Page, repeats: int) -> None:

@@ -17,8 +17,8 @@ from pimae.core.visits import Visits
 from pimae.scan.handle import Scan
 from pimae.scanpatterns.pattern import Region
 
-_IDLE_S = 0.02
-_REST_SHARE = 0.5
+_IDLE_S, _LONGEST_REST_S = 0.02, 5.0
+_REST_SHARE, _YIELD_SHARE = 0.5, 10
 _MOVIE_FRAME_S = 1.5
 """Quicker frames are shown whole, as a movie; slower ones as they grow."""
 
@@ -96,10 +96,18 @@ class LiveScan:
     def _preview(self, sight: "LiveSight") -> None:
         with self._notices.reporting():
             while self.running:
-                start_s, visits = time.monotonic(), self._visits
+                start_s, cpu_s, visits = time.monotonic(), time.thread_time(), self._visits
                 if self._watched() and sight.update_preview():
                     self._previewed_visits = max(visits, self._previewed_visits + 1)
-                time.sleep(max(_IDLE_S, _REST_SHARE * (time.monotonic() - start_s)))
+                cpu_s = time.thread_time() - cpu_s
+                self._rest(cpu_s, waited_s=time.monotonic() - start_s - cpu_s)
+
+    def _rest(self, cpu_s: float, waited_s: float) -> None:
+        """A preview that had to wait for a core has competed with the scan, which comes first."""
+        owed_s = _REST_SHARE * cpu_s + _YIELD_SHARE * max(0, waited_s - cpu_s / 2)
+        until_s = time.monotonic() + min(max(owed_s, _IDLE_S), _LONGEST_REST_S)
+        while self.running and time.monotonic() < until_s:
+            time.sleep(_IDLE_S)
 
 
 class LiveSight:

@@ -52,8 +52,8 @@ export class Subject {
     this.facts = facts;
     this.result = facts.latest ?? "";
     this.refresh = {
-      measured: paced(() => this.#load("measured"), 0.25, LIVE_REST_MS),
-      result: paced(() => this.#load("result"), 0.25, LIVE_REST_MS),
+      measured: paced(() => this.#load("measured"), 1, LIVE_REST_MS),
+      result: paced(() => this.#load("result"), 1, LIVE_REST_MS),
     };
   }
 
