@@ -8,6 +8,7 @@ from pimae.scanpatterns.routes import route, to_and_fro
 from pimae.scanpatterns.spread import fill_voids, spread_picks
 
 _EXPLORING_SHARE = 0.1
+_NEARLY_ALL = 0.8  # of the rows; to skip the few others would leave stripes and save little
 _SPREAD = 0.6  # of the mean distance between scanned pixels
 _LEAST_WANTED = 0.3  # of the typical time; pixels that want less wait for a later pass
 
@@ -44,7 +45,8 @@ def flying_pass(
     chosen = chosen[:, gap_px:-gap_px]
 
     had_s = (exposure_s * chosen).sum(1) / np.maximum(chosen.sum(1), 1)
-    count = max(1, round(chosen.any(1).sum() * _typical(choice.share, wanted_s)))
+    share = _typical(choice.share, wanted_s)
+    count = max(1, round(chosen.any(1).sum() * (1 if share > _NEARLY_ALL else share)))
     rows = emptiest_rows(had_s / dwell_s, chosen.any(1), count)
     unseen = (exposure_s == 0).mean(1) > 0.5
     exploring = emptiest_rows(rows | ~unseen, unseen & ~rows, round(_EXPLORING_SHARE * count))
