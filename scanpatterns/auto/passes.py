@@ -8,6 +8,7 @@ from pimae.scanpatterns.routes import route, to_and_fro
 from pimae.scanpatterns.spread import fill_voids, spread_picks
 
 _EXPLORING_SHARE = 0.1
+_WIDEN_PX, _SOFTEN_PX = 3, 1.0
 _NEARLY_ALL = 0.8  # of the rows; to skip the few others would leave stripes and save little
 _SPREAD = 0.6  # of the mean distance between scanned pixels
 _LEAST_WANTED = 0.3  # of the typical time; pixels that want less wait for a later pass
@@ -37,7 +38,10 @@ def flying_pass(
     choice: Choice, exposure_s: np.ndarray, turn_s: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Lines over what wants time. A gap is flown through if turning round would cost more."""
-    wanted_s = ndimage.uniform_filter1d(choice.share * choice.dwell_s, 3)
+    # Widened, as an edge is only as well known as its worse side.
+    wanted_s = ndimage.gaussian_filter(
+        ndimage.maximum_filter(choice.share * choice.dwell_s, _WIDEN_PX), _SOFTEN_PX
+    )
     dwell_s = _typical(choice.dwell_s, wanted_s)
     chosen = wanted_s >= _LEAST_WANTED * _typical(wanted_s, wanted_s)
     gap_px = int(np.clip(2 * turn_s / dwell_s, 3, chosen.shape[1])) | 1
