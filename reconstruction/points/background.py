@@ -108,7 +108,9 @@ def _planes(xyz: np.ndarray, around: np.ndarray, step: float) -> list[Plane]:
             near = np.abs(plane.heights(points)) < plane.thickness
             on = near & (np.abs(normals[left] @ plane.axes[2]) > 0.8)
         left = left[~near]
-        if plane.thickness < 3 * reach.max() and not any(_is_roughness(plane, p) for p in found):
+        # A small and thick one is clutter. A large one may face the beam, and so show more noise.
+        is_flat = plane.thickness < 3 * reach.max() or len(plane.members) > 0.05 * len(xyz)
+        if is_flat and not any(_is_roughness(plane, p) for p in found):
             found.append(plane)
     return found
 

@@ -137,6 +137,14 @@ def _trees(groups: list[np.ndarray], outlook: Outlook) -> list[_Piece]:
     return pieces
 
 
+def _is_crumb(small: _Piece, large: _Piece) -> bool:
+    """Too slight to be an object of its own, such as a glimpse of the other's far side."""
+    within = (small.low > large.low).all() and (small.high[:2] < large.high[:2]).all()
+    return len(small) < len(large) / 8 and (
+        len(small) < _MOST_IN_A_CRUMB or bool(within and len(small) < len(large) / 25)
+    )
+
+
 def _best_cut(piece: _Piece, outlook: Outlook, gallery: Gallery) -> tuple[float, list[np.ndarray]]:
     """How many of its points are in familiar objects, and all of the objects."""
     if len(piece) < FEWEST_IN_AN_OBJECT:
@@ -148,10 +156,7 @@ def _best_cut(piece: _Piece, outlook: Outlook, gallery: Gallery) -> tuple[float,
             *(_best_cut(part, outlook, gallery) for part in piece.parts), strict=True
         )
         if sum(scores) > familiar + piece.bond * len(piece):
-            small, large = piece.parts
-            is_crumb = (
-                len(small) < min(_MOST_IN_A_CRUMB, len(large) / 8) and scores[0] < len(small) / 2
-            )
+            is_crumb = _is_crumb(*piece.parts) and scores[0] < len(piece.parts[0]) / 2
             return sum(scores), cuts[1] if is_crumb else [*cuts[0], *cuts[1]]
     return familiar, [piece.members]
 

@@ -28,7 +28,7 @@ def placed(pieces, centre, scale=1.0, yaw=0):
     return [replace(p, centre=turn @ p.centre + centre, axes=turn @ p.axes) for p in pieces]
 
 
-def scan(*things, side=96, seed=0):
+def scan(*things, side=96, seed=0, noise_m=0.002):
     """Points in metres, and each one's thing. The scanner looks down on the origin from 2 m."""
     steps, rng = np.linspace(-0.25, 0.25, side), np.random.default_rng(seed)
     rays = np.stack([*np.meshgrid(steps, steps), np.ones((side, side))]).reshape(3, -1)
@@ -36,7 +36,7 @@ def scan(*things, side=96, seed=0):
     hits[hits < 0] = np.inf
     owners = np.repeat(np.arange(len(things)), [len(each) for each in things])[hits.argmin(0)]
     met = np.isfinite(hits.min(0))
-    return (rays * rng.normal(hits.min(0), 0.002))[[0, 2, 1]].T[met], owners[met]
+    return (rays * rng.normal(hits.min(0), noise_m))[[0, 2, 1]].T[met], owners[met]
 
 
 WALL, FLOOR = [piece("box", (0, 0, 1.1), (9, 9, 0.1))], [piece("box", (0, -1, 0), (9, 1, 9))]
@@ -82,6 +82,10 @@ def test_stray_returns_and_a_bowed_wall_make_no_objects():
     xyz[strays] *= rng.uniform(-0.05, 1.3, (len(strays), 1))
     owners[strays] = -1
     assert_found(pimae.objects(xyz), xyz, owners, 2)
+
+
+def test_a_wall_is_background_although_it_looks_rougher_than_the_floor():
+    assert pimae.objects(scan(WALL, FLOOR, side=300, noise_m=0.01)[0]) == []
 
 
 def test_a_shade_that_looks_like_a_cone_stays_on_its_pole():
