@@ -125,7 +125,10 @@ def find_returns(
     # nearer one always comes first. Within a gate the user has chosen the layer already.
     both = (first.photons > 0) & (second.photons > 0)
     see_through = arrivals.local_mean(both, _LAYER_REACH) > _LAYER_SHARE
-    swap = see_through & (second.surface_ps < first.surface_ps) & (gate is None)
+    # Light that bounced twice is late too, so a weak return also yields to a nearer layer close by.
+    layered = arrivals.local_mean(np.isfinite(second.surface_ps)) > _LAYER_SHARE
+    yields = see_through | (layered & (first.photons < CLEAR_PHOTONS + 2 * second.photons))
+    swap = yields & (second.surface_ps < first.surface_ps) & (gate is None)
     first, second = first.mixed(second, swap), second.mixed(first, swap)
 
     exposure_s = np.inf if frame.exposure_s is None else np.where(mask, frame.exposure_s, np.inf)
