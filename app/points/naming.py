@@ -65,7 +65,8 @@ def load_describer(weights: File | None, device: str) -> Describer:
 
 
 def load_namer(weights: File | None, device: str) -> Trained:
-    if not (trained := on_device(weights, device, "describer", "classifier")).gallery:
+    trained = on_device(weights or shipped("describer"), device, "classifier", "describer")
+    if not trained.gallery:
         log.warning(
             "these weights hold no examples, and so call nothing unknown; "
             "`pimae points teach DATA --from WEIGHTS` adds some"

@@ -131,7 +131,7 @@ class _Judge:
 
     def bounds(self, plane: Plane) -> bool:
         """Whether it has next to nothing behind it."""
-        beyond = np.sum(plane.heights(self.xyz) < -3 * plane.thickness)
+        beyond = int(np.sum(plane.heights(self.xyz) < -3 * plane.thickness))
         return beyond < min(0.01 * len(self.xyz), 0.2 * len(plane.members))
 
     def _reach(self, plane: Plane) -> np.ndarray:
