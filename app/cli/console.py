@@ -1,5 +1,6 @@
 """`pimae console`."""
 
+import sys
 import time
 import webbrowser
 from contextlib import suppress
@@ -39,6 +40,7 @@ def console(run: Path | None, rig: Path | None, emulate: bool, port: int, no_bro
         if not no_browser:
             webbrowser.open(url)
         session.model.load()  # now, as importing torch would hold up a scan
+        session.station.folder.search("", sys.maxsize)  # so that the first search is quick too
         while True:
             time.sleep(0.2)
     if session.state()["reconstructing"]:

@@ -55,7 +55,10 @@ class Folder:
 
     def _card(self, name: str) -> dict[str, Any] | None:
         try:
-            run = self.open(name)
+            # Only headers are read, and looking for links in all of a run takes far longer.
+            headers = [(path := self.run_path(name)) / "zarr.json", *path.glob("*/zarr.json")]
+            linked = any(each.is_symlink() or each.parent.is_symlink() for each in headers)
+            run = self.open(name) if linked else Run(path)
         except InputError:
             return None
         except PimaeError as error:

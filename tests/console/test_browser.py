@@ -123,7 +123,7 @@ def test_looking_measuring_gating_and_going_closer(visit):
             expect(page.locator("#cursor-place")).to_have_text(f"row 16, column {column}")
             origin = "measured" if run.frame().mask[16, column] else "inferred"
             expect(row(page, "cursor-values", "This pixel is")).to_have_text(origin)
-            depth = f"{run.reconstruction().depth_m[16, column]:.3f} ±"
+            depth = f"{run.reconstruction().depth_m[16, column]:.4f} ±"
             expect(row(page, "cursor-values", "Depth (m)")).to_contain_text(depth)
 
         low_end = page.get_by_label("Low end of Depth", exact=True)

@@ -46,7 +46,7 @@ function layerRows(reading) {
       ...look.subjects.map((subject, index) => {
         const [value = NaN, std = NaN] = reading(subject, layer, index);
         if (Number.isNaN(value)) return NONE;
-        const text = layer.unit === "m" ? value.toFixed(3) : rounded(value * layer.factor);
+        const text = layer.unit === "m" ? value.toFixed(4) : rounded(value * layer.factor);
         return std && look.subjects.length === 1 ? `${text} ± ${rounded(std, 2)}` : text;
       }),
     ],
