@@ -7,9 +7,22 @@ from pathlib import Path
 import click
 
 HERE = Path(__file__).resolve().parent
-SCORES = ("letters", "adaptive", "natural", "depth", "face", "speed")
-OWN = ("adaptive", "calibration_accuracy", "scaling", "loop_overhead", "grouping", "shipped_points")
-PUBLIC = ("scores", "paper", "public_points")
+SCORES = ("letters", "adaptive", "natural", "depth", "face", "speed", "movie", "starved", "budget")
+OWN = (
+    "adaptive",
+    "calibration_accuracy",
+    "scaling",
+    "loop_overhead",
+    "grouping",
+    "shipped_points",
+    "auto",
+    "clocked_rigs",
+    "console",
+    "throughput",
+    "whole_scenes",
+    "paper_sizes",
+)
+PUBLIC = ("scores", "paper", "public_points", "starved_depth", "few_scans")
 
 
 def commands(section: str, public: Path) -> list[list[object]]:
@@ -18,6 +31,8 @@ def commands(section: str, public: Path) -> list[list[object]]:
     special: dict[str, list[list[object]]] = {
         "scores": [[public / "bench" / "score.py", name] for name in SCORES],
         "paper": [["-m", "pimae", "experiment", "paper", *study]],
+        "starved_depth": [[HERE / "starved_depth.py", public]],
+        "few_scans": [[HERE / "few_scans.py", data / "points"]],
         "public_points": [[HERE / "public_points.py", data / "points"]],
     }
     return special.get(section, [[HERE / f"{section}.py"]])

@@ -168,7 +168,7 @@ class ScanSettings:
         known = {f.name for f in fields(ScanSettings) if f.metadata.get("stored", True)}
         if stored.keys() - known:
             raise InputError(f"{run.path} was begun by a newer pimae; upgrade to go on with it")
-        values = {"take_turns": False} | stored  # runs of version 1 did not
+        values: dict[str, Any] = {"take_turns": False} | stored  # runs of version 1 did not
         values |= {
             k: tuple(v) for k, v in stored.items() if isinstance(v, list) and k != "source_marks"
         }
