@@ -5,6 +5,7 @@ but then its error bars grow. Spots, wires and stripes do not look like speckle,
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy import ndimage, special
 
@@ -14,8 +15,6 @@ _CLEAR_SIGMAS, _NOTABLE_SIGMAS = 4.5, 3.0
 _CELL_PX = 8
 _LAGS = ((0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1))
 _ALL = slice(None)
-_TEXTURE_SHARE = 0.85
-"""Of the scatter that was smoothed away. Were it all texture, 90% bars would still cover 84%."""
 
 
 def respecting(
@@ -97,6 +96,12 @@ def _chance_beyond(
     return np.clip((np.sqrt(np.maximum(deviance, 0)) - sigmas) + 0.5, 0, 1)
 
 
+def _surroundings(rate: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """The median of the 3x3 pixels around each of these."""
+    squares = sliding_window_view(np.pad(rate, 1, "edge"), (3, 3))[row, column]
+    return np.sort(squares.reshape(-1, 9))[:, 4]
+
+
 def _amended(
     counts: np.ndarray, dwells: np.ndarray, rate: np.ndarray, std: np.ndarray
 ) -> np.ndarray:
@@ -106,15 +111,21 @@ def _amended(
     expected = rate[at] * time + 1e-3
     miss = seen - expected
     scatter = near.scatter(miss, expected)
-    floor = _TEXTURE_SHARE * rate * near.everywhere(np.sqrt(scatter))
+    floor = rate * near.everywhere(np.sqrt(scatter))
     amended = np.stack([rate, np.maximum(std, floor)])
-    speckle = near.at_scanned(np.minimum(scatter, _speckle(near, seen, time)))
+    roughness = near.at_scanned(_speckle(near, seen, time))
+    speckle = np.minimum(near.at_scanned(scatter), roughness)
     # What is left of the scatter runs along some direction, and so is the scene's own.
     detail = np.maximum(near.at_scanned(scatter) - 4 * speckle, 0)
     kept = np.maximum(
         _chance_beyond(_CLEAR_SIGMAS, seen, expected, speckle),
         detail / (detail + speckle + 1 / expected),
     )
+    # An estimate that goes most of the way to a spot passes that test, so ask the neighbours too.
+    short = np.flatnonzero(miss**2 > 2 * expected)
+    around = _surroundings(rate, near.row[short], near.column[short]) * time[short] + 1e-3
+    stands_out = _chance_beyond(_CLEAR_SIGMAS + 1, seen[short], around, roughness[short])
+    kept[short] = np.maximum(kept[short], stands_out)
     overruled = np.maximum(
         amended[1, *at] * time,
         _chance_beyond(_NOTABLE_SIGMAS, seen, expected, 0) * np.abs(miss) / 1.5,

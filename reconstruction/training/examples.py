@@ -51,7 +51,7 @@ def lit_target(rng: np.random.Generator, picture: np.ndarray) -> Scene:
 def _detailed(rng: np.random.Generator, picture: np.ndarray, chance: float) -> Scene:
     if rng.random() < chance:
         picture = with_fine_detail(rng, picture)
-    if rng.random() < chance / 3:
+    if rng.random() < chance / 5:
         picture = with_grain(rng, picture)
     return photograph(picture)
 
@@ -62,7 +62,7 @@ def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
         kind = rng.random()
         if kind < 0.12:
             scenes.append(lit_target(rng, random_scenes.target(rng, _SCENE_PX)))
-        elif kind < 0.32:
+        elif kind < 0.28:
             scenes.append(_detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.6))
         else:  # clutter is slow to make, so each serves twice
             clutter = random_scenes.cluttered(rng, _SCENE_PX)
@@ -72,8 +72,8 @@ def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
 
 
 def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Batch:
-    """Small pictures, most of them test targets, and large scenes. For 16, there are 44 and 6."""
-    large = generated_scenes(rng, -(-3 * size // 8))
+    """Small pictures, most of them test targets, and large scenes. For 16, there are 44 and 8."""
+    large = generated_scenes(rng, -(-size // 2))
     small = [
         lit_target(rng, random_scenes.target(rng, _TARGET_PX, cut_out=rng.random() < 0.75))
         for _ in range(5 * size // 2)

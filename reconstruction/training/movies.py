@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pimae.reconstruction.image.fills import blur
 from pimae.reconstruction.image.motion import warped
 from pimae.reconstruction.training.draws import Draws
 from pimae.reconstruction.training.scanning import (
@@ -25,11 +24,7 @@ _RIM_PX = 2  # for bicubic interpolation where a picture wraps around
 def _layer(draws: Draws, pictures: Tensor, number: int) -> Reel:
     canvas = Draws(draws.generator, draws.count, pictures.shape[2:])
     light = pictures[(draws.uniform().flatten() * len(pictures)).long()]
-    light = torch.where(draws.chance(0.5), light, light.mT) ** draws.uniform(0.8, 1.9)
-    # Over many frames every pixel is seen, so the finest detail matters more than in a still.
-    soft = blur(F.pad(light, (1,) * 4, "replicate"), 1)[:, :, 1:-1, 1:-1]
-    light = light * ((light + 0.01) / (soft + 0.01)).clamp(0.5, 2) ** draws.uniform(-1, 2).relu()
-    light = light * canvas.speckle(draws.log_uniform(0.02, 0.2) * draws.chance(0.3))
+    light = torch.where(draws.chance(0.5), light, light.mT) ** draws.uniform(0.8, 1.6)
     light = light / light.mean((2, 3), keepdim=True).clamp(min=1e-6)
     cover = torch.ones_like(light)
     if number:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from pimae.reconstruction.image.fills import blur
 from pimae.reconstruction.training.draws import Draws
@@ -78,8 +79,8 @@ def _disagreement(counts: Tensor, dwells: Tensor, share: Tensor) -> Tensor:
 
 def scanned(draws: Draws, light: Tensor, lit: Tensor) -> Scan:
     """Scan pictures of mean about 1 in every way that pimae can. `lit` marks test targets."""
-    full, adaptive = draws.chance(0.3 - 0.26 * lit), draws.chance(0.22)
-    uneven = draws.chance(0.05 + 0.3 * (1 - lit) + 0.2 * full)
+    full, adaptive = draws.chance(0.34 - 0.22 * lit), draws.chance(0.22)
+    uneven = draws.chance(0.03 + 0.17 * (1 - lit) + (0.35 + 0.3 * lit) * full)
     share = draws.one_of(
         (0.9, draws.log_uniform(0.06, 0.33)),
         (0.07, draws.uniform(0.3, 1)),
@@ -90,19 +91,27 @@ def scanned(draws: Draws, light: Tensor, lit: Tensor) -> Scan:
     mask = torch.where(draws.chance(0.07), _lattice(draws, share, side), _lowest(order, share))
     mask = full | torch.where(adaptive, _lattice(draws, glance, 1), mask)
     mask &= draws.chance(0.98) | (draws.row < draws.uniform(0.5, 1) * draws.shape[0])  # cut short
-    adaptive |= full & uneven & draws.chance(0.3)
+    adaptive |= full & uneven & draws.chance(0.5)
     dwells = mask * torch.where(uneven & ~adaptive, uneven_dwells(draws), 1)
-    starved = full & draws.chance(0.45)
-    rate = light * torch.where(starved, draws.log_uniform(0.25, 20), photons(draws))
-    contrast = speckle_contrast(draws, 0.24, 0.04 + 0.76 * lit)
+    starved = full & draws.chance(0.45 + 0.3 * lit)
+    rate = light * torch.where(starved, draws.log_uniform(0.2, 20), photons(draws))
+    contrast = speckle_contrast(draws, 0.32, 0.04 + lit * (0.8 - 0.6 * full))
     counts = counted(draws, rate, dwells, contrast)
     returns = full | uneven
-    longer = torch.where(returns, draws.log_uniform(0.7, 60), 1)
+    longer = torch.where(returns, draws.log_uniform(0.7, 40), 1)
     more = torch.where(full, draws.log_uniform(0.02, 0.3), (share - glance) / _ROUNDS)
     whim = torch.where(returns, draws.uniform(0, 0.5), 0.5)
+    # A second look goes to edges, or to the light, in single pixels or in pieces of rows.
+    to_light = draws.uniform(0, 2) * (returns & draws.chance(0.6))
+    in_rows = returns & draws.chance(0.3)
     for _ in range(_ROUNDS):
         gumbel = -(-draws.noise().clamp(1e-6, 1 - 1e-6).log()).log()
         worth = _disagreement(counts, dwells, glance) + whim * gumbel
+        worth += (
+            to_light * (blur(blur(counts, 1), 1) / (blur(blur(dwells, 1), 1) + 1e-6) + 0.01).log()
+        )
+        pieces = F.interpolate(F.avg_pool2d(worth, (1, 6), ceil_mode=True), scale_factor=(1, 6))
+        worth = torch.where(in_rows, pieces[..., : draws.shape[1]], worth)
         worth -= torch.where(returns, 0.3 * torch.log1p(dwells), 99 * dwells)
         added = longer * (adaptive & _lowest(-worth, more))
         counts, dwells = counts + counted(draws, rate, added, contrast), dwells + added
