@@ -1,5 +1,7 @@
 """Each frame of a movie draws on those before it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -11,7 +13,9 @@ from pimae.reconstruction.image import inference
 from pimae.reconstruction.image.motion import find_motion
 from pimae.reconstruction.metrics import psnr_db
 from pimae.reconstruction.pipeline import Pipeline
+from pimae.reconstruction.training import loop
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 PHOTOGRAPH = data.camera().reshape(128, 4, 128, 4).mean((1, 3)) / 2 + 3
 STILL = PHOTOGRAPH[16:64, 40:88]
 
@@ -119,3 +123,42 @@ def test_motion_is_found_to_a_fraction_of_a_pixel(shift_px):
     edges = np.hypot(*np.gradient(before[16:64, 40:88])) ** 2  # a bare sky shows no motion
     across, down = (np.average(each, weights=edges) for each in found[0].numpy())
     assert (-down, -across) == pytest.approx(shift_px, abs=0.2)
+
+
+def test_weights_version_2():
+    sample = np.load(SAMPLES / "weights-2.npz")
+    frames = [
+        pimae.Frame(counts, exposure_s > 0, 1, exposure_s=exposure_s)
+        for counts, exposure_s in zip(sample["counts"], sample["exposure_s"], strict=True)
+    ]
+    last = played(Pipeline(weights=SAMPLES / "weights-2.safetensors", device="cpu"), frames)[0][-1]
+    assert last.intensity == pytest.approx(sample["intensity"], rel=1e-2)
+
+
+def test_old_weights_gain_a_memory_which_a_checkpoint_keeps(monkeypatch):
+    start = SAMPLES / "weights-1.safetensors"
+    recipe = {"preset": "movie", "start": start, "steps": 2, "batch_size": 1, "device": "cpu"}
+    whole = pimae.train(out="whole.safetensors", **recipe).weights
+    real_step, calls = loop._step, iter(range(9))
+
+    def interrupted(*arguments):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+        return real_step(*arguments)
+
+    monkeypatch.setattr(loop, "_step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pimae.train(**recipe)
+    assert pimae.train(**recipe, resume=True).weights.read_bytes() == whole.read_bytes()
+    assert Pipeline(weights=whole).intensity.movie_details
+
+
+def test_movie_weights_are_fine_tuned_on_a_run(cli):
+    run = pimae.acquire(pattern="random75", size=16, frames=2, seed=0)
+    start = SAMPLES / "weights-2.safetensors"
+    cli("train", run.path, "--from", start, "--steps", 1, "--batch", 1)
+    before, after = (
+        pimae.reconstruct(run, movie=True, weights=weights).reconstruction(1).intensity
+        for weights in (start, "weights.safetensors")
+    )
+    assert 0 < np.abs(after - before).max() < 0.5 * before.max()
