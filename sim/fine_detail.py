@@ -31,8 +31,3 @@ def with_fine_detail(rng: np.random.Generator, picture: np.ndarray) -> np.ndarra
     if rng.random() < 0.2:
         return picture * (1 - rng.uniform(0.4, 0.97) * detail)
     return picture + detail * picture.mean() * log_uniform(rng, 0.5, brightest)
-
-
-def with_grain(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
-    """Texture of single pixels. In one frame it looks like speckle, but it is the scene's own."""
-    return picture * rng.lognormal(0, log_uniform(rng, 0.08, 0.7), picture.shape)

@@ -172,5 +172,5 @@ def _check(run: Run, pipeline: Pipeline, view: View) -> dict[str, Any]:
     frames = [view.counted(view.cropped(run.frame(int(index)))) for index in chosen]
     return {
         "check": hold_out(frames, {pipeline.method: pipeline.intensity} | methods),
-        "lattice": on_lattice(np.any([frame.mask for frame in frames], 0)),
+        "lattice": any(on_lattice(frame.mask) for frame in frames),
     }

@@ -7,7 +7,7 @@ import numpy as np
 
 from pimae.reconstruction.training.feeding import DrawBatch
 from pimae.sim import random_scenes
-from pimae.sim.fine_detail import with_fine_detail, with_grain
+from pimae.sim.fine_detail import with_fine_detail
 from pimae.sim.random_scenes import log_uniform
 
 MOVIES_PER_SCENE = 4
@@ -49,11 +49,8 @@ def lit_target(rng: np.random.Generator, picture: np.ndarray) -> Scene:
 
 
 def _detailed(rng: np.random.Generator, picture: np.ndarray, chance: float) -> Scene:
-    if rng.random() < chance:
-        picture = with_fine_detail(rng, picture)
-    if rng.random() < chance / 5:
-        picture = with_grain(rng, picture)
-    return photograph(picture)
+    """Fine detail is kept rare: with much of it, the model takes speckle for detail too."""
+    return photograph(with_fine_detail(rng, picture) if rng.random() < chance else picture)
 
 
 def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
@@ -63,11 +60,11 @@ def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
         if kind < 0.12:
             scenes.append(lit_target(rng, random_scenes.target(rng, _SCENE_PX)))
         elif kind < 0.28:
-            scenes.append(_detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.6))
+            scenes.append(_detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.25))
         else:  # clutter is slow to make, so each serves twice
             clutter = random_scenes.cluttered(rng, _SCENE_PX)
             for picture in (clutter, clutter.T[::-1] ** rng.uniform(0.7, 1.8)):
-                scenes.append(_detailed(rng, picture, 0.08))
+                scenes.append(_detailed(rng, picture, 0.02))
     return scenes[:count]
 
 
@@ -82,7 +79,7 @@ def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Bat
     for number in range(-(-size // 4)):
         picture = large[number].light[:_TARGET_PX, :_TARGET_PX]
         plain = random_scenes.empty(rng, _TARGET_PX) if number % 2 else picture
-        small.append(_detailed(rng, plain, 0.7 if number % 2 else 0.3))
+        small.append(_detailed(rng, plain, 0.2 if number % 2 else 0))
     return small, large
 
 

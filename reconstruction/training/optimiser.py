@@ -21,7 +21,7 @@ class Recipe:
     optimiser: Literal["muon", "adamw"] = "muon"
     seed: int = 0
     restart_share: float = 1.0
-    """When the schedule starts again at half its rate, for data that change at that point."""
+    """When the schedule starts again at half its rate."""
 
     def __post_init__(self) -> None:
         require_between("the number of steps", self.steps, 1, 1e9)

@@ -12,6 +12,7 @@ class Preset:
     size: Architecture
     recipe: Recipe
     remembers: bool = False
+    """Whether the model gets a memory, and trains on movies."""
 
 
 _DEFAULT_RECIPE = Recipe(10_000, 16, 2.5e-3, restart_share=0.775)

@@ -95,7 +95,7 @@ def scanned(draws: Draws, light: Tensor, lit: Tensor) -> Scan:
     dwells = mask * torch.where(uneven & ~adaptive, uneven_dwells(draws), 1)
     starved = full & draws.chance(0.45 + 0.3 * lit)
     rate = light * torch.where(starved, draws.log_uniform(0.2, 20), photons(draws))
-    contrast = speckle_contrast(draws, 0.32, 0.04 + lit * (0.8 - 0.6 * full))
+    contrast = speckle_contrast(draws, 0.25 + 0.3 * full, 0.04 + lit * (0.8 - 0.6 * full))
     counts = counted(draws, rate, dwells, contrast)
     returns = full | uneven
     longer = torch.where(returns, draws.log_uniform(0.7, 40), 1)
