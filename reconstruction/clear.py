@@ -72,12 +72,12 @@ def _speckle(near: _Neighbourhoods, counts: np.ndarray, dwells: np.ndarray) -> n
 
     The arguments are those of the scanned pixels.
     """
-    number = np.full(np.add(near.pixels, 4), -1, np.int32)
-    at = np.ravel_multi_index((near.row + 2, near.column + 2), number.shape)
-    number.flat[at] = np.arange(len(at))
+    height, width = (side + 4 for side in near.pixels)  # with a margin for the lags
+    number, at = np.full(height * width, -1, np.int32), (near.row + 2) * width + near.column + 2
+    number[at] = np.arange(len(at))
     doubt, least = 0.01 * near.sums(counts) + 1e-3, np.full(near.shape, np.inf)
     for down, across in _LAGS:
-        partner = number.take(at + down * number.shape[1] + across)
+        partner = number[at + down * width + across]
         here = np.flatnonzero(partner >= 0)
         shorter = np.minimum(dwells[here], dwells[there := partner[here]])
         first, second = (counts[each] * shorter / dwells[each] for each in (here, there))

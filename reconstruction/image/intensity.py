@@ -91,6 +91,7 @@ class IntensityModel(nn.Module):
                 start, answer = self._remembering(self.recall, past, now, start, inputs, hint)
             else:
                 answer = self.autoencoder(*inputs, hint)
+        # `alarm` and `widen` say how far a surprising count raises the trust and the error bar.
         change, trust, log_std, alarm, widen = answer.split(1, 1)
         filled = start + change / 2
         surprise = torch.log1p(now.sigmas_from(filled.detach()) ** 2) / 2
@@ -128,9 +129,6 @@ class IntensityModel(nn.Module):
         """Weights of format 1 in today's shape. What they lack is zero, so they act as before."""
         new = {name: value for name, value in self.state_dict().items() if "exposure_in" in name}
         for name, old in tensors.items():
-            if ".output." in name:
-                old = torch.cat(
-                    [old, old.new_zeros(len(old) // 3 * (_OUTPUTS - 3), *old.shape[1:])]
-                )
-            new[name] = old
+            lacking = len(old) // 3 * (_OUTPUTS - 3) if ".output." in name else 0
+            new[name] = torch.cat([old, old.new_zeros(lacking, *old.shape[1:])])
         return new

@@ -14,7 +14,7 @@ import pimae
 from pimae.reconstruction.training import loop
 from pimae.reconstruction.training.optimiser import Recipe, _orthogonalised
 from pimae.reconstruction.training.user_data import UserData
-from pimae.reconstruction.weights import load_tensors
+from pimae.reconstruction.weights import load_tensors, save_tensors
 from pimae.sim.random_scenes import cluttered, target
 from pimae.training.data import read_items
 from pimae.training.images import train
@@ -185,3 +185,11 @@ def test_every_page_and_array_in_a_folder_is_read():
     tifffile.imwrite("data/stack.tif", np.ones((5, 8, 8), np.uint16))
     np.save("data/one.npy", np.ones((8, 8)))
     assert len(read_items([Path("data")], None)) == 6
+
+
+def test_a_checkpoint_of_the_older_model_is_named_and_kept():
+    header = {"format_version": 1, "kind": "checkpoint", "settings": {}}
+    save_tensors(path := Path("weights.checkpoint"), {"model/old": torch.ones(1)}, header)
+    with pytest.raises(pimae.InputError, match="older pimae"):
+        train(**TINY, resume=True)
+    assert path.exists()
