@@ -54,7 +54,9 @@ class NetworkDoubt:
         rate_hz = result.intensity.astype(float) / frame.dwell_s
         rate_hz += 0.02 * rate_hz.mean() + (self.settings.calibration.dark_rate_hz or 0) + 1e-3
         if result.depth_std_m is None or not np.isfinite(result.depth_std_m).any():
-            variance = (result.intensity_std.astype(float) / frame.dwell_s) ** 2
+            # One stray photon in the dark gets a wide bar, but is not worth a line of its own.
+            most = np.maximum(ndimage.median_filter(result.intensity_std, 3), result.intensity)
+            variance = (np.minimum(result.intensity_std, most).astype(float) / frame.dwell_s) ** 2
             return Belief(variance, rate_hz, rate_hz**2, 1, enough)
 
         assert frame.exposure_s is not None

@@ -12,10 +12,10 @@ from pimae.scanpatterns.auto.pace import Pace
 from pimae.scanpatterns.pattern import ScanPattern
 
 _USUAL_CONTRAST = 0.15  # between neighbours, before anything is known of the scene
-_GLANCE_SHARE, _STEPPED_SHARE = 0.25, 0.35  # of the time left
+_GLANCE_SHARE, _STEPPED_SHARE = 0.25, 0.22  # of the time left
 _GLANCE_TOLERANCE, _TIMED_GLANCE_TOLERANCE, _TOLERANCE = 0.15, 0.3, 0.01
 """How much forecast error a chance to look and plan again is worth. Depth errs in few places."""
-_LATER_LINE_SHARE = 0.5  # of the width, as lines then cover only what is in doubt
+_LATER_LINE_SHARE = 0.4  # of the width, as lines then cover only what is in doubt
 _MOST_VISITS = 2**22
 
 
@@ -57,13 +57,14 @@ class Situation:
         if not (choice := self._least_error(left_s)):
             return None
         seconds, flying = left_s / choice.passes, choice.motion.flying
-        if not flying:
+        # A glance may be some rows of a pass: if the scene is busy, the others follow at no loss.
+        if not flying or self.glancing:
             seconds = min(seconds, left_s * (_GLANCE_SHARE if self.glancing else _STEPPED_SHARE))
         seconds = left_s if left_s < 1.5 * least_s else max(seconds, least_s)
         amount, exposure_s = seconds / left_s * choice.passes, self.expected.exposure_s  # in passes
         if flying:
             turn_s = 2 * float(self.pace.budget.move_s(np.ones(1))[0])
-            pixels, dwell_s = passes.flying_pass(choice, exposure_s, turn_s)
+            pixels, dwell_s = passes.flying_pass(choice, min(amount, 1), exposure_s, turn_s)
         else:
             worth = self._worth(choice)
             pixels, dwell_s = passes.stepped_pass(

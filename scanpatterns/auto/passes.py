@@ -10,7 +10,7 @@ from pimae.scanpatterns.spread import fill_voids, spread_picks
 _EXPLORING_SHARE = 0.1
 _WIDEN_PX, _SOFTEN_PX = 3, 1.0
 _NEARLY_ALL = 0.8  # of the rows; to skip the few others would leave stripes and save little
-_SPREAD = 0.6  # of the mean distance between scanned pixels
+_SPREAD = 0.3  # of the mean distance between scanned pixels
 _LEAST_WANTED = 0.3  # of the typical time; pixels that want less wait for a later pass
 
 
@@ -35,9 +35,9 @@ def stepped_pass(
 
 
 def flying_pass(
-    choice: Choice, exposure_s: np.ndarray, turn_s: float
+    choice: Choice, part: float, exposure_s: np.ndarray, turn_s: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Lines over what wants time. A gap is flown through if turning round would cost more."""
+    """Lines over what wants time, in that `part` of the rows. Short gaps are flown through."""
     # Widened, as an edge is only as well known as its worse side.
     wanted_s = ndimage.gaussian_filter(
         ndimage.maximum_filter(choice.share * choice.dwell_s, _WIDEN_PX), _SOFTEN_PX
@@ -49,7 +49,7 @@ def flying_pass(
     chosen = chosen[:, gap_px:-gap_px]
 
     had_s = (exposure_s * chosen).sum(1) / np.maximum(chosen.sum(1), 1)
-    share = _typical(choice.share, wanted_s)
+    share = part * _typical(choice.share, wanted_s)
     count = max(1, round(chosen.any(1).sum() * (1 if share > _NEARLY_ALL else share)))
     rows = emptiest_rows(had_s / dwell_s, chosen.any(1), count)
     unseen = (exposure_s == 0).mean(1) > 0.5

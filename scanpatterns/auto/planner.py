@@ -23,7 +23,7 @@ from pimae.scanpatterns.routes import route
 log = logging.getLogger("pimae")
 _SHORTEST_BUDGET_S, _PROBE_SHARE = 0.01, 0.012
 _PROBE_PLACES_AND_LOOKS = {True: (24, 12), False: (4, 3)}  # by whether a gate costs nothing
-_LEAST_ROUND_SHARE, _TAIL_SHARE, _UNSPENT_SHARE = 0.11, 0.05, 0.006
+_LEAST_ROUND_SHARE, _TAIL_SHARE, _UNSPENT_SHARE = 0.08, 0.05, 0.006
 _OPEN_START_RASTERS, _OPEN_END_RASTERS = 0.1, 20
 """With `--until`: the first horizon, and the last without a budget, in rasters at one dwell."""
 
