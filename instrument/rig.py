@@ -144,7 +144,9 @@ class Rig:
 
     def _undazzled(self, measured: Iterator[Visits]) -> Iterator[Visits]:
         for visits in measured:
-            rates_hz = _recent_rates_hz(visits.rows["counts"], visits.rows["dwell_s"])
+            counts, dwell_s = visits.rows["counts"], visits.rows["dwell_s"]
+            if (rates_hz := counts / dwell_s).max(initial=0) > self.limits.rate_hz:
+                rates_hz = _recent_rates_hz(counts, dwell_s)
             if (too_bright := rates_hz > self.limits.rate_hz * (1 + 1e-9)).any():
                 if first := int(too_bright.argmax()):
                     yield visits.head(first)

@@ -13,7 +13,7 @@ IDENTITY = "pimae simulator"
 SETTLE_S = 1.5e-3
 PACED_PIECE_S = 0.05
 _PHOTONS_A_PIECE = 1e5
-_VISITS_IN_CACHE = 4096
+_VISITS_IN_CACHE = 8192
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """`pimae console`."""
 
+import signal
 import sys
 import time
 import webbrowser
@@ -33,6 +34,8 @@ def console(run: Path | None, rig: Path | None, emulate: bool, port: int, no_bro
         import_extra(package, "the console")
     from pimae.console.server import open_session, serving
 
+    # A shell starts a background job deaf to Ctrl-C, but as in a scan it must still park.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     session = open_session(run, rig, emulate)
     with suppress(KeyboardInterrupt), serving(session, port) as url:
         click.echo(url)

@@ -47,7 +47,7 @@ def create_run(
     """Make the run appear whole or not at all. With `all_visits` it is complete at once."""
     large = header.frames * math.prod(header.shape) >= _LARGE_RUN_PIXELS
     quick = header.source == "simulator" or (header.dwell_s or 1) < _QUICK_DWELL_S
-    chunk_rows = LIVE_CHUNK_ROWS * (8 if all_visits is not None or (large and quick) else 1)
+    chunk_rows = LIVE_CHUNK_ROWS * (16 if all_visits is not None or (large and quick) else 1)
     with new_path(path) as scratch:
         new_group(scratch, sealed(header.to_json()))
         visits = new_group(scratch / "visits", sealed({"visits": 0, "complete": False}))

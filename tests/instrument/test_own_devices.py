@@ -89,7 +89,10 @@ def test_an_unfit_answer_parks_the_mirror_and_is_named(monkeypatch, method, answ
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGQUIT")
-def test_the_third_signal_ends_a_move_that_hangs(monkeypatch):
+def test_the_third_signal_ends_a_move_that_hangs(monkeypatch, request):
+    earlier = signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGQUIT, earlier))
+
     def hanging(self, x, y):
         for number in (signal.SIGQUIT, signal.SIGTERM, signal.SIGINT) * bool(x):
             signal.raise_signal(number)
