@@ -101,8 +101,7 @@ def cluttered(rng: np.random.Generator, side: int) -> np.ndarray:
     )
     # Surfaces reflect at most everything, so the brightest tones crowd together.
     light = 1 / (np.exp(-log_light) + log_uniform(rng, 0.1, 1.5))
-    light = ndimage.gaussian_filter(light, _OVERSAMPLING * log_uniform(rng, 0.12, 0.9))
-    return light.reshape(side, _OVERSAMPLING, side, _OVERSAMPLING).mean((1, 3))
+    return _focused(light, log_uniform(rng, 0.12, 0.9))
 
 
 def _random_glyph(rng: np.random.Generator) -> Image.Image:
@@ -142,6 +141,27 @@ def _placed(
     return np.asarray(placed, np.float32) / 255
 
 
+def _drawn_shapes(rng: np.random.Generator, side: int) -> np.ndarray:
+    canvas = Image.new("L", (side, side))
+    for _ in range(rng.integers(1, 7)):
+        centre = complex(*rng.uniform(0.1, 0.9, 2)) * side
+        radius = side * log_uniform(rng, 0.04, 0.35)
+        draw_shape(ImageDraw.Draw(canvas), rng, centre, radius, int(rng.integers(80, 256)))
+    return np.asarray(canvas, np.float32) / 255
+
+
+def _focused(fine: np.ndarray, blur_px: float) -> np.ndarray:
+    """An oversampled picture as the pixels see it through a beam."""
+    side = len(fine) // _OVERSAMPLING
+    blurred = ndimage.gaussian_filter(fine, _OVERSAMPLING * blur_px)
+    return blurred.reshape(side, _OVERSAMPLING, side, _OVERSAMPLING).mean((1, 3))
+
+
+def plain_shapes(rng: np.random.Generator, side: int) -> np.ndarray:
+    """A few shapes of one tone each, and zero between them."""
+    return _focused(_drawn_shapes(rng, side * _OVERSAMPLING), log_uniform(rng, 0.12, 0.9))
+
+
 def target(rng: np.random.Generator, side: int, cut_out: bool = False) -> np.ndarray:
     """A bright test target on a dark field: mostly one glyph, else several or plain shapes.
 
@@ -157,12 +177,7 @@ def target(rng: np.random.Generator, side: int, cut_out: bool = False) -> np.nda
         glyphs = [_random_glyph(rng) for _ in range(rng.integers(1, 4))]
         cover = np.max([_placed(rng, ink, fine, rng.uniform(0.2, 0.5)) for ink in glyphs], 0)
     else:
-        canvas = Image.new("L", (fine, fine))
-        for _ in range(rng.integers(1, 7)):
-            centre = complex(*rng.uniform(0.1, 0.9, 2)) * fine
-            radius = fine * log_uniform(rng, 0.04, 0.35)
-            draw_shape(ImageDraw.Draw(canvas), rng, centre, radius, int(rng.integers(80, 256)))
-        cover = np.asarray(canvas, np.float32) / 255
+        cover = _drawn_shapes(rng, fine)
     if rng.random() < 0.6:  # round the corners, as on a cut or moulded target
         rounded = ndimage.gaussian_filter(cover, rng.uniform(0.01, 0.04) * fine)
         if rounded.max() > 0.7:
@@ -174,9 +189,7 @@ def target(rng: np.random.Generator, side: int, cut_out: bool = False) -> np.nda
         ]
         np.maximum(stand, rng.uniform(0.03, 0.3), out=stand)
     blur_px = rng.uniform(0, 0.3) if cut_out else rng.uniform(0.15, 0.7)
-    cover = ndimage.gaussian_filter(cover, _OVERSAMPLING * blur_px)
-    cover = cover.reshape(side, _OVERSAMPLING, side, _OVERSAMPLING).mean((1, 3))
-    return cover * np.exp(rng.uniform(0, 0.3) * texture(rng, side, 1.6))
+    return _focused(cover, blur_px) * np.exp(rng.uniform(0, 0.3) * texture(rng, side, 1.6))
 
 
 def empty(rng: np.random.Generator, side: int) -> np.ndarray:

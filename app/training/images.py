@@ -26,6 +26,7 @@ from pimae.reconstruction.training.feeding import DrawBatch, spare_cores
 from pimae.reconstruction.training.intensity_loss import IntensityLoss
 from pimae.reconstruction.training.loop import Task
 from pimae.reconstruction.training.presets import FINE_TUNING, PRESETS
+from pimae.reconstruction.training.resizing import resized
 from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.training.user_data import split
 from pimae.reconstruction.weights import shipped
@@ -52,16 +53,20 @@ def train(
     device: str = "auto",
     resume: bool = False,
     workers: int | None = 0,
+    resize: bool = False,
 ) -> Outcome | None:
     """Train PI-MAE, as `pimae train` does.
 
     `workers` are processes that make scenes; None takes the cores that are spare.
+    `resize` gives the weights of `start` the size of `preset`.
     """
     require_place(out := Path(out), resume)
     require_known("preset", preset, PRESETS)
     require_between("the validation share", validation_share, 1e-9, 0.5)
     chosen = PRESETS[preset]
-    if start and preset not in ("default", "movie", "depth"):
+    if resize and not (start and chosen.kind == "intensity"):
+        raise InputError("--resize needs intensity weights to start from; name them with --from")
+    if start and not resize and preset not in ("default", "movie", "depth"):
         log.warning("the weights of --from have their own size and recipe, so --preset is unused")
     where = choose_device(device)
     workers = spare_cores(where) if workers is None else whole("the number of workers", workers, 0)
@@ -88,6 +93,8 @@ def train(
             shipped("movie" if chosen.remembers else chosen.kind) if start == "shipped" else start
         )
         model, description["start"] = load_model(model_class, Path(path))
+    if resize:
+        model = resized(model, chosen.size)
     if chosen.remembers:
         model.add_memory()
     if getattr(model, "recall", None):

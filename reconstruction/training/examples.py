@@ -53,6 +53,12 @@ def _detailed(rng: np.random.Generator, picture: np.ndarray, chance: float) -> S
     return photograph(with_fine_detail(rng, picture) if rng.random() < chance else picture)
 
 
+def _before_darkness(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+    """Objects that wear `picture`, with only stray light between them."""
+    cover = random_scenes.plain_shapes(rng, len(picture))
+    return cover * (picture / picture.mean() + rng.uniform(0, 2)) + log_uniform(rng, 0.005, 0.2)
+
+
 def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
     scenes: list[Scene] = []
     while len(scenes) < count:
@@ -63,7 +69,10 @@ def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
             scenes.append(_detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.25))
         else:  # clutter is slow to make, so each serves twice
             clutter = random_scenes.cluttered(rng, _SCENE_PX)
-            for picture in (clutter, clutter.T[::-1] ** rng.uniform(0.7, 1.8)):
+            other = clutter.T[::-1] ** rng.uniform(0.7, 1.8)
+            if rng.random() < 0.25:
+                other = _before_darkness(rng, other)
+            for picture in (clutter, other):
                 scenes.append(_detailed(rng, picture, 0.02))
     return scenes[:count]
 

@@ -37,11 +37,7 @@ PRESETS = {
         ),
         Recipe(1000, 8, 4e-3),
     ),
-    "large": Preset(
-        "intensity",
-        Architecture(encoder_width=192, decoder_width=192, decoder_depth=3, heads=6, head_width=64),
-        _DEFAULT_RECIPE,
-    ),
+    "large": Preset("intensity", Architecture(decoder_depth=4, head_width=48), _DEFAULT_RECIPE),
     # The default without its Transformer, to show what that adds.
     "convolutions": Preset("intensity", Architecture(encoder_depth=0), _DEFAULT_RECIPE),
     # 50 passes over 40,000 digits. The output is linear for each patch, where the paper has one
