@@ -8,8 +8,8 @@ from pimae.calibration.fitting import PoorFit
 from pimae.calibration.kinds import KINDS
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
-from pimae.core.files import free_name
 from pimae.core.store import Run
+from pimae.reports import figures
 from pimae.reports.calibration import save_fit_figure
 
 log = logging.getLogger("pimae")
@@ -48,6 +48,6 @@ def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
     )
     calibration = calibration.merged(kind, fit.values, record)
     calibration.save(path)
-    save_fit_figure(fit.plot, kind, figure := free_name(run.path.with_suffix(".png")))
+    save_fit_figure(fit.plot, kind, figure := figures.beside(run.path))
     log.info("%s is calibrated; see %s", kind, figure)
     return calibration

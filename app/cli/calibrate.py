@@ -56,6 +56,7 @@ def _prompt(instruction: str) -> None:
 )
 @click.option("--seed", type=options.SEED, default=0, help="For the simulator.")
 @options.wire_log
+@options.figure_format
 def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
     """Measure the bench, fit the result, and merge it into one calibration file.
 

@@ -73,22 +73,32 @@ def import_(**given: Any) -> None:
 @click.argument("run", type=options.PATH)
 @click.argument("file", type=options.PATH)
 @click.option(
-    "--layer", help="What a picture shows.  [default: depth_m, else intensity, else counts]"
+    "--layer",
+    help="What a picture or a figure shows; `overview` is the figure of all layers.  "
+    "[default: depth_m, else intensity, else counts]",
 )
 @click.option(
     "--frame",
     type=click.IntRange(0),
-    help="One frame, from 0.  [default: all; the first for PNG and points]",
+    help="One frame, from 0.  [default: all; the first for PNG, figures and points]",
 )
 @click.option("--reconstruction", help="A name from `pimae info`.  [default: the latest]")
 @options.field
 def export(**given: Any) -> None:
-    """Write a run as .npz, .tif, .png, .gif, .csv (the visits), or .ply, .las or .laz (points).
+    """Write a run in the format that FILE's name ends in.
+
+    \b
+      .npz            all arrays
+      .tif .png .gif  one layer, pixel for pixel
+      .pdf .svg       a figure, with axes, a colour bar and a scale bar
+      .csv            the table of visits
+      .ply .las .laz  points
 
     \b
     Example:
       pimae export run.zarr result.npz
       pimae export run.zarr errors.tif --layer intensity_std
+      pimae export run.zarr figure.pdf --layer intensity
     """
     from pimae.files import exporting
 

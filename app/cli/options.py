@@ -148,7 +148,22 @@ resume_training = click.option(
     "--resume", is_flag=True, help="Go on from the checkpoint of the same command."
 )
 
-figure = click.option("--figure", type=PATH, help="Where to save the figure.")
+
+def _use_figure_format(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
+    if name:
+        from pimae.reports import figures
+
+        ctx.find_root().with_resource(figures.in_format(name))
+
+
+figure = click.option("--figure", type=PATH, help="Where to save the figure: .png, .pdf or .svg.")
+figure_format = click.option(
+    "--figure-format",
+    type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
+    callback=_use_figure_format,
+    expose_value=False,
+    help="For the figures that pimae names itself.  [default: png]",
+)
 no_figure = click.option("--no-figure", is_flag=True, help="Save no figure.")
 normalize = click.option(
     "--no-normalize",

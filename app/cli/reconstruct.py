@@ -40,6 +40,7 @@ from pimae.core.files import free_name
     "--out", type=options.PATH, help="Work on a new copy of the run, as for a read-only one."
 )
 @options.figure
+@options.figure_format
 @options.no_figure
 @click.option(
     "--frame", type=click.IntRange(0), default=0, help="The frame that the figure shows, from 0."
@@ -61,6 +62,7 @@ def reconstruct(**given: Any) -> None:
 
 
 @click.command(short_help="Scan and reconstruct a simulated letter.")
+@options.figure_format
 @click.pass_context
 def demo(ctx: click.Context) -> None:
     """Scan a simulated letter at 90% masking, reconstruct it and save the figure.

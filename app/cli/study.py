@@ -31,6 +31,7 @@ from pimae.cli import options
     help="Processes that make scenes.  [default: the spare cores with a GPU, else 0]",
 )
 @options.resume_training
+@options.figure_format
 def train(**given: Any) -> None:
     """Train PI-MAE on generated scenes, or on DATA: pictures, folders of them, an .npz, or runs.
 

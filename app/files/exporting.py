@@ -1,6 +1,7 @@
 """`export`: a run as arrays, pictures, a table or points."""
 
 import logging
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,12 @@ from pimae.formats import cloud_writing, picture_writing
 from pimae.formats.npz_context import Context
 from pimae.reconstruction.depth.points import even_tangents
 from pimae.reconstruction.run_points import beam_tangents, run_cloud
+from pimae.reports.arrays import measured, reconstructed
+from pimae.reports.rulers import field_is_known
 
 log = logging.getLogger("pimae")
 _PICTURE_SUFFIXES = (".png", ".gif", ".tif", ".tiff")
+_FIGURE_SUFFIXES = (".pdf", ".svg")
 
 
 def export(
@@ -36,9 +40,12 @@ def export(
         run.require_frame(frame := whole("the frame", frame, 0))
     if reconstruction and suffix == ".csv":
         log.warning("a CSV holds the visits alone, so --reconstruction is unused")
+    if suffix in _FIGURE_SUFFIXES or (layer == "overview" and suffix == ".png"):
+        _figure(run, file, layer, frame or 0, reconstruction, field_deg)
+        return file
     if layer and suffix not in _PICTURE_SUFFIXES:
         raise InputError(
-            "--layer chooses what a PNG, GIF or TIFF shows; other formats hold everything"
+            "--layer chooses what a picture or a figure shows; other formats hold everything"
         )
     every = frame is None and suffix != ".png"
     frames = range(run.header.frames) if every else range(frame or 0, (frame or 0) + 1)
@@ -57,28 +64,14 @@ def export(
             cloud_writing.write_cloud(scratch, cloud, _notes(run))
         else:
             raise InputError(
-                f"cannot export to {file}: end it in .npz, .tif, .png, .gif, .csv, .ply, .las "
-                "or .laz"
+                f"cannot export to {file}: end it in .npz, .tif, .png, .gif, .pdf, .svg, .csv, "
+                ".ply, .las or .laz"
             )
     return file
 
 
 def _notes(run: Run) -> dict[str, Any]:
     return {key: value for key in ("note", "tags") if (value := run.header.settings.get(key))}
-
-
-def _measured(run: Run, frames: range, with_times: bool = False) -> dict[str, np.ndarray]:
-    shape = (len(frames), *run.header.shape)
-    arrays = {"counts": np.zeros(shape, np.int64), "mask": np.zeros(shape, bool)}
-    if run.dwell_s:
-        arrays["exposure_s"] = np.zeros(shape)
-    times = []
-    for place, frame in enumerate(map(run.frame, frames)):
-        for name, stack in arrays.items():
-            stack[place] = getattr(frame, name)
-        if with_times and frame.photons:
-            times.append(_times(frame))
-    return arrays | ({"times": np.concatenate(times)} if times else {})
 
 
 def _times(frame: Frame) -> np.ndarray:
@@ -90,18 +83,18 @@ def _times(frame: Frame) -> np.ndarray:
     return photons.tick[order].astype(smallest).repeat(photons.count[order])
 
 
-def _reconstructed(run: Run, frames: range, name: str | None) -> dict[str, np.ndarray]:
-    if name or run.latest_reconstruction():
-        return run.layers(name, slice(frames.start, frames.stop))
-    if run.reconstructions():
-        log.warning(
-            "%s has grown since it was reconstructed, so only its counts are exported", run.path
-        )
-    return {}
-
-
 def _npz(run: Run, path: Path, frames: range, name: str | None, field_deg: float | None) -> None:
-    arrays = _measured(run, frames, with_times=True) | _reconstructed(run, frames, name)
+    times: list[np.ndarray] = []
+
+    def each_frame() -> Iterator[Frame]:
+        for frame in map(run.frame, frames):
+            if frame.photons:
+                times.append(_times(frame))
+            yield frame
+
+    arrays = measured(run, each_frame(), len(frames)) | reconstructed(run, frames, name)
+    if times:
+        arrays["times"] = np.concatenate(times)
     numbers = {"dwell_s": run.dwell_s}
     if timebase := run.header.timebase:
         numbers |= {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps}
@@ -116,24 +109,38 @@ def _context(run: Run, name: str | None, field_deg: float | None) -> Context:
     calibration = run.reconstructions()[name]["calibration"] if name else header.calibration
     beams, step = beam_tangents(run, name, field_deg)
     even = np.allclose(beams, even_tangents(header.shape, step), rtol=0, atol=1e-4 * step)
-    known = (
-        field_deg or header.tangent_per_px or (name and "tangent_x_terms" in (calibration or {}))
-    )
     return Context(
         _notes(run),
         calibration,
         header.timebase.pulse_sigma_ps if header.timebase else None,
-        step if known else None,
+        step if field_is_known(run, name, field_deg) else None,
         None if even else beams,
     )
 
 
+def _main_layer(layers: Container[str]) -> str:
+    return next((each for each in ("depth_m", "intensity") if each in layers), "counts")
+
+
+def _figure(
+    run: Run, path: Path, layer: str | None, frame: int, name: str | None, field_deg: float | None
+) -> None:
+    from pimae.reports import figures
+    from pimae.reports.run_figure import Portrait
+
+    figures.require_savable(path)
+    portrait = Portrait(run, name, frame, field_deg)
+    layer = layer or _main_layer(portrait.panels)
+    figures.save(portrait.figure(layer), path)
+    log.info("the figure shows %s", layer)
+
+
 def _pictures(run: Run, path: Path, layer: str | None, frames: range, name: str | None) -> None:
-    arrays = _reconstructed(run, frames, name)
+    arrays = reconstructed(run, frames, name)
     what = "layer" if arrays else "layer of a run that is not reconstructed:"
-    layer = layer or next((each for each in ("depth_m", "intensity") if each in arrays), "counts")
+    layer = layer or _main_layer(arrays)
     if layer not in arrays:
-        arrays |= _measured(run, frames)
+        arrays |= measured(run, map(run.frame, frames), len(frames))
     if layer == "exposure_s" and layer not in arrays:
         raise InputError(f"the exposure of {run.path} is not known; import it with --dwell")
     if layer not in arrays:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError, PimaeError
-from pimae.core.files import free_name, require_free
+from pimae.core.files import require_free
 from pimae.core.ranks import rank_and_count
 from pimae.core.store import Run, copy_run
 from pimae.reconstructing.runs import calibration_for, reconstruct_with
@@ -13,7 +13,6 @@ from pimae.reconstruction.depth.gates import Gate, parse_gates, require_photons
 from pimae.reconstruction.pipeline import Pipeline, is_thorough
 from pimae.reports import figures, summaries
 from pimae.reports.check import describe_check
-from pimae.reports.run_figure import run_figure
 
 
 def reconstruct_and_report(
@@ -38,8 +37,10 @@ def reconstruct_and_report(
     for option, path in (("--figure", figure), ("--out", out)):
         if path and len(runs) > 1:
             raise InputError(f"{option} names one file, but several runs are given")
-        if path:
-            require_free(path)
+    if out:
+        require_free(out)
+    if figure:
+        figures.require_savable(figure)
     for path in runs:
         Run(path).require_frame(frame)
     other = Calibration.load(calibration) if calibration else None
@@ -54,9 +55,8 @@ def reconstruct_and_report(
                 name = reconstruct_with(pipeline, path, other, check, movie, gate)
                 yield from _lines(run := Run(path), name, frame, gate)
                 if not no_figure:
-                    beside = (path if path.name else path.resolve()).with_suffix(".png")
-                    picture = figure or free_name(beside)
-                    figures.save(run_figure(run, name, frame), picture)
+                    picture = figure or figures.beside(path if path.name else path.resolve())
+                    figures.save(run.figure(frame=frame, reconstruction=name), picture)
                     yield f"  figure: {picture}"
         except PimaeError as error:  # one bad run must not cost the others
             failures.append(str(error))

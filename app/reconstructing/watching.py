@@ -9,17 +9,16 @@ from pimae.core.calibration import Calibration
 from pimae.core.errors import PimaeError
 from pimae.core.store import Run
 from pimae.reconstruction.pipeline import Pipeline
-from pimae.reports.figures import PANEL_IN, show, span
-from pimae.reports.run_figure import draw_intensity
+from pimae.reports.panels import layer_panels, main_panels, typical_range_m
+from pimae.reports.rulers import Ruler
+from pimae.reports.sheet import Sheet
 
 
 def watch(path: Path, pipeline: Pipeline, interval_s: float, until_complete: bool) -> None:
     """It only reads, so it can neither slow nor harm the scan. It waits for a run to appear."""
     if path.exists():
         Run(path)  # a folder that is no run gets no window
-    figure = pyplot.figure(
-        f"pimae watch {path}", (PANEL_IN * 4.5, PANEL_IN * 1.15), layout="constrained"
-    )
+    figure = pyplot.figure(f"pimae watch {path}", (9.5, 2.4), dpi=140, layout="none")
     if figure.canvas.required_interactive_framework is None:
         pyplot.close(figure)
         raise PimaeError(
@@ -43,19 +42,20 @@ def watch(path: Path, pipeline: Pipeline, interval_s: float, until_complete: boo
 
 
 def _draw(figure: pyplot.Figure, run: Run, pipeline: Pipeline) -> None:
-    index = int(run.visits["frame"][-1])
+    index = run.last_frame
     frame = run.frame(index)
     calibration = Calibration.from_json(run.header.calibration)
     result = pipeline([frame], calibration, region=run.header.region)[0]
-    figure.clear()
-    part = figure
-    if result.depth_m is not None:
-        part, side = figure.subfigures(1, 2, squeeze=False, width_ratios=[4, 1])[0]
-        show(side.subplots(), result.depth_m, "Depth", "m", "turbo", **span(result.depth_m))
-    draw_intensity(part, frame, result, pipeline.method, {})
-    state = "complete" if run.complete else "unfinished"
-    figure.suptitle(
+    panels = layer_panels(frame, result, pipeline.method)
+    pictures = main_panels(panels, frame, "intensity", "intensity_std", "depth_m")
+    heading = (
         f"{run.path}: frame {index + 1} of {run.header.frames}, "
-        f"{run.visit_count:,} pixels, {state}",
-        parse_math=False,
+        f"{run.visit_count:,} visits, {'complete' if run.complete else 'unfinished'}"
     )
+    is_first = not figure.axes
+    figure.clear()
+    sheet = Sheet(Ruler.of(run, None), len(pictures), heading, figure, columns=len(pictures))
+    if is_first:  # afterwards the window's size is the user's
+        figure.set_size_inches(sheet.size)
+    for panel in pictures:
+        sheet.add_picture(panel, typical_range_m(result))

@@ -1,30 +1,60 @@
 """The parts that all figures share. They use no pyplot, and so need no screen."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
 from pimae.core.errors import InputError
-from pimae.core.files import new_path
+from pimae.core.files import free_name, new_path, require_free
 from pimae.formats.pictures import FIGURE_MARK
+from pimae.reports.rulers import Ruler
 
-PANEL_IN = 3.3
 _UNKNOWN_COLOUR = "#c9d3de"
 _MOST_DRAWN_PX = 1024
 _MOST_DRAWN_POINTS = 30_000
+_LEAST_DPI, _PRINT_DPI = 110, 300
+# Text stays text, as journals ask and as drawing programs need.
+_EDITABLE_TEXT: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
+_suffix = ContextVar("figure_suffix", default=".png")
+
+
+@contextmanager
+def in_format(name: str) -> Iterator[None]:
+    """Chooses the format of the figures that `beside` names."""
+    token = _suffix.set(f".{name}")
+    try:
+        yield
+    finally:
+        _suffix.reset(token)
+
+
+def beside(path: Path) -> Path:
+    """A free name for the figure that goes with `path`."""
+    return free_name(path.with_suffix(_suffix.get()))
+
+
+def require_savable(path: Path) -> None:
+    if path.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"cannot save the figure {path}: end its name in .png, .pdf or .svg")
+    require_free(path)
 
 
 def save(figure: Figure, path: Path) -> None:
-    with new_path(path) as scratch:
+    require_savable(path)
+    suffix = path.suffix.lower()
+    dpi = _PRINT_DPI if suffix in (".pdf", ".svg", ".eps") else max(figure.dpi, _LEAST_DPI)
+    with new_path(path) as scratch, rc_context(_EDITABLE_TEXT):
         try:
-            figure.savefig(
-                scratch, dpi=110, metadata=FIGURE_MARK if path.suffix.lower() == ".png" else None
-            )
+            figure.savefig(scratch, dpi=dpi, metadata=FIGURE_MARK if suffix == ".png" else None)
         except ValueError as error:
             raise InputError(f"cannot save the figure {path}: {error}") from error
 
@@ -36,19 +66,31 @@ def show(
     unit: str | None = None,
     colours: str = "inferno",
     **scale: Any,
-) -> None:
-    """NaN, for unscanned or no surface, gets a colour that no value has."""
-    step = -(-max(picture.shape) // _MOST_DRAWN_PX)
-    colour_map = colormaps[colours].with_extremes(bad=_UNKNOWN_COLOUR)
-    image = axes.imshow(picture[::step, ::step], colour_map, interpolation="nearest", **scale)
+) -> Any:
+    """In pixel coordinates. NaN, for unscanned or no surface, gets a colour that no value has."""
+    (height, width), step = picture.shape, -(-max(picture.shape) // _MOST_DRAWN_PX)
+    image = axes.imshow(
+        picture[::step, ::step],
+        colormaps[colours].with_extremes(bad=_UNKNOWN_COLOUR),
+        interpolation="none",
+        extent=(-0.5, width - 0.5, height - 0.5, -0.5),
+        **scale,
+    )
     axes.set(title=title, xticks=[], yticks=[])
     axes.title.set_fontsize(10)
     if unit:
-        plain = StrMethodFormatter("{x:.6g}")
-        bar = axes.figure.colorbar(image, ax=axes, label=unit, shrink=0.75, format=plain)
-        if isinstance(image.norm, LogNorm):
-            bar.set_ticks(LogLocator(subs=(1, 2, 5)))
-            bar.minorticks_off()
+        colour_bar(image, unit, ax=axes, shrink=0.75)
+    return image
+
+
+def colour_bar(image: Any, unit: str, **place: Any) -> Any:
+    bar = image.figure.colorbar(image, label=unit, format=StrMethodFormatter("{x:.6g}"), **place)
+    if isinstance(image.norm, LogNorm):
+        bar.set_ticks(LogLocator(subs=(1, 2, 5)))
+        bar.minorticks_off()
+    else:
+        bar.set_ticks(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+    return bar
 
 
 def span(values: np.ndarray, low: float = 1, high: float = 99) -> dict[str, Any]:
@@ -61,8 +103,9 @@ def draw_points(axes: Any, xyz: np.ndarray, colours: Any, **style: Any) -> Any:
     """`colours` has one entry a point. A large cloud is thinned."""
     kept = np.random.default_rng(0).permutation(len(xyz))[:_MOST_DRAWN_POINTS]
     size = float(np.clip(12_000 / max(len(kept), 1), 0.4, 12))
+    style = {"s": size, "rasterized": len(kept) > 2000} | style  # or a PDF would take megabytes
     drawn = axes.scatter(
-        *xyz[kept].T, c=np.asarray(colours)[kept], s=size, linewidths=0, depthshade=False, **style
+        *xyz[kept].T, c=np.asarray(colours)[kept], linewidths=0, depthshade=False, **style
     )
     axes.tick_params(labelsize=6, pad=-2)
     axes.locator_params(nbins=3)
@@ -78,6 +121,7 @@ def pattern_figure(mask: np.ndarray, pixels: np.ndarray, title: str) -> Figure:
     figure = Figure((5.5, 5.7), layout="constrained")
     axes = figure.subplots()
     show(axes, mask, title, colours="gray_r", vmin=0, vmax=1.3)
+    Ruler.in_pixels(mask.shape).mark(axes)
     if len(pixels) <= 5000 and max(mask.shape) <= _MOST_DRAWN_PX:
         axes.plot(*pixels.T[::-1], color="tab:orange", linewidth=1)
         axes.plot(*pixels[0, ::-1], "o", color="tab:green")

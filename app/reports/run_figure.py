@@ -1,73 +1,105 @@
-"""The figure of a reconstructed run."""
+"""The figures of a run: an overview, a glance, or one layer."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Frame, Reconstruction
 from pimae.core.store import Run
+from pimae.core.tables import unknown
 from pimae.reconstruction.depth.gates import Gate
-from pimae.reports.depth_panels import DEPTH_ROWS, draw_depth
-from pimae.reports.figures import PANEL_IN, show, span
-from pimae.reports.summaries import scores
+from pimae.reconstruction.depth.points import back_project
+from pimae.reconstruction.run_points import beam_tangents
+from pimae.reports.depth_plots import draw_histogram, draw_surface
+from pimae.reports.figures import span
+from pimae.reports.panels import layer_panels, main_panels, truth_panels, typical_range_m
+from pimae.reports.rulers import Ruler, field_is_known
+from pimae.reports.sheet import Panel, Sheet
+
+_LEAST_PLOT_IN = 1.2
+_LEAST_SECOND_SHARE = 0.2
 
 
-def _draw_exposure(axes: Any, frame: Frame) -> None:
-    """The pattern alone, where every scanned pixel had the same time."""
-    scanned, dwells = f"{frame.mask.mean():.1%} scanned", frame.dwells[frame.mask]
-    if frame.exposure_s is None or not len(dwells) or dwells.max() < 1.01 * dwells.min():
-        show(axes, frame.mask, f"Pattern: {scanned}", colours="gray_r", vmin=0, vmax=1)
-    else:
-        exposure_ms = np.where(frame.mask, 1000 * frame.exposure_s, np.nan)
-        least_ms, most_ms = span(exposure_ms, 0.5, 99.5).values()
-        scale = LogNorm(least_ms, max(most_ms, 3 * least_ms))
-        show(axes, exposure_ms, f"Exposure: {scanned}", "ms", "cividis", norm=scale)
+class Portrait:
+    """One frame of a run, with the reconstruction `name`: by default the latest, if any."""
 
+    def __init__(
+        self, run: Run, name: str | None = None, index: int = 0, field_deg: float | None = None
+    ) -> None:
+        self.run, self.index, self.field_deg = run, index, field_deg
+        self.name = name = name or run.latest_reconstruction()
+        self.frame = shown = run.frame(index)
+        self.result = run.reconstruction(index, name) if name else None
+        details = run.reconstructions()[name] if name else {}
+        self.is_gated = bool(details.get("gate_m"))
+        if self.is_gated:
+            calibration = Calibration.from_json(details["calibration"])
+            shown = Gate(*details["gate_m"]).counted(shown, shown, calibration)
+        self.panels = layer_panels(shown, self.result, details.get("method", ""))
+        self.ruler = Ruler.of(run, name, field_deg)
 
-def draw_intensity(
-    figure: Any, frame: Frame, result: Reconstruction, method: str, truth: Mapping[str, np.ndarray]
-) -> None:
-    panels = figure.subplots(1, 5 if truth else 4)
-    scale: dict[str, Any] = span(result.intensity, high=99.9) | {"vmin": 0}
-    _draw_exposure(panels[0], frame)
-    measured = np.where(frame.mask, frame.counts_per_dwell, np.nan)
-    show(panels[1], measured, "Measured counts in one dwell", **scale)
-    show(panels[2], result.intensity, f"Reconstruction ({method})", "counts", **scale)
-    show(panels[3], result.intensity_std, "Standard deviation", "counts", "viridis", vmin=0)
-    if truth:
-        show(panels[4], truth["intensity"], f"Truth\n{scores(result, truth)['intensity']}", **scale)
+    def _sheet(self, pictures: list[Panel], plots: int = 0) -> Sheet:
+        cells, frames = len(pictures) + plots, self.run.header.frames
+        sheet = Sheet(
+            self.ruler,
+            cells,
+            f"Frame {self.index} of {frames}, counted from 0" if frames > 1 else None,
+            least_height=_LEAST_PLOT_IN if plots else 0,
+        )
+        range_m = typical_range_m(self.result)
+        for panel in pictures:
+            sheet.add_picture(panel, range_m)
+        return sheet
 
+    def figure(self, layer: str = "overview") -> Figure:
+        if layer == "overview":
+            return self._overview()
+        if layer not in self.panels:
+            what = "layer" if self.result else "layer of a run that is not reconstructed:"
+            raise unknown(what, layer, [*self.panels, "overview"])
+        return self._sheet([replace(self.panels[layer], has_scale_bar=True)]).figure
 
-def _draw_whereabouts(axes: Any, run: Run) -> None:
-    """A zoom's box on the run that it looks into."""
-    inputs = run.inputs()
-    show(axes, inputs["overview"], "Where the zoom lies", **span(inputs["overview"], 0, 99.9))
-    top, left, height, width = inputs["overview_box"]
-    axes.add_patch(Rectangle((left - 0.5, top - 0.5), width, height, fill=False, color="cyan"))
+    def glance(self) -> Figure:
+        """Three pictures at most."""
+        pictures = main_panels(self.panels, self.frame, "intensity", "depth_m")
+        return self._sheet(pictures[-3:]).figure
 
+    def _overview(self) -> Figure:
+        run, result, timed = self.run, self.result, self.run.header.timebase is not None
+        has_depth = "depth_m" in self.panels
+        sheet = self._sheet(self._all_pictures(), plots=timed + has_depth)
+        if result and has_depth:
+            known = field_is_known(run, self.name, self.field_deg)
+            axes = sheet.add_space("Points" if known else "Points, for an assumed field of view")
+            beams = beam_tangents(run, self.name, self.field_deg)
+            xyz = back_project(result, self.frame.mask, *beams).xyz
+            draw_surface(axes, xyz, self.panels["depth_m"].scale)
+        if timed:
+            draw_histogram(sheet.add_plot("All photons"), run, self.name, self.frame)
+        return sheet.figure
 
-def run_figure(run: Run, name: str, index: int) -> Figure:
-    frame, result, truth = run.frame(index), run.reconstruction(index, name), run.truth(index)
-    details, shown = run.reconstructions()[name], frame
-    if gate_m := details.get("gate_m"):
-        shown = Gate(*gate_m).counted(frame, frame, Calibration.from_json(details["calibration"]))
-        truth = {}  # which knows no gate
-    heights = [1.0] if result.depth_m is None else [1, DEPTH_ROWS]
-    widths = [5.0 if truth else 4.0] + [0.8] * bool(run.header.settings.get("zoom"))
-    figure = Figure((0.95 * PANEL_IN * sum(widths), PANEL_IN * sum(heights)), layout="constrained")
-    places = figure.add_gridspec(
-        len(heights), len(widths), height_ratios=heights, width_ratios=widths
-    )
-    draw_intensity(figure.add_subfigure(places[0, 0]), shown, result, details["method"], truth)
-    if len(widths) > 1:
-        _draw_whereabouts(figure.add_subfigure(places[0, 1]).subplots(), run)
-    if result.depth_m is not None:
-        draw_depth(figure.add_subfigure(places[1, :]), run, name, frame, result, truth)
-    if run.header.frames > 1:
-        figure.suptitle(f"Frame {index} of {run.header.frames}, counted from 0", fontsize=10)
-    return figure
+    def _all_pictures(self) -> list[Panel]:
+        panels, result = dict(self.panels), self.result
+        if result and not self.is_gated and (truth := self.run.truth(self.index)):
+            panels |= truth_panels(panels, result, truth)  # the truth knows no gate
+        second = panels.get("second_depth_m")
+        if second and np.isfinite(second.picture).mean() <= _LEAST_SECOND_SHARE:
+            del panels["second_depth_m"]
+        if self.run.header.settings.get("zoom"):
+            inputs = self.run.inputs()
+            panels["whereabouts"] = Panel(
+                inputs["overview"],
+                "Where the zoom lies",
+                scale=span(inputs["overview"], 0, 99.9),
+                box=inputs["overview_box"].tolist(),
+            )
+            if error := panels.pop("error", None):  # which gives up its place, but not its score
+                title = error.title.replace("Error", "Truth")
+                panels["true_intensity"] = replace(panels["true_intensity"], title=title)
+        return main_panels(
+            panels,
+            self.frame,
+            *("intensity", "intensity_std", "true_intensity", "error", "whereabouts"),
+            *("depth_m", "depth_std_m", "true_depth_m", "second_depth_m"),
+        )

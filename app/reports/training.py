@@ -6,7 +6,6 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from pimae.core.files import free_name
 from pimae.core.ranks import rank_and_count
 from pimae.reconstruction.training.loop import History
 from pimae.reports import figures
@@ -36,7 +35,7 @@ def report(history: History, out: Path, measure: str = "loss") -> Outcome | None
         return None
     if history.validation_loss[history.kept] > history.validation_loss[0] + 1:
         log.warning("training made the weights far worse; lower its rate")
-    figures.save(_curves(history, measure), curves := free_name(out.with_suffix(".png")))
+    figures.save(_curves(history, measure), curves := figures.beside(out))
     return Outcome(out, curves, history, measure)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pimae.core.files import free_name, new_path, require_free
+from pimae.core.files import new_path, require_free
 from pimae.core.geometry import Grid
 from pimae.core.plan import Budget, History
 from pimae.reports import figures
@@ -27,13 +27,13 @@ def save_pattern(
         History(), Budget()
     )
     assert planned is not None
-    pixels, files = planned.pixels, files or [free_name(Path(f"{name}.png"))]
+    pixels, files = planned.pixels, files or [figures.beside(Path(f"{name}.png"))]
     summary = (
         f"{name}: {len(pixels):,} of {shape[0] * shape[1]:,} pixels, "
         f"{travel_px(pixels):,.0f} pixels of travel"
     )
     for file in files:
-        require_free(file)
+        (require_free if file.suffix.lower() == ".csv" else figures.require_savable)(file)
     for file in files:
         if file.suffix.lower() == ".csv":
             table = np.c_[pixels, Grid(shape, 1).positions(pixels)]

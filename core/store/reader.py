@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, reduce
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from pimae.core.store.header import FORMAT_VERSION, RunHeader
 from pimae.core.store.pictures import frames_per_chunk
 from pimae.core.store.totals import COLUMNS, Totals
 from pimae.core.visits import PHOTON, VISIT, Visits
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import Dataset
 
 _BLOCK_ROWS = 2**18
 
@@ -175,6 +179,30 @@ class Run:
         """One frame of a stored reconstruction, by default of the latest."""
         self.require_frame(index)
         return Reconstruction(**self.layers(name, index))
+
+    # These three are all that core asks of a layer above it, and only when a user calls them.
+    def figure(
+        self, layer: str = "overview", frame: int = 0, reconstruction: str | None = None
+    ) -> "Figure":
+        """A matplotlib figure of one frame: all that there is, or one layer such as 'depth_m'."""
+        from pimae.reports.run_figure import Portrait
+
+        return Portrait(self, reconstruction, frame).figure(layer)
+
+    def to_xarray(self, reconstruction: str | None = None) -> "Dataset":
+        """The measurements and a reconstruction, by default the latest, over (frame, y, x).
+
+        x and y are in degrees where the field of view is known, and otherwise in pixels.
+        Counts are NaN where no pixel was scanned.
+        """
+        from pimae.reports.arrays import dataset
+
+        return dataset(self, reconstruction)
+
+    def _repr_html_(self) -> str:
+        from pimae.reports.notebook import run_html
+
+        return run_html(self)
 
     def verify(self) -> None:
         """Read every stored chunk against its checksum."""

@@ -6,7 +6,6 @@ import pimae
 from pimae.core.calibration import Calibration
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.depth.gates import Gate, parse_gates
-from pimae.reports.run_figure import run_figure
 
 FRONT_M, BACK_M = 1.5, 4.5
 
@@ -98,7 +97,7 @@ def test_a_run_without_timing_cannot_be_gated():
 
 def test_the_figure_shows_all_photons_in_metres_with_the_gates(layers):
     run = pimae.reconstruct(layers, method="nearest", gate=[(1, 2), (4, 5)])
-    figure = run_figure(run, run.latest_reconstruction(), 0)
+    figure = run.figure()
     (axes,) = [axes for axes in figure.axes if axes.get_xlabel() == "Range (m)"]
     histogram, *bands = axes.patches
     counts, edges_m, _ = histogram.get_data()

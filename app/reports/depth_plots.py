@@ -1,0 +1,43 @@
+"""The parts of a run's figure that are no pictures: photons by range, and points."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pimae.core.calibration import Calibration
+from pimae.core.frame import Frame
+from pimae.core.store import Run
+from pimae.reconstruction.depth.gates import Gate, range_histogram
+from pimae.reports.figures import draw_points, span
+from pimae.reports.sheet import FONT_PT
+
+
+def draw_histogram(axes: Any, run: Run, name: str | None, frame: Frame) -> None:
+    """With the gates of all the run's results, of which the one shown is the darkest."""
+    stored = run.reconstructions()
+    details = stored[name] if name else {"calibration": run.header.calibration}
+    if frame.photons is not None and len(frame.photons.tick):
+        calibration = Calibration.from_json(details["calibration"])
+        axes.stairs(*range_histogram(frame.photons, calibration), fill=True, color="0.35")
+        axes.set(yscale="log", xlim=axes.get_xlim())
+    shown = tuple(details.get("gate_m") or ())
+    for ends_m in {tuple(each.get("gate_m") or ()) for each in stored.values()} - {()}:
+        label = f"gate {Gate(*ends_m)}" if ends_m == shown else None
+        axes.axvspan(*ends_m, color="C1", alpha=0.4 if label else 0.12, label=label, zorder=0)
+    if shown:
+        axes.legend(fontsize=FONT_PT)
+    axes.set(xlabel="Range (m)", ylabel="Photons")
+
+
+def draw_surface(axes: Any, xyz: np.ndarray, scale: Mapping[str, Any]) -> None:
+    """Coloured by range, on the `scale` of the depth picture."""
+    range_m = np.linalg.norm(xyz, axis=1)
+    low, high = span(range_m, 0.5, 99.5).values()
+    near = np.abs(range_m - (low + high) / 2) <= high - low  # a stray would shrink the view
+    size = float(np.clip(4000 / max(near.sum(), 1), 0.3, 5))
+    draw_points(axes, xyz[near], range_m[near], cmap="turbo", s=size, **scale)
+    axes.view_init(18, -62)
+    axes.tick_params(labelsize=FONT_PT - 1, pad=-3)
+    for name in "xyz":
+        getattr(axes, f"set_{name}label")(f"{name} (m)", labelpad=-6, fontsize=FONT_PT)
