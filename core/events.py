@@ -13,21 +13,27 @@ class Started:
     """The run exists, and the devices are open."""
 
     run: Path
+    """Where the run is."""
     visits_before: int
     """Those that a resumed run holds already."""
 
 
 @dataclass(frozen=True)
 class RoundPlanned:
+    """A round is about to be measured."""
+
     frame_index: int
+    """The frame, from 0."""
     round: Round
+    """Its pixels, and a dwell for each."""
 
 
 @dataclass(frozen=True)
 class VisitsMeasured:
-    """The newest visits, read-only. They reach the disk within a second."""
+    """The newest visits, read-only, up to 30 times a second. They are stored within a second."""
 
     visits: Visits
+    """Its `rows` have the columns of `Run.visits`."""
     total: int
     """All visits of the run, these included."""
     done_share: float
@@ -36,18 +42,26 @@ class VisitsMeasured:
 
 @dataclass(frozen=True)
 class VisitsStored:
+    """More visits are safe on the disk."""
+
     total: int
     """All visits of the run that are safe on the disk."""
 
 
 @dataclass(frozen=True)
 class FrameDone:
+    """A frame is measured."""
+
     frame_index: int
+    """The frame, from 0."""
 
 
 @dataclass(frozen=True)
 class Warned:
+    """The scan has logged a warning."""
+
     message: str
+    """What the log says."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,9 @@ class Stopped:
     """Always the last event. It comes after the mirror is parked and the run is closed."""
 
     complete: bool
+    """Whether the scan reached its end."""
     error: Exception | None = None
+    """What ended it, if it failed."""
 
 
 Event = Started | RoundPlanned | VisitsMeasured | VisitsStored | FrameDone | Warned | Stopped

@@ -44,6 +44,7 @@ class Timebase:
     """What a photon's tick means."""
 
     tick_ps: float
+    """The unit of arrival times."""
     period_ps: float | None = None
     """Between laser pulses, where known. Pile-up can be corrected only then."""
     pulse_sigma_ps: float | None = None
@@ -79,10 +80,13 @@ class Frame:
     """
 
     counts: np.ndarray
+    """The photons counted at each pixel, (height, width)."""
     mask: np.ndarray
+    """True where the pixel was scanned."""
     dwell_s: float | None = None
     """The nominal dwell, in which a reconstruction's intensity is counted."""
     photons: Photons | None = None
+    """Their arrival times, if they were recorded."""
     exposure_s: np.ndarray | None = None
     """Each pixel's whole counting time, zero where unscanned; one dwell unless given.
 
@@ -160,11 +164,13 @@ class Reconstruction:
     intensity: np.ndarray
     """Expected counts in one nominal dwell."""
     intensity_std: np.ndarray
+    """Its standard deviation."""
     depth_m: np.ndarray | None = None
     """Range from time zero; NaN for no surface."""
     depth_std_m: np.ndarray | None = None
+    """Its standard deviation."""
     second_depth_m: np.ndarray | None = None
-    """A weaker surface on the same line of sight; NaN where there is none."""
+    """Another surface on the same line of sight; NaN where there is none."""
     signal: np.ndarray | None = None
     """Photons a dwell that came from the surface, without background."""
 

@@ -98,6 +98,7 @@ class Waveform:
     """Commands and gates on the ticks of one clock. It keeps to all of the rig's limits."""
 
     tick_s: float
+    """The time from one tick to the next."""
     commands: np.ndarray
     """(ticks, 2) x and y. Each goes out at its tick, and is held until the next."""
     opens: np.ndarray
@@ -122,7 +123,8 @@ class ClockedScanner(Protocol):
     def start(self, waveform: Waveform) -> None:
         """Return as soon as the first tick is out."""
 
-    def finished(self) -> bool: ...
+    def finished(self) -> bool:
+        """Whether the waveform has been played to its end."""
 
     def halt(self) -> tuple[float, float]:
         """Stop, finished or not, and return the command that is held. May be called again."""

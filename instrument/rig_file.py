@@ -32,11 +32,17 @@ class ScannerRules:
 
     driver: str
     limit: float
+    """The largest command on either axis, up to 1. Nothing beyond it is sent."""
     half_span: float | None = None
+    """From the centre to the edge of the frame's longer side. By default, the most that fits."""
     settle_ms: float | None = None
+    """The wait after each move, until `lag` is calibrated. By default, the driver's own."""
     max_slew_per_s: float | None = None
+    """The largest change of command in a second. Galvos require it."""
     full_scale_deg: float | None = None
+    """The optical angle at a command of 1, for 3D points. By default, the driver's own."""
     max_acceleration_per_s2: float | None = None
+    """The largest change of slew in a second. By default there is no limit."""
 
     def __post_init__(self) -> None:
         bounds = {
@@ -56,6 +62,7 @@ class ScannerRules:
 class DetectorRules:
     driver: str
     max_rate_hz: float = 5e6
+    """A higher count rate stops the scan. A clocked rig judges gates under 1 ms together."""
 
     def __post_init__(self) -> None:
         require_between("max_rate_hz", self.max_rate_hz, 1)
@@ -65,6 +72,7 @@ class DetectorRules:
 class ShutterRules:
     driver: str
     travel_ms: float = 20
+    """The wait for the blade to open or close."""
 
     def __post_init__(self) -> None:
         require_between("travel_ms", self.travel_ms, 0, 10_000)

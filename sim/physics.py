@@ -10,38 +10,61 @@ _MAY_BE_NEGATIVE = ("offset_", "rotation_", "skew_", "time_zero_", "range_walk_"
 @dataclass(frozen=True)
 class Physics:
     signal_rate_hz: float = 30_000
-    """From a white surface at the scene's near side."""
+    """From a white surface at the scene's near side. It falls with the square of the range."""
     background_rate_hz: float = 400
+    """Ambient light, which comes at all times alike."""
     dark_rate_hz: float = 100
+    """The detector's counts in the dark."""
     dead_time_s: float = 50e-9
+    """It is non-paralysable. With timing, only a pulse's first photon is seen."""
     afterpulse_probability: float = 0.005
+    """That a click is followed by a false one."""
     afterpulse_decay_s: float = 1e-6
+    """The mean delay of an afterpulse."""
     speckle_shape: float = 30
-    """Shape of the gamma distribution of brightness; 0 for no speckle."""
+    """Shape of the gamma distribution of brightness, drawn at each visit; 0 for no speckle."""
     spot_sigma_px: float = 0.35
+    """The width of the beam, a Gaussian spot of 16 rays."""
 
     mirror_lag_s: float = 2e-4
+    """The time constant with which the mirror follows its command, during a gate too."""
     full_scale_deg: float = 20
+    """The optical angle at a command of 1."""
     gain_x: float = 1
+    """A factor on the x command."""
     gain_y: float = 1
+    """A factor on the y command."""
     offset_x: float = 0
+    """An error added to the x command."""
     offset_y: float = 0
+    """An error added to the y command."""
     rotation_deg: float = 0
+    """How far the scanner is turned about the beam."""
     skew_deg: float = 0
+    """How far its axes are from a right angle."""
     two_mirrors: bool = False
     """Angles follow the commands, which bends the field into a pincushion."""
 
     period_ps: float = 65_536
+    """The time between laser pulses, at which arrival times wrap round."""
     tick_ps: float = 16
+    """The unit of arrival times."""
     pulse_sigma_ps: float = 80
+    """The standard deviation of the Gaussian laser pulse."""
     jitter_sigma_ps: float = 50
+    """The standard deviation of the detector's timing."""
     tail_share: float = 0.1
+    """The share of photons that come late, in an exponential tail."""
     tail_ps: float = 200
+    """The time constant of that tail."""
     time_zero_ps: float = 0
+    """The delay of the cables."""
     range_walk_ps_per_mhz: float = 0
+    """The shift of arrival times with the signal's rate."""
     response_file: str | None = None
     """A measured response in an .npy, in place of the pulse, jitter and tail."""
     response_tick_ps: float = 8
+    """The spacing of that file's samples."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -21,6 +21,7 @@ class Scan:
 
     def __init__(self, recording: Recording, record: Callable[[Path], None], path: Path) -> None:
         self.path = path
+        """Where the run is."""
         self._stop, self._events = recording.stop, recording.events
         self._failure: BaseException | None = None
         self._over = False
@@ -54,6 +55,7 @@ class Scan:
 
     @property
     def running(self) -> bool:
+        """Whether the scan is still going."""
         return not self._over
 
     def stop(self) -> None:

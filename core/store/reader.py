@@ -38,11 +38,13 @@ class Run:
             if header["format_version"] > FORMAT_VERSION:
                 raise StoreError(f"{self.path} was written by a newer pimae; upgrade to read it")
             self.header = RunHeader.from_json(header)
+            """Its `shape`, `frames`, `source`, `settings`, `devices` and `calibration`."""
         with reading(self.path, "visits"):
             # Rows past these counts may be half written.
             progress = unsealed(open_group(self.path / "visits"))
             self.visit_count: int = progress["visits"]
             self.complete: bool = progress["complete"]
+            """Whether the scan reached its end."""
         self._block = 0, np.empty(0, VISIT)
 
     def __fspath__(self) -> str:

@@ -40,12 +40,13 @@ class Id900:
     sync_threshold_v: float
     laser_period_ns: float
     bin_ps: int = 13
+    """The width of a time bin. Give 100 if `high_resolution` is false."""
     channel: Literal[1, 2, 3, 4] = 1
     routing: list[str] | None = None
     """Commands that join the inputs to histogram 1; firmware versions spell them differently."""
     timeout_s: float = 2.0
     high_resolution: bool = True
-    """It needs the maker's licence, and rates below 25 MHz."""
+    """The mode with fine bins. It needs the maker's licence, and rates below 25 MHz."""
 
     def __post_init__(self) -> None:
         require_between("threshold_v", self.threshold_v, -5, 5)

@@ -29,8 +29,11 @@ address = "COM3"            # or "/dev/ttyUSB0"
 class Mirrorcle:
     address: str
     bias_v: int
+    """The bias voltage, from your mirror's data sheet."""
     max_difference_v: int
+    """The largest difference voltage: the lower of the two axes' ratings."""
     filter_hz: int
+    """The cut-off of the controller's low-pass filter, from the data sheet."""
     baud: int = 115_200
     timeout_s: float = 1.0
 

@@ -21,6 +21,7 @@ terminal = "/Dev1/PFI8"     # where the detector's TTL pulses come in
 class NiCounter:
     address: str
     terminal: str
+    """Where the detector's TTL pulses come in, such as /Dev1/PFI8."""
     gate_counter: str | None = None
     """Times the gates where no scanner's clock does. By default, the neighbouring counter."""
     clock_terminal: str | None = None

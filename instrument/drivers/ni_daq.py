@@ -34,7 +34,9 @@ class NiDaq:
     max_angle_deg: float
     """Mechanical angle at a command of 1."""
     pixel_marker: str | None = None
+    """A line of port0, for a time tagger. It rises at each gate's start and the last's end."""
     line_marker: str | None = None
+    """A line of port0 that pulses at the first gate of each row and of each piece."""
     server: str | None = None
 
     def __post_init__(self) -> None:

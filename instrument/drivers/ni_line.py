@@ -22,7 +22,9 @@ address = "Dev1/port0/line0"
 class NiLine:
     address: str
     open_level: Literal["high", "low"] = "high"
+    """The level at which the shutter passes light."""
     watchdog_s: float = 5.0
+    """The card closes the shutter this long after pimae is killed. Give 0 if it cannot."""
     server: str | None = None
 
     def __post_init__(self) -> None:

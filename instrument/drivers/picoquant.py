@@ -76,15 +76,19 @@ def decode_t3(records: np.ndarray, channel: int, marker_bit: int, wraps: int) ->
 @dataclass
 class PicoQuant(Tagger):
     model: Literal["multiharp", "hydraharp400", "picoharp330"]
+    """Which device it is."""
     threshold_v: float
     sync_threshold_v: float
     laser_period_ns: float
     channel: int = 1
     marker_channel: Literal[0, 1, 2, 3, 4] = 1
+    """The input for the scanner's `pixel_marker`, or 0 for none."""
     bin_ps: float = 0
-    """At least this wide. Bins are widened anyway until they cover the laser's period."""
+    """The least width of a time bin. Bins are widened until they cover the laser's period."""
     address: Literal[0, 1, 2, 3, 4, 5, 6, 7] = 0
+    """Which of several devices."""
     library: str | None = None
+    """The path of the maker's library, if the system does not find it."""
     timeout_s: float = 2.0
 
     def __post_init__(self) -> None:

@@ -28,6 +28,7 @@ class Sr400:
     address: str
     threshold_v: float
     edge: Literal["rising", "falling"] = "rising"
+    """Which edge of a pulse is counted."""
     baud: int = 9600
     backend: str = "@py"
     timeout_s: float = 2.0

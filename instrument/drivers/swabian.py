@@ -33,14 +33,19 @@ threshold_v = 0.5           # about half the height of the detector's pulse
 @dataclass
 class Swabian(Tagger):
     address: str = ""
+    """Its serial number. By default, the first that is plugged in."""
     threshold_v: float = 0.5
     channel: int = 1
+    """The detector's input. A negative number means falling edges."""
     sync_channel: int = 2
     sync_threshold_v: float = 0.5
     marker_channel: int = 3
+    """The input for the scanner's `pixel_marker`, or 0 for none."""
     marker_threshold_v: float = 0.5
+    """The trigger level for that marker."""
     laser_period_ns: float | None = None
     bin_ps: int = 10
+    """The width of a time bin."""
     timeout_s: float = 5.0
 
     def __post_init__(self) -> None:

@@ -44,6 +44,7 @@ def decode_stream(stream: bytes, gate_s: float) -> tuple[np.ndarray, np.ndarray]
 class Tdc1:
     address: str
     level: Literal["TTL", "NIM"] = "TTL"
+    """The kind of pulse at its inputs."""
     channel: Literal[1, 2, 3, 4] = 1
     sync_channel: Literal[1, 2, 3, 4] = 4
     laser_period_ns: float | None = None
