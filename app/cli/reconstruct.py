@@ -16,7 +16,8 @@ from pimae.core.files import free_name
 @click.option(
     "--quality",
     type=click.Choice(["fast", "best"], case_sensitive=False),
-    help="best takes four times as long.  [default: best up to 256x256 or on a GPU]",
+    help="fast is a small network of convolutions. best is a larger one with the Transformer, "
+    "averaged over mirror images.  [default: best up to 256x256 or on a GPU]",
 )
 @click.option(
     "--gate",

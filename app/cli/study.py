@@ -18,6 +18,7 @@ from pimae.cli import options
     help="default, movie, depth, small, large, paper or convolutions.",
 )
 @options.start
+@click.option("--resize", is_flag=True, help="Give the weights of --from the size of --preset.")
 @click.option("--steps", type=click.IntRange(1), help="In place of the preset's.")
 @options.batch_size
 @options.learning_rate

@@ -1,4 +1,4 @@
-"""The zarr run store. No other package knows its layout, which docs/formats.md describes."""
+"""The zarr run store. No other package knows its layout: see docs/reference/runs.md."""
 
 from pimae.core.store.disk import refuse_links
 from pimae.core.store.header import RunHeader

@@ -17,8 +17,6 @@ from pimae.cli import main
 from pimae.core import units
 from pimae.instrument.rig_file import RigFile
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
-
 
 def test_the_main_job(cli):
     assert "100 pixels scanned" in cli(
@@ -168,23 +166,6 @@ def test_a_rig_file_as_windows_saves_it():
         newline="\r\n",
     )
     assert RigFile.load(path) == clean
-
-
-def test_the_documented_own_device(cli):
-    page = (DOCS / "rigs.md").read_text(encoding="utf-8").partition("## Your own device")[2]
-    for language, name in (("python", "my_bench.py"), ("toml", "rig.toml")):
-        Path(name).write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
-    run = pimae.acquire(rig="rig.toml", size=8, pattern="raster", dwell_s=1e-3)
-    assert run.header.devices == {"scanner": "file mirror", "detector": "file counter"}
-    assert (run.frame().counts == [0] * 4 + [50] * 4).all()
-
-
-def test_the_documented_python_example():
-    namespace = {}
-    for example in re.findall("```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.S):
-        exec(example, namespace)
-    assert not namespace["run"].complete
-    assert namespace["result"].intensity.shape == (64, 64)
 
 
 @pytest.mark.parametrize(

@@ -129,8 +129,8 @@ def test_a_typed_settling_time_is_waited_for():
 
 
 def documented_clocked_rig(changes=""):
-    page = (Path(__file__).parents[2] / "docs" / "clocked-rigs.md").read_text("utf-8")
-    Path("board.py").write_text(page.partition("```python\n")[2].partition("```")[0] + changes)
+    example = (Path(__file__).parents[2] / "examples" / "clocked_device.py").read_text("utf-8")
+    Path("board.py").write_text(example + changes)
     Path("rig.toml").write_text(
         "[scanner]\ndriver = 'board.py:Mirror'\nlimit = 0.5\nmax_slew_per_s = 100\n"
         "[detector]\ndriver = 'board.py:Counter'"
