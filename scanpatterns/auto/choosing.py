@@ -13,7 +13,7 @@ from pimae.scanpatterns.pattern import ScanPattern
 
 _USUAL_CONTRAST = 0.15  # between neighbours, before anything is known of the scene
 _GLANCE_SHARE, _STEPPED_SHARE = 0.25, 0.22  # of the time left
-_GLANCE_TOLERANCE, _TIMED_GLANCE_TOLERANCE, _TOLERANCE = 0.15, 0.3, 0.01
+_GLANCE_TOLERANCE, _TOLERANCE, _TIMED_TOLERANCE = 0.15, 0.01, 0.3
 """How much forecast error a chance to look and plan again is worth. Depth errs in few places."""
 _LATER_LINE_SHARE = 0.4  # of the width, as lines then cover only what is in doubt
 _MOST_VISITS = 2**22
@@ -33,8 +33,8 @@ class Situation:
     ) -> None:
         """Without a `belief` there has been only the probe, and it is time for an even glance."""
         self.pattern, self.pace, self.glancing = pattern, pace, belief is None
-        at_first = _TIMED_GLANCE_TOLERANCE if timed else _GLANCE_TOLERANCE
-        self.tolerance = at_first if self.glancing else _TOLERANCE
+        untimed = _GLANCE_TOLERANCE if self.glancing else _TOLERANCE
+        self.tolerance = _TIMED_TOLERANCE if timed else untimed
         seen = self._looks(visits.pixels, visits.rows["dwell_s"])
         coming = self._looks(pending.pixels, pending.dwell_s) if pending else 0
         self.seen, self.expected = Looks(*seen), Looks(*(seen + coming))

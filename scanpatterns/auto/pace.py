@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,18 @@ class Gates:
     """Each visit may have its own dwell, at no cost. Else a round has one, of one digit."""
     lag_doubt_s: float = 0.0
     """By how much the mirror's lag may differ from what flying lines allow for."""
+
+
+@lru_cache(maxsize=4)
+def _flown_visits_s(budget: Budget, top: int, left: int, width: int) -> np.ndarray:
+    """What a visit takes at each of some dwells, timed on that line there and back."""
+    along = left + np.arange(width)
+    pixels = np.c_[np.full(2 * width, top), np.r_[along, along[::-1]]]
+    visits_s = [
+        budget.visits_s(Round(1, pixels, dwell_s, flying=True))[width:].mean()
+        for dwell_s in _FLYING_DWELLS_S
+    ]
+    return np.maximum.accumulate(visits_s + budget.move_s(np.ones(1)) / width)
 
 
 @dataclass(frozen=True)
@@ -48,17 +61,7 @@ class Pace:
         return Motion(False, dwell_s, float(move_s(np.ones(1))[0]) + self.gates.shortest_s)
 
     def flying(self, top: int, left: int, width: int) -> Motion:
-        """Timed on that line, there and back."""
-        along = left + np.arange(width)
-        pixels = np.c_[np.full(2 * width, top), np.r_[along, along[::-1]]]
-        visits_s = np.array(
-            [
-                self.budget.visits_s(Round(1, pixels, dwell_s, flying=True))[width:].mean()
-                for dwell_s in _FLYING_DWELLS_S
-            ]
-        )
-        visits_s += self.budget.move_s(np.ones(1)) / width + self.overheads_s.get(True, 0)
-        visits_s = np.maximum.accumulate(visits_s)
+        visits_s = _flown_visits_s(self.budget, top, left, width) + self.overheads_s.get(True, 0)
 
         def dwell_s(visit_s: np.ndarray, share: np.ndarray) -> np.ndarray:
             left_s = visit_s - np.interp(visit_s, visits_s, visits_s - _FLYING_DWELLS_S)

@@ -65,10 +65,10 @@ def flying_pass(
 
 def emptiest_rows(had: np.ndarray, free: np.ndarray, count: int) -> np.ndarray:
     """`count` of the `free` rows, each where least has been looked at nearby."""
-    if count >= free.sum():
-        return free
+    if not 0 < count < free.sum():
+        return free & (count > 0)
     index, chosen = np.arange(len(had)), np.zeros(len(had), bool)
-    width = 0.5 * free.sum() / (count + np.count_nonzero(had[free]) + 1e-9) + 0.3
+    width = 0.5 * free.sum() / (count + np.count_nonzero(had[free])) + 0.3
     crowding = ndimage.gaussian_filter1d(had.astype(float), width) * np.sqrt(2 * np.pi) * width
     for _ in range(count):
         chosen[row := np.where(free & ~chosen, crowding, np.inf).argmin()] = True

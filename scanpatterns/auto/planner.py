@@ -24,6 +24,11 @@ log = logging.getLogger("pimae")
 _SHORTEST_BUDGET_S, _PROBE_SHARE = 0.01, 0.012
 _PROBE_PLACES_AND_LOOKS = {True: (24, 12), False: (4, 3)}  # by whether a gate costs nothing
 _LEAST_ROUND_SHARE, _TAIL_SHARE, _UNSPENT_SHARE = 0.08, 0.05, 0.006
+_THINKING_S_A_PIXEL = {False: 1.2e-5, True: 5e-5}
+"""On a slow computer, by whether photons are timed. A round must outlast the next one's draft.
+
+It is not measured, as a plan has to follow from the history alone.
+"""
 _OPEN_START_RASTERS, _OPEN_END_RASTERS = 0.1, 20
 """With `--until`: the first horizon, and the last without a budget, in rasters at one dwell."""
 
@@ -57,7 +62,9 @@ class AutoPlanner:
     def __post_init__(self) -> None:
         self._drafts: dict[tuple[int, int], Future[_Draft]] = {}
         self._thinking = ThreadPoolExecutor(1, "pimae-lookahead")
-        self._raster_s = math.prod(self.pattern.region[2:]) * self.dwell_s
+        pixels = math.prod(self.pattern.region[2:])
+        self._raster_s = pixels * self.dwell_s
+        self._thinking_s = self.looks_ahead * pixels * _THINKING_S_A_PIXEL[bool(self.timebase)]
 
     def next_round(self, history: History, budget: Budget) -> Round | None:
         if number := history.last_round:
@@ -132,7 +139,8 @@ class AutoPlanner:
             self.pattern, pace, known.visits, pending.round, belief, bool(self.timebase)
         )
         rng = np.random.default_rng([self.seed, known.frame_index, number])
-        chosen = situation.next_round(number, total_s - spent_s, _LEAST_ROUND_SHARE * total_s, rng)
+        least_s = max(_LEAST_ROUND_SHARE * total_s, self._thinking_s)
+        chosen = situation.next_round(number, total_s - spent_s, least_s, rng)
         return _Draft(chosen, pace.seconds(chosen)) if chosen else _Draft()
 
     def _probe(self, pace: Pace, horizon_s: float, total_s: float) -> Round:

@@ -11,6 +11,7 @@ from rigs import rig_file, write_rig
 from runs import cut_short
 
 import pimae
+from pimae.bench.plan import BenchPlan
 from pimae.core.plan import Budget, History
 from pimae.core.visits import Visits, blank_rows
 from pimae.reconstruction.metrics import psnr_db
@@ -19,6 +20,7 @@ from pimae.reports.summaries import bench_seconds
 from pimae.scanpatterns.auto.forecast import Belief
 from pimae.scanpatterns.auto.lessons import repeat_scatter
 from pimae.scanpatterns.auto.pace import Gates
+from pimae.scanpatterns.auto.passes import emptiest_rows
 from pimae.scanpatterns.auto.planner import AutoPlanner
 from pimae.scanpatterns.pattern import ScanPattern
 
@@ -29,14 +31,12 @@ def quality_db(run):
     return psnr_db(Pipeline(thorough=False)([run.frame()])[0].intensity, run.truth()["intensity"])
 
 
-def planned_visits(shape, budget, overhead_s=0.0, variance=None, looks_ahead=False):
-    """On a made-up stepped bench with a steady 10 kHz, whose every reply takes `overhead_s`."""
+def planned_visits(shape, budget, overhead_s=0.0, variance=None, **options):
+    """On a made-up bench with a steady 10 kHz, whose every reply takes `overhead_s`."""
     flat = np.ones(shape)
     belief = Belief(1e6 * (flat if variance is None else variance), 1e4 * flat, 1e8 * flat)
-    planner = AutoPlanner(
-        ScanPattern.named("auto", shape), 0, 0.01, lambda frame: belief, Gates(1e-4, free=False),
-        looks_ahead=looks_ahead,
-    )  # fmt: skip
+    pattern, gates = ScanPattern.named("auto", shape), Gates(1e-4, free=budget.can_fly)
+    planner = AutoPlanner(pattern, 0, 0.01, lambda frame: belief, gates, **options)
     history = History()
     while planned := planner.next_round(history, budget):
         rows = blank_rows(len(planned.pixels))
@@ -66,6 +66,38 @@ def stepping(seconds, move_s):
 def test_the_time_is_used_up_and_never_overrun(shape, seconds, move_s, overhead_s, looks_ahead):
     visits = planned_visits(shape, stepping(seconds, move_s), overhead_s, looks_ahead=looks_ahead)
     assert 0.99 * seconds <= visits.rows["time_s"][-1] <= seconds
+
+
+@settings(max_examples=8)
+@given(
+    st.tuples(st.integers(1, 40), st.integers(8, 40)),
+    st.floats(0.1, 5),
+    st.sampled_from([2e-5, 1e-3]),
+    st.floats(0, 6),
+    st.booleans(),
+)
+def test_flying_keeps_the_time_wherever_the_doubt_lies(shape, seconds, lag_s, decades, timed):
+    plan = BenchPlan(None)
+    budget = plan.budget(plan.aim(shape, pimae.Calibration(mirror_lag_s=lag_s)), seconds)
+    cells = np.random.default_rng(shape).random((10, 10)) ** 8
+    variance = 10 ** (decades * cells.repeat(4, 0).repeat(4, 1)[: shape[0], : shape[1]])
+    timebase = pimae.Timebase(16) if timed else None
+    visits = planned_visits(shape, budget, variance=variance, timebase=timebase)
+    assert 0.98 * seconds <= visits.rows["time_s"][-1] <= 1.001 * seconds
+
+
+@pytest.mark.parametrize("count", [0, 3, 99])
+def test_as_many_rows_are_picked_as_are_asked_for_and_free(count):
+    free = np.arange(20) % 2 == 0
+    picked = emptiest_rows(np.zeros(20), free, count)
+    assert picked.sum() == (picked & free).sum() == min(count, 10)
+
+
+def test_a_round_outlasts_the_planning_of_the_next():
+    options = {"timebase": pimae.Timebase(16), "looks_ahead": True}
+    rows = planned_visits((128, 128), stepping(5, 2e-3), **options).rows
+    ends_s = rows["time_s"][np.flatnonzero(np.diff(rows["round"]))]
+    assert np.diff(ends_s)[:-1].min() > 0.75
 
 
 def test_dear_moves_mean_few_pixels_and_cheap_ones_all():
