@@ -51,7 +51,7 @@ def compare_and_report(
     simulator: Mapping[str, Any],
     out: Path | None,
 ) -> str:
-    out = out or free_name(Path("compare.png"))
+    out = out or figures.beside(Path("compare.png"))
     require_free(out)
     asked: dict[str, Any] = {
         "scene": scene,

@@ -1,6 +1,6 @@
 """The PI-MAE paper's study, rerun: what does telling the encoder the scan pattern gain?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from pimae.bench.plan import BenchPlan
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
-from pimae.core.files import free_name
 from pimae.core.frame import Frame, Reconstructor
 from pimae.core.plan import Round
 from pimae.formats.reading import reading
@@ -65,34 +64,37 @@ def _real_cases(path: Path) -> list[_Case]:
     return cases
 
 
-def _picture(case: _Case, masking: str, rng: np.random.Generator) -> np.ndarray:
-    """What the reconstructor is handed: zeros or uniform noise where the beam never went."""
-    noise = rng.uniform(0, case.frame.counts.max(), case.truth.shape) * (masking == "noise")
-    return np.where(case.frame.mask, case.frame.counts, noise)
+def _handed(case: _Case, masking: str, told: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A picture with zeros or uniform noise where the beam never went, and a mask.
+
+    A plain MAE is not `told` the pattern, and hides patches of its own choosing.
+    """
+    counts, mask = case.frame.counts, case.frame.mask
+    rng = np.random.default_rng(int(counts.sum()))
+    noise = rng.uniform(0, counts.max(), mask.shape) * (masking == "noise")
+    own = ScanPattern.named(f"random{case.percent}", mask.shape).mask(rng)
+    return np.where(mask, counts, noise), mask if told else own
 
 
-def _reconstructed(method: Reconstructor, told: bool, case: _Case, masking: str) -> np.ndarray:
-    """A plain MAE takes the picture as complete, and hides patches of its own choosing."""
-    rng = np.random.default_rng(int(case.frame.counts.sum()))
-    picture = _picture(case, masking, rng)
-    mask = (
-        case.frame.mask
-        if told
-        else ScanPattern.named(f"random{case.percent}", picture.shape).mask(rng)
-    )
-    return method([Frame(picture, mask)])[0].intensity
+def _reconstructed(
+    method: Reconstructor, told: bool, cases: Sequence[_Case], masking: str
+) -> list[np.ndarray]:
+    return [each.intensity for each in method([Frame(*_handed(c, masking, told)) for c in cases])]
+
+
+def _mean_iou(method: Reconstructor, told: bool, cases: Sequence[_Case], masking: str) -> float:
+    pictures = _reconstructed(method, told, cases, masking)
+    return float(np.mean(list(map(silhouette_iou, pictures, (case.truth for case in cases)))))
 
 
 def _clutter_psnr_db(method: Reconstructor) -> float:
-    rng, scores = np.random.default_rng(1), []
-    for percent in 12 * _PERCENTS:
-        rate = cluttered(rng, 64)
-        rate *= 50 / rate.mean()
-        frame = Frame(
-            rng.poisson(rate), ScanPattern.named(f"random{percent}", rate.shape).mask(rng)
-        )
-        scores.append(psnr_db(method([frame])[0].intensity, rate))
-    return float(np.mean(scores))
+    rng, frames, rates = np.random.default_rng(1), [], []
+    for percent in 6 * _PERCENTS:
+        picture = cluttered(rng, 64)
+        rates.append(rate := 50 * picture / picture.mean())
+        mask = ScanPattern.named(f"random{percent}", rate.shape).mask(rng)
+        frames.append(Frame(rng.poisson(rate), mask))
+    return float(np.mean(list(map(psnr_db, (each.intensity for each in method(frames)), rates))))
 
 
 def _trained(
@@ -108,7 +110,7 @@ def _trained(
             device=device,
             resume=path.with_suffix(".checkpoint").exists(),
         )
-    return NetworkReconstructor(path, device)
+    return NetworkReconstructor(path, device, thorough=False)
 
 
 def run_study(mnist: Path, scans: Path | None, steps: int, folder: Path, device: str) -> str:
@@ -139,13 +141,7 @@ def run_study(mnist: Path, scans: Path | None, steps: int, folder: Path, device:
     ]
     for name, (method, told) in methods.items():
         ious = [
-            np.mean(
-                [
-                    silhouette_iou(_reconstructed(method, told, case, masking), case.truth)
-                    for case in cases
-                    if case.percent == percent
-                ]
-            )
+            _mean_iou(method, told, [case for case in cases if case.percent == percent], masking)
             for masking, percent in _CONDITIONS
         ]
         lines.append(
@@ -153,9 +149,8 @@ def run_study(mnist: Path, scans: Path | None, steps: int, folder: Path, device:
             + "".join(f"{iou:14.3f}" for iou in ious)
             + (f"{_clutter_psnr_db(method):11.2f} dB" if told else "")
         )
-    figures.save(
-        _figure(cases, dict(list(methods.items())[:5])), picture := free_name(folder / "figure.png")
-    )
+    picture = figures.beside(folder / "figure.png")
+    figures.save(_figure(cases, dict(list(methods.items())[:5])), picture)
     return "\n".join([*lines, f"figure: {picture}"])
 
 
@@ -168,11 +163,9 @@ def _figure(cases: list[_Case], methods: dict[str, tuple[Reconstructor, bool]]) 
         case = matching[row % len(matching)]
         pictures = {
             "scan pattern": case.frame.mask,
-            "picture given": _picture(
-                case, masking, np.random.default_rng(int(case.frame.counts.sum()))
-            ),
+            "picture given": _handed(case, masking, told=True)[0],
             **{
-                name: _reconstructed(method, told, case, masking)
+                name: _reconstructed(method, told, [case], masking)[0]
                 for name, (method, told) in methods.items()
             },
             "truth": case.truth,

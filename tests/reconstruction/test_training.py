@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ import torch
 from PIL import Image
 
 import pimae
+from pimae.reconstruction.image.autoencoder import Architecture
+from pimae.reconstruction.image.intensity import IntensityModel, Scaled
 from pimae.reconstruction.training import loop
 from pimae.reconstruction.training.optimiser import Recipe, _orthogonalised
+from pimae.reconstruction.training.resizing import resized
 from pimae.reconstruction.training.user_data import UserData
 from pimae.reconstruction.weights import load_tensors, save_tensors
 from pimae.sim.random_scenes import cluttered, target
@@ -73,6 +77,34 @@ def test_fine_tuning_on_each_kind_of_data(kind, cli):
         for weights in ("weights.safetensors", None)
     )
     assert 0 < np.abs(tuned - shipped).max() < 25
+
+
+def test_a_grown_model_answers_as_before_and_its_new_weights_learn():
+    torch.manual_seed(0)
+    size = Architecture(8, 8, 16, 1, 16, 1, 2, 2, 8)
+    small = IntensityModel(size)
+    for weight in small.parameters():
+        weight.data += 0.03 * torch.randn_like(weight)
+    large = resized(small, replace(size, decoder_depth=3, head_width=12))
+    dwells = (torch.rand(1, 1, 24, 24) < 0.3).float()
+    scan = Scaled.of(torch.poisson(30 * dwells), dwells)[:3]
+    torch.testing.assert_close(answer := large(*scan), small(*scan))
+    answer.amplitude.sum().backward()
+    assert large.autoencoder.head.output.weight.grad[:, 8:].any()
+    assert large.autoencoder.decoder.blocks[2].mlp.fc2.weight.grad.any()
+
+
+def test_resizing_takes_the_transformer_out_but_makes_nothing_narrower():
+    options = {"start": "shipped", "steps": 1, "batch_size": 1, "resize": True}
+    with pytest.raises(pimae.InputError, match="narrower"):
+        train(preset="small", **options)
+    with pytest.raises(pimae.InputError, match="--from"):
+        train(resize=True)
+    train(**TINY | {"steps": 1})
+    train(
+        out="plain.safetensors", preset="convolutions", **options | {"start": "weights.safetensors"}
+    )
+    assert not any("attn" in name for name in tensors("plain.safetensors"))
 
 
 def test_a_scan_alone_gives_unbiased_and_independent_targets():
