@@ -84,7 +84,7 @@ def scan(session: Session, page: Page | None) -> tuple[float, dict[str, np.ndarr
 
 def live(page: Page, repeats: int) -> None:
     Path("rig.toml").write_text(RIG.format(driver=f"{Path(__file__).resolve().as_posix()}:Stepped"))
-    (session := open_session(None, Path("rig.toml"), False)).model.load()
+    (session := open_session(None, Path("rig.toml"), False)).warm_up()
     alone_s, watched = [], []
     with serving(session) as url:
         for _ in range(repeats):

@@ -1,7 +1,6 @@
 """`pimae console`."""
 
 import signal
-import sys
 import time
 import webbrowser
 from contextlib import suppress
@@ -42,8 +41,7 @@ def console(run: Path | None, rig: Path | None, emulate: bool, port: int, no_bro
         click.echo("Ctrl-C parks the mirror and ends the console.", err=True)
         if not no_browser:
             webbrowser.open(url)
-        session.model.load()  # now, as importing torch would hold up a scan
-        session.station.folder.search("", sys.maxsize)  # so that the first search is quick too
+        session.warm_up()
         while True:
             time.sleep(0.2)
     if session.state()["reconstructing"]:

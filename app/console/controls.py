@@ -16,7 +16,8 @@ from pimae.console.session import Session
 from pimae.core.errors import InputError
 from pimae.reconstruction.pipeline import METHODS
 
-_LOOK_EVERY_S, _SIGN_OF_LIFE_S, _HEARTBEAT_S = 0.04, 1.0, 10.0
+_LOOK_EVERY_S, _DURING_A_SCAN_S = 0.04, 0.25
+_SIGN_OF_LIFE_S, _HEARTBEAT_S = 1.0, 10.0
 
 
 def _welcome(session: Session, asked: Asked) -> dict[str, Any]:
@@ -109,7 +110,8 @@ async def _tell_state(session: Session, socket: web.WebSocketResponse) -> None:
             if state != told or time.monotonic() - told_s > _SIGN_OF_LIFE_S:
                 told, told_s = state, time.monotonic()
                 await socket.send_str(json.dumps(state))
-            await asyncio.sleep(_LOOK_EVERY_S)
+            scanning = state["activity"] and state["activity"].get("run")
+            await asyncio.sleep(_DURING_A_SCAN_S if scanning else _LOOK_EVERY_S)
 
 
 ROUTES = [

@@ -4,7 +4,7 @@ import io
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 from matplotlib import colormaps
@@ -19,6 +19,7 @@ _MOST_SENT_PIXELS = 2**23
 _SAMPLE_PIXELS = 20_000
 _THUMBNAIL_PX = 256
 _DEPTHS = ("depth_m", "second_depth_m")
+_STAMPS = count(1)
 
 
 def colour_tables() -> dict[str, list[int]]:
@@ -53,13 +54,12 @@ def _row_sums(picture: np.ndarray, step: int) -> np.ndarray:
     return sums
 
 
-@dataclass
 class Layers:
     """Pictures of one shape, NaN where they have no value. `mask` is True where measured."""
 
-    pictures: Mapping[str, np.ndarray]
-    growing: bool = False
-    _reduced: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
+    def __init__(self, pictures: Mapping[str, np.ndarray]) -> None:
+        self.pictures = pictures
+        self._reduced: dict[tuple[str, int], np.ndarray] = {}
 
     @staticmethod
     def measured(frame: Frame) -> "Layers":
@@ -80,23 +80,24 @@ class Layers:
         stride = max(1, flat.size // _SAMPLE_PIXELS)
         while math.gcd(stride, flat.size) > 1:
             stride += 1
-        if not (known := flat[::stride][np.isfinite(flat[::stride])]).size:
+        sample = flat[::stride].astype(np.float32)
+        if not (known := np.sort(sample[np.isfinite(sample)])).size:
             return 0, 0, 1
-        low, median, high = np.percentile(known.astype(float), [0.5, 50, 99.5]).tolist()
+        low, median, high = (float(known[int(share * len(known))]) for share in (0.005, 0.5, 0.995))
         low = low if name in _DEPTHS else 0
         high = max(high, 2 * median) if name == "exposure_s" else high  # an even one would glare
         return low, median, high if high > low else low + (1e-3 if name in _DEPTHS else 1)
 
     def _part(self, name: str, region: Region, step: int) -> np.ndarray:
-        if self.growing or step == 1:
-            return block_means(self.pictures[name][window(region)], step)
+        if step == 1:
+            return self.pictures[name][window(region)]
         if (name, step) not in self._reduced:
             self._reduced[name, step] = block_means(self.pictures[name], step)
         top, left, height, width = region
         blocks = top // step, left // step, -(-height // step), -(-width // step)
         return self._reduced[name, step][window(blocks)]
 
-    def packed(self, names: Iterable[str], region: Region, step: int) -> bytes:
+    def packed(self, names: Iterable[str], region: Region, step: int, **news: int) -> bytes:
         """Four bytes with the length of a JSON header, that header, and the layers in float32.
 
         The region begins on a multiple of `step`, the side of the blocks that are averaged.
@@ -104,10 +105,10 @@ class Layers:
         top, left, height, width = region
         if step < 1 or top % step or left % step or height * width > _MOST_SENT_PIXELS * step**2:
             raise InputError(f"cannot send {height}x{width} pixels in blocks of {step}")
-        held = [name for name in self.pictures if name in names]
-        header = json.dumps({name: self.span(name) for name in held}).encode()
+        spans = {name: self.span(name) for name in self.pictures if name in names}
+        header = json.dumps({"spans": spans, "top": top, "height": height} | news).encode()
         header += b" " * (-len(header) % 4)
-        parts = [self._part(name, region, step).astype("<f4").tobytes() for name in held]
+        parts = [self._part(name, region, step).astype("<f4").tobytes() for name in spans]
         return b"".join([len(header).to_bytes(4, "little"), header, *parts])
 
     def thumbnail(self, name: str) -> bytes:
@@ -117,3 +118,29 @@ class Layers:
         colours = colormaps["inferno"]((small - low) / (high - low), bytes=True)
         Image.fromarray(colours).save(file := io.BytesIO(), "png", compress_level=1)
         return file.getvalue()
+
+
+class GrowingLayers(Layers):
+    """Those of a running scan. Each change gets a higher stamp than any before, in any layers."""
+
+    def __init__(self, pictures: Mapping[str, np.ndarray], height: int) -> None:
+        super().__init__(pictures)
+        self.stamp = next(_STAMPS)
+        self._row_stamps = np.full(height, self.stamp)
+        self.visits = 0
+        """How many of the scan's visits the pictures are up to date with."""
+
+    def note_change(self, region: Region) -> None:
+        self._row_stamps[window(region)[0]] = stamp = next(_STAMPS)
+        self.stamp = stamp  # last, so that whoever reads it finds the rows marked
+
+    def _part(self, name: str, region: Region, step: int) -> np.ndarray:
+        return block_means(self.pictures[name][window(region)], step)
+
+    def packed_since(self, stamp: int, names: Iterable[str], region: Region, step: int) -> bytes:
+        """Only the rows that have changed, for a page that holds the region as of `stamp`."""
+        news = {"visits": self.visits, "stamp": self.stamp}
+        top, left, height, width = region
+        rows = np.flatnonzero(self._row_stamps[top : top + height] > stamp) // step * step
+        first, end = (int(rows[0]), min(int(rows[-1]) + step, height)) if len(rows) else (0, 0)
+        return self.packed(names, (top + first, left, end - first, width), step, **news)

@@ -14,10 +14,9 @@ from pimae.console.folder import Folder, card
 from pimae.console.form import number, read_region
 from pimae.console.hearing import warnings_to
 from pimae.console.layers import Layers
-from pimae.console.preview import MOST_PREVIEW_PIXELS
 from pimae.console.requests import SESSION, Asked, answering, refusal
 from pimae.console.session import Session
-from pimae.console.sights import Sight
+from pimae.console.sights import MOST_PREVIEW_PIXELS, Sight
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.store import Run
 from pimae.core.tables import require_known, whole
@@ -44,6 +43,14 @@ def _sight(session: Session, asked: Asked) -> Sight:
 def _box(sight: Sight, asked: Asked, name: str = "box") -> Region:
     shape = sight.run.header.shape
     return read_region(asked.text(name), shape) if asked.text(name) else (0, 0, *shape)
+
+
+def _cut(sight: Sight, asked: Asked) -> tuple[list[str], Region, int]:
+    return asked.text("layers").split(","), _box(sight, asked), _whole(asked, "step", 1)
+
+
+def _unkept(body: bytes) -> web.Response:
+    return web.Response(body=body, headers={"Cache-Control": "no-store"})
 
 
 def _runs(session: Session, asked: Asked) -> list[dict[str, Any]]:
@@ -78,10 +85,18 @@ def _run(session: Session, asked: Asked) -> dict[str, Any]:
 def _layers(session: Session, asked: Asked) -> web.Response:
     sight = _sight(session, asked)
     layers = sight.measured() if asked.text("part") == "measured" else sight.result()
-    names, step = asked.text("layers").split(","), _whole(asked, "step", 1)
-    return web.Response(
-        body=layers.packed(names, _box(sight, asked), step), headers={"Cache-Control": "no-store"}
-    )
+    return _unkept(layers.packed(*_cut(sight, asked)))
+
+
+def _growth(session: Session, asked: Asked) -> web.Response:
+    """What has changed in a running scan since the page's two stamps; nothing once it is over."""
+    if not (sight := session.live(asked.text("run"))):
+        return _unkept(b"")
+    measured, result = _whole(asked, "measured", 0), _whole(asked, "result", 0)
+    cut = _cut(sight, asked)
+    sight.await_preview(result)
+    parts = sight.measured().packed_since(measured, *cut), sight.result().packed_since(result, *cut)
+    return _unkept(b"".join(parts))
 
 
 def _region(session: Session, asked: Asked) -> dict[str, Any]:
@@ -173,6 +188,7 @@ ROUTES = [
     web.get("/runs", answering(_runs)),
     web.get("/run", answering(_run)),
     web.get("/layers", answering(_layers)),
+    web.get("/growth", answering(_growth)),
     web.get("/region", answering(_region)),
     web.get("/profile", answering(_profile)),
     web.get("/points", answering(_points)),

@@ -1,41 +1,17 @@
-"""Quick reconstructions that are shown and never stored."""
+"""The reconstruction of a running scan, which is shown and never stored."""
 
-import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from pimae.console.layers import Layers, window
+from pimae.console.layers import GrowingLayers, window
+from pimae.console.previewer import Previewer
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
-from pimae.reconstruction.pipeline import Pipeline
 from pimae.scanpatterns.pattern import Region
 
-MOST_PREVIEW_PIXELS = 2**20
 _REDRAWN_PX, _CONTEXT_PX = 6, 20
 _WHOLE_UP_TO_PIXELS = 2**14
-
-
-class FastModel:
-    """The one fast pipeline. Its callers take turns, which leaves the scan a core."""
-
-    def __init__(self) -> None:
-        self._turn = threading.Lock()
-        self._pipeline: Pipeline | None = None
-
-    def load(self) -> Pipeline:
-        with self._turn:
-            self._pipeline = self._pipeline or Pipeline(thorough=False)
-            return self._pipeline
-
-    def step(
-        self, frame: Frame, state: Any, calibration: Calibration, **view: Any
-    ) -> tuple[dict[str, np.ndarray], Any]:
-        pipeline = self.load()
-        with self._turn:
-            result, state = pipeline.step(frame, state, calibration, **view)
-        return result.layers(), state
 
 
 def _widened(region: Region, margin_px: int, bounds: Region) -> Region:
@@ -54,11 +30,11 @@ class GrowingPreview:
     """
 
     def __init__(
-        self, model: FastModel, shape: tuple[int, int], bounds: Region, calibration: Calibration
+        self, model: Previewer, shape: tuple[int, int], bounds: Region, calibration: Calibration
     ) -> None:
         self._model, self._shape, self._bounds = model, shape, bounds
-        self._calibration, self._memory = calibration, None
-        self.layers = Layers({}, growing=True)
+        self._calibration, self._in_movie = calibration, False
+        self.layers = GrowingLayers({}, shape[0])
 
     def redraw(self, changed: Region, frame_in: Callable[[Region], Frame]) -> None:
         bounds = self._bounds
@@ -66,20 +42,21 @@ class GrowingPreview:
         context = bounds if small else _widened(changed, _CONTEXT_PX, bounds)
         drawn = _widened(changed, _REDRAWN_PX, bounds)
         if min(drawn[2:]) > 0:
-            pictures, _ = self._model.step(frame_in(context), None, self._calibration)
-            self._paste(pictures, context, drawn)
+            self._paste(self._model.fill(frame_in(context), self._calibration), context, drawn)
 
     def next_frame(self, frame_in: Callable[[Region], Frame]) -> None:
         """A whole frame of a movie, which draws on those that were shown before it."""
         bounds = self._bounds
-        pictures, self._memory = self._model.step(frame_in(bounds), self._memory, self._calibration)
+        pictures = self._model.fill(frame_in(bounds), self._calibration, self._in_movie)
+        self._in_movie = True
         self._paste(pictures, bounds, bounds)
 
     def _paste(self, pictures: dict[str, np.ndarray], context: Region, drawn: Region) -> None:
         inside = drawn[0] - context[0], drawn[1] - context[1], drawn[2], drawn[3]
-        canvases = dict(self.layers.pictures) or {
+        canvases = self.layers.pictures or {
             name: np.full(self._shape, np.nan, np.float32) for name in pictures
         }
         for name, picture in pictures.items():
             canvases[name][window(drawn)] = picture[window(inside)]
-        self.layers = Layers(canvases, growing=True)
+        self.layers.pictures = canvases
+        self.layers.note_change(drawn)

@@ -1,5 +1,7 @@
 """The console's state. It belongs to the server, so every page shows the same."""
 
+import gc
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -12,9 +14,10 @@ from pimae.console.aligning import Alignment
 from pimae.console.calibrating import GuidedCalibration, read_props
 from pimae.console.forecast import forecast
 from pimae.console.form import DEFAULTS, Form, read_scene
+from pimae.console.growth import LiveSight
 from pimae.console.hearing import warnings_to
-from pimae.console.live import LiveScan, LiveSight
-from pimae.console.preview import FastModel
+from pimae.console.live import LiveScan
+from pimae.console.previewer import Previewer
 from pimae.console.sights import StoredRuns
 from pimae.console.station import Station
 from pimae.core.errors import InputError, PimaeError
@@ -34,8 +37,8 @@ class Busy(PimaeError):
 
 class Session:
     def __init__(self, station: Station, opened: str | None = None) -> None:
-        self.station, self.notices, self.model = station, Notices(), FastModel()
-        self.runs = StoredRuns(station.folder, self.model)
+        self.station, self.notices, self.previewer = station, Notices(), Previewer()
+        self.runs = StoredRuns(station.folder)
         self.pages = 0
         self.draft = DEFAULTS | {"timing": "" if station.rig else "on"}
         self._latest_run = opened
@@ -45,6 +48,13 @@ class Session:
         self._reconstructing: list[str] = []
         self._revision = 0
         """Rises whenever what is on the disk has changed."""
+
+    def warm_up(self) -> None:
+        """Does now what would otherwise hold up a scan, or the first search."""
+        self.previewer.start()
+        self.runs.fast_pipeline()
+        gc.freeze()  # or each full collection would go through torch, which takes 0.2 s
+        self.station.folder.search("", sys.maxsize)
 
     def doing(self, kind: type[A]) -> A | None:
         activity = self._activity
@@ -132,7 +142,7 @@ class Session:
             if complete and not self._closed:
                 self.reconstruct(run.path, movie=run.header.frames > 1)
 
-        self._begin(lambda: LiveScan(begin(), self.model, self.notices, self._watched, keep))
+        self._begin(lambda: LiveScan(begin(), self.previewer, self.notices, keep))
 
     def align(self, scene: str, timing: bool) -> None:
         scene = read_scene(scene)

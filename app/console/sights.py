@@ -8,14 +8,15 @@ from typing import Any, Protocol, TypeVar
 
 from pimae.console.folder import Folder
 from pimae.console.layers import Layers, window
-from pimae.console.preview import MOST_PREVIEW_PIXELS, FastModel
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.core.store import Run
 from pimae.reconstruction.depth.gates import Gate
+from pimae.reconstruction.pipeline import Pipeline
 from pimae.scanpatterns.pattern import Region
 
 T = TypeVar("T")
+MOST_PREVIEW_PIXELS = 2**20
 _KEPT_PIXELS, _MOST_KEPT = 2**27, 400
 
 
@@ -54,8 +55,11 @@ class _Kept:
 
 
 class StoredRuns:
-    def __init__(self, folder: Folder, model: FastModel) -> None:
-        self.folder, self.model, self.kept = folder, model, _Kept()
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.kept = folder, _Kept()
+
+    def fast_pipeline(self) -> Pipeline:
+        return self.kept.get("pipeline", 0, lambda: Pipeline(thorough=False))
 
     def open(self, name: str) -> Run:
         """The same object while the run has not grown, as it remembers what it has read."""
@@ -113,5 +117,7 @@ class StoredSight:
             return Layers(self.run.layers(self.result_name, self.index))
         if math.prod(self.run.header.shape) > MOST_PREVIEW_PIXELS:
             return Layers({})
-        view = {"gate": self.gate, "region": self.run.header.region}
-        return Layers(self.runs.model.step(self._whole(), None, self.calibration, **view)[0])
+        (result,) = self.runs.fast_pipeline()(
+            [self._whole()], self.calibration, gate=self.gate, region=self.run.header.region
+        )
+        return Layers(result.layers())

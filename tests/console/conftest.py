@@ -64,11 +64,14 @@ class Client:
         assert got == status, body
         return json.loads(body)
 
-    def layers(self, shape, **query):
-        body = self.fetch("layers", **query)
+    @staticmethod
+    def unpack(body):
         end = 4 + int.from_bytes(body[:4], "little")
-        pictures = np.frombuffer(body[end:], "<f4").reshape(-1, *shape)
-        return dict(zip(json.loads(body[4:end]), pictures, strict=True))
+        return json.loads(body[4:end]), np.frombuffer(body[end:], "<f4")
+
+    def layers(self, shape, **query):
+        header, values = self.unpack(self.fetch("layers", **query))
+        return dict(zip(header["spans"], values.reshape(-1, *shape), strict=True))
 
     @staticmethod
     def until(condition):
@@ -86,7 +89,7 @@ class Client:
         return self.session.state()
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def connect():
     return Client
 

@@ -11,10 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import pimae
-from pimae.console.layers import block_means, window
-from pimae.console.live import LiveSight
-from pimae.console.preview import FastModel
-from pimae.core.visits import Visits
+from pimae.console.layers import block_means
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 9), st.integers(0, 99))
@@ -27,40 +24,6 @@ def test_blocks_are_means_of_the_pixels_that_have_a_value(height, width, step, s
         block = picture[row * step :, column * step :][:step, :step]
         known = block[np.isfinite(block)]
         assert mean == pytest.approx(known.mean() if known.size else np.nan, 1e-5, nan_ok=True)
-
-
-def in_pieces(visits, length):
-    starts = np.arange(length, len(visits), length)
-    photon_starts = np.cumsum(visits.rows["photon_rows"])[starts - 1]
-    return map(Visits, np.split(visits.rows, starts), np.split(visits.photons, photon_starts))
-
-
-def test_a_live_frame_equals_the_stored_one():
-    run = pimae.acquire(size=(20, 30), frames=2, timing=True, dwell_s=1e-3, pattern="random50")
-    sight = LiveSight(run, 100, FastModel())  # as on a resume
-    rest = list(in_pieces(Visits.join([run.frame_visits(0), run.frame_visits(1)]), 100))[1:]
-    for piece in in_pieces(Visits.join(rest), 37):
-        sight.add(piece)
-    stored, box = run.frame(1), (3, 5, 9, 11)
-    counts = np.where(stored.mask, stored.counts, np.nan)
-    np.testing.assert_allclose(sight.measured().pictures["counts"], counts, rtol=1e-5)
-    live, part = sight.frame(box), stored.cropped(window(box))
-    np.testing.assert_array_equal(live.counts, part.counts)
-    np.testing.assert_array_equal(live.photons.summed().tick, part.photons.summed().tick)
-
-
-def test_a_preview_drawn_in_bands_is_as_good_and_stays_behind_the_beam():
-    run = pimae.acquire(size=(160, 112), pattern="stratified75", scene="chart", seed=1)
-    sight = LiveSight(run, 0, FastModel())
-    for piece in in_pieces(run.frame_visits(0), 900):
-        sight.add(piece)
-        assert sight.update_preview()
-        assert np.isnan(sight.result().pictures["intensity"][piece.rows["row"].max() + 7 :]).all()
-    assert not sight.update_preview()
-    frame, truth = run.frame(), run.truth()["intensity"]
-    whole = pimae.fill(frame.counts, frame.mask, quality="fast").intensity
-    banded = sight.result().pictures["intensity"]
-    assert np.std(banded - truth) < 1.1 * np.std(whole - truth)
 
 
 def test_layers_regions_profiles_and_points_of_a_stored_run(console):

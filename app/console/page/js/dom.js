@@ -46,6 +46,11 @@ export function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+/** @type {(canvas: HTMLCanvasElement, width: number, height: number) => void} */
+export function resize(canvas, width, height) {
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+}
+
 /**
  * Sizes a canvas to the screen's own pixels, and clears it. Drawing is then in CSS pixels.
  * @param {HTMLCanvasElement} canvas
@@ -54,7 +59,7 @@ export function freshContext(canvas) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
     Math.round(side * devicePixelRatio),
   );
-  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  resize(canvas, width, height);
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);

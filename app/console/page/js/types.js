@@ -11,7 +11,6 @@
  * @property {string | null} run Once it exists.
  * @property {number} frame
  * @property {number} visits
- * @property {number} previewed_visits
  * @property {number} done_share
  * @property {number | null} left_s
  * @property {boolean} stopping

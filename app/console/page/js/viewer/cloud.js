@@ -39,7 +39,8 @@ function cage({ name, probability, centre_m: centre, size_m: size }) {
 
 const draw = paced(async () => {
   const [subject] = look.subjects;
-  if (!look.inSpace || subject.awaitsResult || subject.scan?.previewed_visits === 0) return;
+  if (!look.inSpace || subject.awaitsResult) return;
+  if (subject.scan && !subject.tiles.result?.pictures.size) return;
   /** @type {Points} */
   const points = await get("points", subject.query);
   const objects = found.of === JSON.stringify(subject.query) ? found.objects : null;

@@ -1,7 +1,7 @@
 // A pane's colour bar, which also sets its contrast and its colour map.
 
 /** @import {Layer} from "./layers.js" */
-/** @import {Picture} from "./subject.js" */
+/** @import {Picture} from "./tiles.js" */
 import { welcome } from "../api.js";
 import { make } from "../dom.js";
 import { changed } from "./look.js";
@@ -59,7 +59,7 @@ export class ColourBar {
     const decimals = width ? Math.min(6, Math.max(0, 1 - Math.floor(Math.log10(width / 2)))) : 0;
     this.ends.forEach((input, index) => {
       const text = picture ? String(Number((span[index] * factor).toFixed(decimals))) : "";
-      if (input !== document.activeElement) input.value = text;
+      if (input !== document.activeElement && input.value !== text) input.value = text;
     });
     if (this.map.dataset.shows !== colours) {
       this.map.value = this.map.dataset.shows = colours;

@@ -1,6 +1,7 @@
 // What is drawn over a picture: the scale, the box, the line, the cursor and the measured pixels.
 
-/** @import {Subject, Tile} from "./subject.js" */
+/** @import {Subject} from "./subject.js" */
+/** @import {Tile} from "./tiles.js" */
 /** @import {Viewport} from "./viewport.js" */
 import { colour } from "../dom.js";
 import { length, rounded, roundStep } from "../numbers.js";

@@ -1,13 +1,15 @@
 // One layer of one run, with its caption and colour bar.
 
 /** @import {Layer} from "./layers.js" */
-/** @import {Picture, Subject, Tile} from "./subject.js" */
-import { colour, freshContext, make } from "../dom.js";
+/** @import {Subject} from "./subject.js" */
+/** @import {Picture, Tile} from "./tiles.js" */
+import { colour, freshContext, make, resize } from "../dom.js";
 import { ColourBar, coloured } from "./colourbar.js";
 import { followKeys, followPointer } from "./gestures.js";
 import { remark } from "./layers.js";
 import { look } from "./look.js";
 import { drawDots, drawMarks, drawScale } from "./overlay.js";
+import { sameCut } from "./tiles.js";
 import { Viewport } from "./viewport.js";
 
 export class Pane {
@@ -47,8 +49,10 @@ export class Pane {
     const filled = layer.name === "counts" && subject.tiles.result?.pictures.get("intensity");
     const scale = this.bar.scale(filled || picture);
     const averaged = tile && tile.step > 1 ? `means of ${tile.step}×${tile.step}` : "";
-    this.remark.textContent = [remark(layer, subject.facts), averaged].filter(Boolean).join(", ");
-    if (layer.part === "result" && subject.outdated) this.remark.textContent = "working…";
+    const working = layer.part === "result" && subject.outdated;
+    const remarks = working ? ["working…"] : [remark(layer, subject.facts), averaged];
+    const text = remarks.filter(Boolean).join(", ");
+    if (this.remark.textContent !== text) this.remark.textContent = text;
     if (!tile || !picture) {
       this.stage.dataset.empty = this.#excuse();
       return;
@@ -86,13 +90,12 @@ export class Pane {
   /** @type {(tile: Tile, picture: Picture, scale: ReturnType<ColourBar["scale"]>) => HTMLCanvasElement} */
   #paint(tile, picture, scale) {
     const { measured } = this.subject.tiles;
-    const aligned = String([measured?.box, measured?.step]) === String([tile.box, tile.step]);
-    const dims = look.marksMeasured && this.layer.part === "result" && aligned;
+    const dims = look.marksMeasured && this.layer.part === "result" && sameCut(measured, tile);
     const mask = dims ? measured?.pictures.get("mask")?.values : undefined;
     const [{ canvas }, from] = [this.#painted, [picture, mask, ...Object.values(scale)]];
     if (from.some((each, index) => each !== this.#painted.from[index])) {
       const image = coloured(picture.values, tile.width, scale, mask);
-      Object.assign(canvas, { width: image.width, height: image.height });
+      resize(canvas, image.width, image.height);
       canvas.getContext("2d")?.putImageData(image, 0, 0);
       this.#painted.from = from;
     }

@@ -51,5 +51,5 @@ async function draw() {
 export function startProfile() {
   byId("clear-line").onclick = () => mark({});
   onChange(["marks", "facts"], () => (byId("profile").hidden = !look.line));
-  onChange(["marks", "facts", "pixels"], paced(draw, 1));
+  onChange(["marks", "facts", "pixels"], paced(draw, 2));
 }

@@ -122,7 +122,8 @@ export function startReadings() {
   byId("clear-box").onclick = () => mark({});
   const measure = paced(measureRegion, 1);
   const measureGrowth = paced(measure, 6, 1000);
-  onChange(["cursor", "pixels", "facts"], showCursor);
+  onChange(["cursor", "facts"], showCursor);
+  onChange(["pixels"], () => look.cursor && showCursor());
   onChange(["marks", "facts"], showBox);
   onChange(["marks", "facts"], measure);
   onChange(["pixels"], () => look.subjects[0]?.scan && measureGrowth());

@@ -1,34 +1,19 @@
 // A run in view: its facts, and the part of its pictures that the panes need.
 
-/** @import {Box, Facts, Pixel} from "../types.js" */
+/** @import {Facts, Pixel} from "../types.js" */
+/** @import {Cut, Tile} from "./tiles.js" */
 import { get, paced, request } from "../api.js";
 import { state } from "../link.js";
+import { currentTab } from "../route.js";
 import { LAYERS } from "./layers.js";
-import { changed } from "./look.js";
+import { changed, look } from "./look.js";
+import { sameCut, unpack } from "./tiles.js";
 
-/**
- * @typedef {{box: Box, step: number}} Cut Each value is the mean of `step` by `step` pixels.
- * @typedef {{values: Float32Array, low: number, median: number, high: number}} Picture
- * @typedef {Cut & {width: number, pictures: Map<string, Picture>, visits: number, choice: string}} Tile
- * @typedef {"measured" | "result"} Part
- */
+/** @typedef {"measured" | "result"} Part */
 
-const LIVE_REST_MS = 60;
-
-/** @type {(buffer: ArrayBuffer, cut: Cut) => Omit<Tile, "visits" | "choice">} */
-function unpack(buffer, cut) {
-  const headerBytes = new DataView(buffer).getUint32(0, true);
-  /** @type {Record<string, number[]>} */
-  const spans = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, headerBytes)));
-  const [height, width] = cut.box.slice(2).map((side) => Math.ceil(side / cut.step));
-  const pictures = new Map();
-  for (const [name, [low, median, high]] of Object.entries(spans)) {
-    const offset = 4 + headerBytes + 4 * height * width * pictures.size;
-    const values = new Float32Array(buffer, offset, height * width);
-    pictures.set(name, { values, low, median, high });
-  }
-  return { ...cut, width, pictures };
-}
+/** @type {Part[]} */
+const PARTS = ["measured", "result"];
+const layers = ["mask", ...LAYERS.map(({ name }) => name)].join();
 
 export class Subject {
   frame = 0;
@@ -37,10 +22,13 @@ export class Subject {
   cut = null;
   /** @type {Partial<Record<Part, Tile>>} */
   tiles = {};
+  #shownChoice = "";
+  #loads = PARTS.map((part) => paced(() => this.#load(part), 1));
+  #growing = paced(() => this.#grow());
+
   /** While the reconstruction in view belongs to an earlier choice. */
   get outdated() {
-    const shown = this.tiles.result?.choice;
-    return Boolean(shown) && shown !== this.#choice;
+    return !this.scan && Boolean(this.#shownChoice) && this.#shownChoice !== this.#choice;
   }
 
   get #choice() {
@@ -51,10 +39,6 @@ export class Subject {
   constructor(facts) {
     this.facts = facts;
     this.result = facts.latest ?? "";
-    this.refresh = {
-      measured: paced(() => this.#load("measured"), 1, LIVE_REST_MS),
-      result: paced(() => this.#load("result"), 1, LIVE_REST_MS),
-    };
   }
 
   /** What every request about this run says. */
@@ -86,29 +70,45 @@ export class Subject {
   show(choice) {
     Object.assign(this, choice);
     changed("facts");
-    this.refresh.measured();
-    this.refresh.result();
+    this.refresh();
   }
 
   /** @param {Cut} cut */
   need(cut) {
-    if (JSON.stringify(cut) === JSON.stringify(this.cut)) return;
+    if (sameCut(this.cut, cut)) return;
     this.cut = cut;
-    this.refresh.measured();
-    this.refresh.result();
+    this.refresh();
+  }
+
+  refresh() {
+    for (const load of this.scan ? [this.#growing] : this.#loads) load();
   }
 
   /** @param {Part} part */
   async #load(part) {
-    const { cut, scan } = this;
-    if (!cut || (part === "result" && this.awaitsResult)) return;
-    const layers = ["mask", ...LAYERS.map(({ name }) => name)].join();
+    const [{ cut }, choice] = [this, this.#choice];
+    if (!cut || this.scan || (part === "result" && this.awaitsResult)) return;
     const query = { ...this.query, part, layers, box: cut.box.join(), step: cut.step };
-    const visits = (part === "result" ? scan?.previewed_visits : scan?.visits) ?? Infinity;
-    const choice = this.#choice;
-    const buffer = await request("layers", query);
-    this.tiles[part] = { ...unpack(buffer, cut), visits, choice };
+    [this.tiles[part]] = unpack(await request("layers", query), cut);
+    if (part === "result") this.#shownChoice = choice;
     changed("pixels");
+  }
+
+  /** The server answers when there is news, so this asks again as soon as that is on the screen. */
+  async #grow() {
+    const { cut, tiles } = this;
+    if (!cut || currentTab() !== "scan" || !look.subjects.includes(this)) return;
+    const held = PARTS.map((part) => (sameCut(tiles[part], cut) ? tiles[part] : undefined));
+    const [measured, result] = held.map((tile) => tile?.stamp ?? 0);
+    const query = { run: this.facts.name, layers, box: cut.box.join(), step: cut.step };
+    let buffer = await request("growth", { ...query, measured, result });
+    if (!buffer.byteLength || !this.scan) return;
+    PARTS.forEach((part, index) => ([tiles[part], buffer] = unpack(buffer, cut, held[index])));
+    if (tiles.measured?.stamp !== measured || tiles.result?.stamp !== result) {
+      changed("pixels");
+      await new Promise(requestAnimationFrame);
+    }
+    this.#growing();
   }
 
   /**

@@ -60,9 +60,7 @@ function follow(before) {
   const subject = look.subjects.find((each) => each.scan);
   if (!subject || !scan || currentTab() !== "scan") return;
   subject.frame = scan.frame;
-  // A movie is shown a whole frame at a time, after all of that frame's visits.
-  if (scan.visits !== earlier?.visits || scan.frame !== earlier.frame) subject.refresh.measured();
-  if (scan.previewed_visits !== earlier?.previewed_visits) subject.refresh.result();
+  subject.refresh();
 }
 
 export function startViewer() {

@@ -51,7 +51,7 @@ export class Viewport {
 
   /**
    * The part to ask the server for: what is in view and a margin, no finer than the screen.
-   * @returns {import("./subject.js").Cut}
+   * @returns {import("./tiles.js").Cut}
    */
   cut() {
     const [height, width] = this.shape;

@@ -1,0 +1,72 @@
+"""The fast model in a process of its own, where it cannot keep a scan from the interpreter."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from pimae.core.calibration import Calibration
+from pimae.core.errors import PimaeError
+from pimae.core.frame import Frame
+
+_NICENESS = 10
+
+
+def _serve(pipe: Any) -> None:
+    """Until the console closes its end of the pipe, which it also does by dying."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.disable(logging.WARNING)  # the scan's own reconstruction will give them, once
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
+    import torch
+
+    from pimae.reconstruction.pipeline import Pipeline
+
+    torch.set_num_threads(min(torch.get_num_threads(), (os.cpu_count() or 2) // 2 or 1))
+    pipeline, memory = Pipeline(thorough=False), None
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    with suppress(EOFError, OSError):
+        while True:
+            frame, calibration, remembering = pipe.recv()
+            try:
+                result, memory = pipeline.step(frame, memory if remembering else None, calibration)
+                pipe.send(result.layers())
+            except PimaeError as error:
+                pipe.send(error)
+
+
+class Previewer:
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._pipe: Any = None
+
+    def start(self) -> None:
+        """Loading takes seconds, which are better spent before a scan."""
+        with self._turn:
+            if not self._pipe:
+                context = multiprocessing.get_context("spawn")
+                self._pipe, other_end = context.Pipe()
+                with other_end:
+                    context.Process(target=_serve, args=[other_end], daemon=True).start()
+
+    def fill(
+        self, frame: Frame, calibration: Calibration, remembering: bool = False
+    ) -> dict[str, np.ndarray]:
+        """If `remembering`, it draws on the frames before, as in a movie."""
+        self.start()
+        with self._turn:
+            try:
+                self._pipe.send((frame, calibration, remembering))
+                answer = self._pipe.recv()
+            except (EOFError, OSError):
+                self._pipe = None
+                raise PimaeError("the preview has failed; the scan goes on without it") from None
+        if isinstance(answer, PimaeError):
+            raise answer
+        return answer

@@ -1,0 +1,87 @@
+"""The pictures of a running scan."""
+
+import multiprocessing
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pimae
+from pimae.console.growth import LiveSight
+from pimae.console.layers import GrowingLayers, block_means, window
+from pimae.console.previewer import Previewer
+from pimae.console.tally import Unseen
+from pimae.core.calibration import Calibration
+from pimae.core.errors import PimaeError
+from pimae.core.visits import Visits
+
+
+def in_pieces(visits, length):
+    starts = np.arange(length, len(visits), length)
+    photon_starts = np.cumsum(visits.rows["photon_rows"])[starts - 1]
+    return map(Visits, np.split(visits.rows, starts), np.split(visits.photons, photon_starts))
+
+
+def test_a_live_frame_equals_the_stored_one():
+    run = pimae.acquire(size=(20, 70), frames=2, timing=True, dwell_s=1e-3, pattern="random50")
+    sight = LiveSight(run, 100, Previewer())  # as on a resume
+    rest = list(in_pieces(Visits.join([run.frame_visits(0), run.frame_visits(1)]), 100))[1:]
+    for piece in in_pieces(Visits.join(rest), 7):
+        sight.add(piece, 0)
+    stored, box = run.frame(1), (3, 55, 9, 11)
+    counts = np.where(stored.mask, stored.counts, np.nan)
+    np.testing.assert_allclose(sight.measured().pictures["counts"], counts, rtol=1e-5)
+    live, part = sight.frame(box), stored.cropped(window(box))
+    np.testing.assert_array_equal(live.counts, part.counts)
+    np.testing.assert_array_equal(live.photons.summed().tick, part.photons.summed().tick)
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 2, 4]))
+def test_the_rows_that_a_page_is_sent_add_up_to_the_picture(connect, seed, step):
+    rng, region, stamp = np.random.default_rng(seed), (4, 8, 25, 11), 0
+    picture = np.full((29, 19), np.nan, np.float32)
+    layers, held = GrowingLayers({"counts": picture}, 29), block_means(np.ones((25, 11)), step)
+    for _ in range(6):
+        for top in rng.integers(28, size=rng.integers(3)):
+            picture[top : top + 2] = rng.random((2, 19))
+            layers.note_change((top, 0, 2, 19))
+        header, values = connect.unpack(layers.packed_since(stamp, ["counts"], region, step))
+        rows, stamp = values.reshape(-1, held.shape[1]), header["stamp"]
+        held[(header["top"] - 4) // step :][: len(rows)] = rows
+        np.testing.assert_array_equal(held, block_means(picture[window(region)], step))
+    assert not connect.unpack(layers.packed_since(stamp, ["counts"], region, step))[1].size
+
+
+@given(st.lists(st.tuples(st.integers(0, 39), st.integers(0, 9)), min_size=1))
+def test_a_backlog_is_previewed_whole_and_from_the_beam_outwards(pixels):
+    unseen, drawn, caught_up = Unseen((40, 10)), np.zeros((40, 10), bool), False
+    unseen.add(*np.transpose(pixels))
+    while not caught_up:
+        box, caught_up = unseen.take(30)
+        drawn[window(box)] = True
+        assert drawn[pixels[-1]]
+        assert box[2] * box[3] <= 70
+    assert all(drawn[pixel] for pixel in pixels)
+    assert unseen.take(30) == (None, True)
+
+
+def test_a_preview_in_bands_is_as_good_stays_behind_the_beam_and_may_fail():
+    others, previewer = set(multiprocessing.active_children()), Previewer()
+    previewer.start()
+    run = pimae.acquire(size=(160, 112), pattern="stratified75", scene="chart", seed=1)
+    frame, truth = run.frame(), run.truth()["intensity"]
+    whole = pimae.fill(frame.counts, frame.mask, quality="fast").intensity
+    sight = LiveSight(run, 0, previewer)
+    for piece in in_pieces(run.frame_visits(0), 900):
+        sight.add(piece, total := sight.measured().visits + len(piece))
+        assert sight.update_preview()
+        assert sight.result().visits == total
+        assert np.isnan(sight.result().pictures["intensity"][piece.rows["row"].max() + 7 :]).all()
+    assert not sight.update_preview()
+    assert np.std(sight.result().pictures["intensity"] - truth) < 1.1 * np.std(whole - truth)
+
+    (process,) = set(multiprocessing.active_children()) - others
+    process.kill()
+    with pytest.raises(PimaeError, match="the scan goes on"):
+        previewer.fill(frame, Calibration())
