@@ -1,0 +1,50 @@
+"""Remakes what the manual takes from the code: `reference`, `tutorial`, or by default both."""
+
+import contextlib
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import reference_api
+import reference_commands
+import reference_rig
+from following import DOCS, follow
+from PIL import Image
+
+GENERATED = {
+    DOCS / "reference" / "api.md": reference_api.page,
+    DOCS / "reference" / "commands.md": reference_commands.page,
+    DOCS / "reference" / "rig-file.md": reference_rig.page,
+}
+_COMMANDS_AND_OUTPUT = re.compile(r"(```sh\n.*?```\n)(\n```text\n.*?```\n)?", re.S)
+_PICTURE_PX = 1400
+
+
+def reference() -> None:
+    for path, page in GENERATED.items():
+        path.write_text(page(), "utf-8", newline="\n")
+
+
+def tutorial() -> None:
+    """A `text` block right after a `sh` block gets its output."""
+    text = (page := DOCS / "tutorial.md").read_text("utf-8")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        outputs = iter(follow(page)[0])
+        for name in re.findall(r"\(pictures/(.+?)\)", text):
+            picture = Image.open(name).convert("RGB")
+            picture.thumbnail((_PICTURE_PX, _PICTURE_PX), Image.Resampling.LANCZOS)
+            small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
+            small.save(Path(DOCS, "pictures", name), optimize=True)
+
+    def with_output(block: re.Match[str]) -> str:
+        output = next(outputs)
+        return f"{block[1]}\n```text\n{output}```\n" if block[2] else block[1]
+
+    page.write_text(_COMMANDS_AND_OUTPUT.sub(with_output, text), "utf-8", newline="\n")
+
+
+if __name__ == "__main__":
+    parts = {"reference": reference, "tutorial": tutorial}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
