@@ -59,7 +59,7 @@ def _like_its_command(function: Any) -> str:
     renamed = [
         f"`{name}` is `{flag}`"
         for name in inspect.signature(function).parameters
-        if (flag := (flags | _UNTIL).get(name)) and flag != f"--{name.replace('_', '-')}"
+        if (flag := (flags | _UNTIL).get(name)) and not flag.endswith(f"-{name.replace('_', '-')}")
     ]
     link = f"[`{path}`](commands.md#{path.replace(' ', '-')})"
     return f"See {link}{', where ' * bool(renamed)}{', '.join(renamed)}."

@@ -4,7 +4,6 @@ import contextlib
 import re
 import sys
 import tempfile
-from pathlib import Path
 
 import reference_api
 import reference_commands
@@ -18,7 +17,7 @@ GENERATED = {
     DOCS / "reference" / "rig-file.md": reference_rig.page,
 }
 _COMMANDS_AND_OUTPUT = re.compile(r"(```sh\n.*?```\n)(\n```text\n.*?```\n)?", re.S)
-_PICTURE_PX = 1400
+_PICTURE_PX = (1200, 2000)
 
 
 def reference() -> None:
@@ -31,11 +30,10 @@ def tutorial() -> None:
     text = (page := DOCS / "tutorial.md").read_text("utf-8")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         outputs = iter(follow(page)[0])
-        for name in re.findall(r"\(pictures/(.+?)\)", text):
-            picture = Image.open(name).convert("RGB")
-            picture.thumbnail((_PICTURE_PX, _PICTURE_PX), Image.Resampling.LANCZOS)
-            small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
-            small.save(Path(DOCS, "pictures", name), optimize=True)
+        for name in re.findall(r"\(pictures/(.+?)\.webp\)", text):
+            picture = Image.open(f"{name}.png").convert("RGB")
+            picture.thumbnail(_PICTURE_PX, Image.Resampling.LANCZOS)
+            picture.save(DOCS / "pictures" / f"{name}.webp", quality=88)
 
     def with_output(block: re.Match[str]) -> str:
         output = next(outputs)

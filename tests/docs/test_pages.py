@@ -17,8 +17,11 @@ ROOT = DOCS.parent
 PAGES = {path.relative_to(ROOT).as_posix(): path for path in sorted(DOCS.rglob("*.md"))}
 PAGES["README.md"] = ROOT / "README.md"
 
-# Long jobs get these options too, and the last of an option counts.
+# Long jobs get these options too, and the last of an option counts. Figures are slow to draw, so
+# only the tutorial and the README draw those of these commands.
 CUT_SHORT = {
+    "reconstruct": "--no-figure",
+    "points objects": "--no-figure",
     "compare": "--masked 75 --seeds 1",
     "rig monitor": "--readings 2",
     "train": "--steps 1 --batch 2",
@@ -80,7 +83,10 @@ def commands_of(name):
     return [" ".join(words) for words in lines]
 
 
-@pytest.mark.parametrize("name", [n for n in PAGES if commands_of(n) and n not in FOLLOWED_BELOW])
+WITH_COMMANDS = [n for n in PAGES if any(line.startswith("pimae ") for line in commands_of(n))]
+
+
+@pytest.mark.parametrize("name", [name for name in WITH_COMMANDS if name not in FOLLOWED_BELOW])
 def test_a_page_can_be_followed(name):
     if name in READERS_OWN_FILES:
         READERS_OWN_FILES[name]()
@@ -89,9 +95,9 @@ def test_a_page_can_be_followed(name):
 
 def test_the_tutorial_makes_the_pictures_that_it_shows():
     follow(PAGES["docs/tutorial.md"])
-    shown = re.findall(r"\(pictures/(.+?)\)", PAGES["docs/tutorial.md"].read_text("utf-8"))
+    shown = re.findall(r"\(pictures/(.+?)\.webp\)", PAGES["docs/tutorial.md"].read_text("utf-8"))
     assert shown
-    assert all(Path(name).exists() for name in shown)
+    assert all(Path(f"{name}.png").exists() for name in shown)
     assert pimae.Run("rehearsal.zarr").header.source == "emulators"
 
 
