@@ -11,7 +11,7 @@ _NOTABLE_SCATTER = 0.03**2
 
 
 def describe_choice(run: Run) -> str | None:
-    """One sentence, about the last frame."""
+    """A line each for what and why, about the last frame."""
     visits = Visits(run.frame_rows(run.last_frame))
     rounds = rounds_of(visits)
     if str(run.header.settings.get("pattern")).strip().lower() != "auto" or len(rounds) < 2:
@@ -28,19 +28,20 @@ def describe_choice(run: Run) -> str | None:
     each_s = spent_s / frame.mask.size
 
     how = "flew over" if flown > 0.7 else "stepped to" if flown < 0.1 else "flew or stepped to"
-    given = f"about {format_seconds(most_s)} each"
+    given = f"about {format_seconds(most_s)} on each"
     if most_s > 1.2 * least_s:
         given = (
-            f"{format_seconds(least_s)} to {format_seconds(most_s)}, most where it was least sure"
+            f"{format_seconds(least_s)} to {format_seconds(most_s)} on each, "
+            "longest where it was least sure"
         )
     photons = frame.counts.sum() / dwell_s.sum() * each_s
     reasons = [
-        f"a pixel can have {format_seconds(each_s)} (about {photons:,.1f} photons)",
+        f"the budget allows {format_seconds(each_s)} a pixel (about {photons:,.1f} photons)",
         f"a jump costs {format_seconds(np.median(moves_s) if len(moves_s) else 0)}",
     ]
     if (scatter := repeat_scatter(own, run.header.shape)) > _NOTABLE_SCATTER:
-        reasons.append(f"repeated visits differ by {np.sqrt(scatter):.0%} beyond shot noise")
+        reasons.append(f"the light flickers by {np.sqrt(scatter):.0%} from visit to visit")
     return (
-        f"auto {how} {frame.mask.mean():.0%} of the pixels in {len(rounds)} rounds and gave them "
-        f"{given}, because {', '.join(reasons[:-1])} and {reasons[-1]}."
+        f"auto {how} {frame.mask.mean():.0%} of the pixels and counted for {given}.\n"
+        f"That is because {', '.join(reasons[:-1])} and {reasons[-1]}."
     )
