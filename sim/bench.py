@@ -14,6 +14,7 @@ from pimae.sim.physics import Physics
 from pimae.sim.scenes import Scene
 
 _RAYS = 16
+_TRUTH_PIXELS = 4096  # at a time, so that their rays stay in the cache
 
 
 def _spot() -> np.ndarray:
@@ -94,16 +95,14 @@ class Bench:
     def truth(self, gate_s: float) -> dict[str, np.ndarray]:
         """What a flawless scanner and detector would see on average, and the true range."""
         shape = self.grid.shape
-        counts, range_m = np.empty(shape, np.float32), np.empty(shape, np.float32)
-        for row in range(shape[0]):
-            pixels = np.stack([np.full(shape[1], row), np.arange(shape[1])], 1)
-            positions = self.grid.positions(pixels)
-            places = self._places(positions @ np.array([[1], [1j]]))
-            counts[row] = (
-                self._signal_hz(places).sum(1) + self.physics.background_rate_hz
-            ) * gate_s
-            range_m[row] = self.scene.range_at(self.scene.places(*self.field.shares(*positions.T)))
-        return {"intensity": counts, "depth_m": range_m}
+        counts, range_m = np.empty((2, shape[0] * shape[1]), np.float32)
+        for start in range(0, len(counts), _TRUTH_PIXELS):
+            flat = np.arange(start, min(start + _TRUTH_PIXELS, len(counts)))
+            x, y = self.grid.positions(np.stack(np.divmod(flat, shape[1]), 1)).T
+            signal_hz = self._signal_hz(self._places((x + 1j * y)[:, None])).sum(1)
+            counts[flat] = (signal_hz + self.physics.background_rate_hz) * gate_s
+            range_m[flat] = self.scene.range_at(self.scene.places(*self.field.shares(x, y)))
+        return {"intensity": counts.reshape(shape), "depth_m": range_m.reshape(shape)}
 
     def _light(self, path: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Each ray's signal rate and place in the scene, and the rate of everything else."""

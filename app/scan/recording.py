@@ -58,7 +58,8 @@ class Recording:
         # The store is entered first, so that it is tidied only after the mirror is parked.
         with self._scanning() as store, self._opened(0) as assembly:
             header = self._header(assembly.rig)
-            create_run(out, header, inputs=self.inputs, truth=self._truth(assembly))
+            truth, grows = self._first_truth(assembly), self._moves(assembly)
+            create_run(out, header, inputs=self.inputs, truth=truth, truth_grows=grows)
             self._record(assembly, store.enter_context(RunWriter.recording(out)))
 
     def resume(self, path: Path) -> None:
@@ -77,7 +78,6 @@ class Recording:
                     log.warning("%s was begun with other devices: %s", path, others)
                 if isinstance(rig.clock, VirtualClock) and not self.settings.emulate:
                     self._rehearse(assembly, rig.clock, run)
-                self._show(assembly, run.last_frame)
                 self._record(assembly, writer)
 
     @contextmanager
@@ -124,15 +124,15 @@ class Recording:
                 assembly.bench.field = Grid(settings.whole_field[:2], settings.whole_field[2])
             yield assembly
 
-    def _truth(self, assembly: Assembly) -> dict[str, np.ndarray]:
+    def _first_truth(self, assembly: Assembly) -> dict[str, np.ndarray]:
+        """By layer (frames, height, width). One frame stands for all of a still scene."""
         if assembly.bench:
-            gate_s, movie = assembly.rig.gating.gate_s, Movie.of(self.inputs)
-            return staging.truth(assembly.bench, movie, self.settings.frames, gate_s)
+            truth = assembly.bench.truth(assembly.rig.gating.gate_s)
+            return {layer: picture[None] for layer, picture in truth.items()}
         return Run(self.settings.replay).truth(slice(None)) if self.settings.replay else {}
 
-    def _show(self, assembly: Assembly, frame_index: int) -> None:
-        if assembly.bench and "mover_range_m" in self.inputs:
-            assembly.bench.scene = Movie.of(self.inputs).scene(frame_index)
+    def _moves(self, assembly: Assembly) -> bool:
+        return bool(assembly.bench) and "mover_range_m" in self.inputs
 
     def _header(self, rig: Rig) -> RunHeader:
         settings, scale = self.settings, self.aim.tangent_per_command
@@ -154,18 +154,30 @@ class Recording:
         engine = Engine(assembly.rig, self.aim, self.settings.timing)
         clock.paced = False
         for index in range(run.last_frame + 1):
-            self._show(assembly, index)
+            if assembly.bench and self._moves(assembly):
+                assembly.bench.scene = Movie.of(self.inputs).scene(index)
             for rows in rounds_of(Visits(run.frame_rows(index))):
                 for _ in engine.measure(self.planning.as_measured(rows), index):
                     pass
         clock.paced = self.settings.realtime
 
     def _record(self, assembly: Assembly, writer: RunWriter) -> None:
+        stage = None
+        if assembly.bench and self._moves(assembly):
+            gate_s = assembly.rig.gating.gate_s
+            stage = staging.Stage(assembly.bench, Movie.of(self.inputs), gate_s, writer)
+            stage.show(writer.run.last_frame)
+
         def begin_frame(index: int) -> Visits | None:
-            self._show(assembly, index)
+            if stage:
+                stage.show(index)
             return self.planning.carried(index)
 
         engine = Engine(assembly.rig, self.aim, self.settings.timing, self.events)
         planner = self.planning.planner(assembly.rig, writer.run.header, self.inputs.get("mask"))
-        engine.record(writer, planner, self.planning.budget, begin_frame)
+        try:
+            engine.record(writer, planner, self.planning.budget, begin_frame)
+        finally:
+            if stage:
+                stage.save()
         self.planning_s = engine.planning_s

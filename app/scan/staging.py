@@ -1,15 +1,19 @@
 """What the simulator looks at during a scan."""
 
+import math
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pimae.bench.plan import BenchPlan
 from pimae.core.geometry import Grid
+from pimae.core.store import RunWriter
 from pimae.sim.bench import Bench
 from pimae.sim.movies import Movie
 
 _MOVING = "moving"
+_WAITING_PIXELS = 2**18
 
 
 def scene_inputs(name: str, seed: int, plan: BenchPlan, grid: Grid) -> dict[str, np.ndarray]:
@@ -24,10 +28,30 @@ def scene_inputs(name: str, seed: int, plan: BenchPlan, grid: Grid) -> dict[str,
     return movie.arrays() | ({} if response is None else {"response": response})
 
 
-def truth(bench: Bench, movie: Movie, frames: int, gate_s: float) -> dict[str, np.ndarray]:
-    """By layer (frames, height, width). One frame stands for all of a still scene."""
-    each = []
-    for index in range(frames if movie.mover else 1):
-        bench.scene = movie.scene(index)
-        each.append(bench.truth(gate_s))
-    return {layer: np.stack([one[layer] for one in each]) for layer in each[0]}
+@dataclass
+class Stage:
+    """Shows the simulator each frame of a moving scene, and stores that frame's truth."""
+
+    bench: Bench
+    movie: Movie
+    gate_s: float
+    writer: RunWriter
+
+    def __post_init__(self) -> None:
+        self._stored = self.writer.run.frames_with_truth()
+        self._waiting: list[dict[str, np.ndarray]] = []
+
+    def show(self, frame_index: int) -> None:
+        # After a kill, the truth of earlier frames may be missing too.
+        lacking = math.inf if self._stored is None else self._stored + len(self._waiting)
+        for index in range(int(min(lacking, frame_index)), frame_index + 1):
+            self.bench.scene = self.movie.scene(index)
+            if index >= lacking:
+                self._waiting.append(self.bench.truth(self.gate_s))
+            if len(self._waiting) * math.prod(self.bench.grid.shape) >= _WAITING_PIXELS:
+                self.save()
+
+    def save(self) -> None:
+        if self._stored and self._waiting:
+            self.writer.add_truth(self._stored, self._waiting)
+            self._stored, self._waiting = self._stored + len(self._waiting), []

@@ -141,13 +141,28 @@ class Run:
         return {name: self._read(f"inputs/{name}") for name in self._children("inputs")}
 
     def truth(self, index: int | slice = 0) -> dict[str, np.ndarray]:
-        """For a simulated run, what an ideal bench would see in that frame, by layer."""
+        """For a simulated run, what an ideal bench would see in that frame, by layer.
+
+        Of a moving scene it holds only the frames that the scan has reached.
+        """
+        if (held := self.frames_with_truth()) is not None:
+            chosen = range(self.header.frames)[index]
+            if isinstance(chosen, range):
+                index = slice(chosen.start, min(chosen.stop, held), chosen.step)
+            elif chosen >= held:
+                return {}
         layers = {}
         for name in self._children("truth"):
             with reading(self.path, part := f"truth/{name}/0"):
                 still = open_array(self.path / part).shape[0] == 1  # then one frame stands for all
             layers[name] = self._read(part, 0 if still and not isinstance(index, slice) else index)
         return layers
+
+    def frames_with_truth(self) -> int | None:
+        """None, unless the truth is added frame by frame."""
+        with reading(self.path, "truth"):
+            group = open_group(self.path / "truth")
+            return unsealed(group)["frames"] if group.attrs else None
 
     def reconstructions(self) -> dict[str, dict[str, Any]]:
         """Each stored reconstruction's name and details, oldest first."""

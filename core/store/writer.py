@@ -1,6 +1,5 @@
-"""Creating a run and adding to it. Nothing measured or reconstructed is ever changed."""
+"""Adding to a run. Nothing measured or reconstructed is ever changed."""
 
-import math
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +15,6 @@ from pimae.core.files import SCRATCH_PREFIX, new_path
 from pimae.core.frame import Reconstruction
 from pimae.core.locks import Lock
 from pimae.core.store.disk import (
-    new_array,
     new_group,
     open_array,
     open_group,
@@ -24,82 +22,11 @@ from pimae.core.store.disk import (
     sealed,
     writing,
 )
-from pimae.core.store.header import RunHeader
 from pimae.core.store.images import write_images
 from pimae.core.store.pictures import new_stack
 from pimae.core.store.reader import Run
 from pimae.core.store.totals import Totals
 from pimae.core.visits import PHOTON, VISIT, Visits
-
-LIVE_CHUNK_ROWS = 2**14
-"""A commit rewrites each column's last chunk, so a run that grows slowly keeps them small."""
-_LARGE_RUN_PIXELS, _QUICK_DWELL_S = 2**20, 5e-5
-
-
-def create_run(
-    path: Path,
-    header: RunHeader,
-    *,
-    inputs: Mapping[str, np.ndarray] | None = None,
-    truth: Mapping[str, np.ndarray] | None = None,
-    all_visits: Iterable[Visits] | None = None,
-) -> None:
-    """Make the run appear whole or not at all. With `all_visits` it is complete at once."""
-    large = header.frames * math.prod(header.shape) >= _LARGE_RUN_PIXELS
-    quick = header.source == "simulator" or (header.dwell_s or 1) < _QUICK_DWELL_S
-    chunk_rows = LIVE_CHUNK_ROWS * (16 if all_visits is not None or (large and quick) else 1)
-    with new_path(path) as scratch:
-        new_group(scratch, sealed(header.to_json()))
-        visits = new_group(scratch / "visits", sealed({"visits": 0, "complete": False}))
-        for column in VISIT.names or ():
-            new_array(visits, column, VISIT[column], [0], [chunk_rows], ["visit"])
-        if header.timebase:
-            photons = new_group(scratch / "photons")
-            for column in PHOTON.names or ():
-                new_array(photons, column, PHOTON[column], [0], [8 * chunk_rows], ["photon_row"])
-        new_group(scratch / "images")
-        new_group(scratch / "reconstructions")
-        new_group(scratch / "truth")
-        for name, stack in (truth or {}).items():
-            new_stack(scratch / "truth" / name, (len(stack), *header.shape), "f4", name)[:] = stack
-        group = new_group(scratch / "inputs")
-        for name, array in (inputs or {}).items():
-            axes = [f"{name}_{axis}" for axis in range(array.ndim)]
-            chunks = [int(np.clip(length, 1, 2 ** (20 // array.ndim))) for length in array.shape]
-            new_array(group, name, array.dtype, array.shape, chunks, axes)[...] = array
-        if all_visits is not None:
-            writer = RunWriter(scratch)
-            for part in _gathered(all_visits, chunk_rows):
-                writer.commit(part)
-            writer.close(complete=True)
-
-
-def copy_run(source: Path, path: Path) -> Path:
-    """A writable copy, even of a run that is read-only or still growing."""
-    refuse_links(source)
-    with new_path(path) as scratch:
-        # The count of visits is read first: the rows that it promises are then on the disk.
-        progress = (source / "visits" / "zarr.json").read_bytes()
-        for file in list(source.rglob("*")):
-            inside = file.relative_to(source)
-            if file.is_file() and SCRATCH_PREFIX not in str(inside):
-                (scratch / inside).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, scratch / inside)
-        (scratch / "visits" / "zarr.json").write_bytes(progress)
-    return path
-
-
-def _gathered(parts: Iterable[Visits], rows: int) -> Iterator[Visits]:
-    waiting: list[Visits] = []
-    held = 0
-    for part in parts:
-        waiting.append(part)
-        held += len(part)
-        if held >= rows:
-            yield Visits.join(waiting)
-            waiting, held = [], 0
-    if waiting:
-        yield Visits.join(waiting)
 
 
 class _Table:
@@ -197,6 +124,15 @@ class RunWriter:
             self._publish(complete=False)
         self._totals = self._totals.adding(visits.rows)
         return self._table("visits").length
+
+    def add_truth(self, first: int, frames: Sequence[Mapping[str, np.ndarray]]) -> None:
+        """As in `commit`, their count comes last."""
+        path, stop = self.run.path / "truth", first + len(frames)
+        with writing(self.run.path):
+            for layer in frames[0]:
+                stack = np.stack([frame[layer] for frame in frames])
+                open_array(path / layer / "0", writable=True)[first:stop] = stack
+            open_group(path, writable=True).update_attributes(sealed({"frames": stop}))
 
     def close(self, complete: bool) -> None:
         """Leave the run tidy for other programs: tables cut to length, and dense pictures."""

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 import pimae
 from pimae.reconstruction.run_points import beam_tangents, run_cloud
+from pimae.scan.staging import Stage
 
 
 def test_zooms_nest_and_show_their_part_of_the_scene():
@@ -83,3 +84,27 @@ def test_each_frame_of_a_moving_scene_follows_its_own_truth(scene):
 
     assert max(misfit(0, 0), misfit(4, 4)) < 1.5 < 10 < misfit(4, 0)
     assert pimae.resume(cut_short(run, 2500)).visits.tobytes() == run.visits.tobytes()
+
+
+def test_the_truth_of_a_moving_scene_grows_with_the_scan(monkeypatch):
+    options = {"size": 8, "scene": "moving", "frames": 6, "seed": 2}
+    whole = pimae.acquire("whole.zarr", **options)
+
+    def show(stage, index, show=Stage.show):
+        if index == 3:
+            raise KeyboardInterrupt
+        show(stage, index)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Stage, "show", show)
+        patch.setattr(Stage, "save", lambda stage: None)  # as after a kill
+        with pytest.raises(KeyboardInterrupt):
+            pimae.acquire("cut.zarr", **options)
+    cut = pimae.Run("cut.zarr")
+    cut.verify()
+    assert cut.truth(0)
+    assert cut.truth(5) == {}
+    truth = pimae.resume(cut).truth(slice(None))["intensity"]
+    assert np.array_equal(truth, whole.truth(slice(None))["intensity"])
+    assert len(truth) == 6
+    assert (truth[0] != truth[5]).any()

@@ -17,7 +17,7 @@ from ome_zarr_models.v05.image import Image
 from runs import cut_short
 
 import pimae
-from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run, disk, writer
+from pimae.core.store import Recorder, Run, RunHeader, RunWriter, create_run, creating, disk
 from pimae.core.visits import Visits
 
 PIMAE = [sys.executable, "-m", "pimae"]
@@ -162,7 +162,7 @@ def test_commits_of_any_size_read_back(tmp_path_factory, cuts, largest):
         tmp_path_factory.mktemp("run") / "r.zarr",
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(writer, "LIVE_CHUNK_ROWS", 7)
+        patch.setattr(creating, "LIVE_CHUNK_ROWS", 7)
         create_run(path, RunHeader((8, 8), 1, "import"))
     for part in np.split(visits.rows, sorted(set(cuts))):
         with RunWriter.recording(path) as opened:
