@@ -49,5 +49,5 @@ def fit_and_save(run: Run, calibration: Calibration, path: Path) -> Calibration:
     calibration = calibration.merged(kind, fit.values, record)
     calibration.save(path)
     save_fit_figure(fit.plot, kind, figure := figures.beside(run.path))
-    log.info("%s is calibrated; see %s", kind, figure)
+    log.info("%s is calibrated; see %s. The raw measurement is %s", kind, figure, run.path)
     return calibration

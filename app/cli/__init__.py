@@ -3,6 +3,9 @@
 import io
 import logging
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -17,10 +20,33 @@ from pimae.cli import (
     rig,
     study,
 )
+from pimae.cli.helping import SectionedGroup
 from pimae.core.errors import PimaeError
 
 _INTERRUPTED = 130
-logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a bad file gets one message
+# What these say of a bad file or a missing glyph is no help; pimae gives the one message.
+_QUIET_LOGGERS = ("PIL", "fontTools", "laspy", "matplotlib", "ptufile", "tifffile", "trimesh")
+_QUIET_MODULES = r"(pimae|numpy|scipy|skimage|torch|zarr|h5py|mpl_toolkits|{})(\.|$)"
+
+
+@contextmanager
+def _only_own_messages() -> Iterator[None]:
+    """A maker's library and a user's own driver may still warn. `python -W default` shows all."""
+    handlers: dict[str, logging.Handler] = {"pimae": _Messages()}
+    with warnings.catch_warnings():
+        if not sys.warnoptions:
+            warnings.filterwarnings(
+                "ignore", module=_QUIET_MODULES.format("|".join(_QUIET_LOGGERS))
+            )
+            handlers |= dict.fromkeys(_QUIET_LOGGERS, logging.NullHandler())
+        logging.getLogger("pimae").setLevel(logging.INFO)
+        for name, handler in handlers.items():
+            logging.getLogger(name).addHandler(handler)
+        try:
+            yield
+        finally:
+            for name, handler in handlers.items():
+                logging.getLogger(name).removeHandler(handler)
 
 
 class _Messages(logging.Handler):
@@ -36,17 +62,15 @@ class _Messages(logging.Handler):
         tqdm.write(prefix + record.getMessage(), sys.stderr)
 
 
-class _Pimae(click.Group):
+class _Pimae(SectionedGroup):
     """Turns a failure into one message."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        logger, handler = logging.getLogger("pimae"), _Messages()
-        logger.setLevel(logging.INFO)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every path
             sys.stdout.reconfigure(errors="backslashreplace")
-        logger.addHandler(handler)
         try:
-            return super().invoke(ctx)
+            with _only_own_messages():
+                return super().invoke(ctx)
         except PimaeError as error:
             raise click.ClickException(
                 "\n".join([str(error), *getattr(error, "__notes__", [])])
@@ -54,7 +78,8 @@ class _Pimae(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            raise click.ClickException(str(error)) from error
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(cause) from error
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and "memory" not in str(error):  # torch's kind
                 raise
@@ -64,8 +89,6 @@ class _Pimae(click.Group):
         except KeyboardInterrupt as error:
             click.echo(" ".join(["Stopped.", *getattr(error, "__notes__", [])]), err=True)
             ctx.exit(_INTERRUPTED)
-        finally:
-            logger.removeHandler(handler)
 
 
 @click.group(
@@ -79,24 +102,14 @@ def main() -> None:
     Example:
       pimae acquire --pattern random90
       pimae reconstruct run.zarr
+
+    `pimae COMMAND --help` explains each command.
     """
 
 
-for command in (
-    console.console,
-    acquire.acquire,
-    acquire.pattern,
-    reconstruct.reconstruct,
-    reconstruct.demo,
-    reconstruct.watch,
-    files.import_,
-    files.export,
-    files.info,
-    rig.rig,
-    calibrate.calibrate,
-    points.points,
-    study.train,
-    study.compare,
-    study.experiment,
-):
-    main.add_command(command)
+main.add_section("Start here", reconstruct.demo, console.console)
+main.add_section("Scan", acquire.acquire, reconstruct.watch, acquire.pattern)
+main.add_section("Make pictures and points", reconstruct.reconstruct, points.points)
+main.add_section("Read and write files", files.info, files.import_, files.export)
+main.add_section("Set up a bench", rig.rig, calibrate.calibrate)
+main.add_section("Train and study", study.train, study.compare, study.experiment)

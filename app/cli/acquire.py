@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.helping import Sectioned, section
 from pimae.core.files import as_typed
 from pimae.core.units import format_seconds
 
@@ -15,25 +16,28 @@ _PATTERNS = (
 )
 
 
-@click.command()
+@click.command(cls=Sectioned)
+@section("Where to scan")
 @click.option("--pattern", help=f"{_PATTERNS}  [default: random90]")
-@click.option("--out", type=options.PATH, help="The new run.  [default: run.zarr]")
 @options.size
 @options.patch
-@click.option(
-    "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
-)
-@click.option("--frames", type=int, help="Frames to scan, each with a new pattern.  [default: 1]")
-@click.option(
-    "--seed", type=options.SEED, help="For the pattern and the simulator.  [default: random]"
-)
-@click.option("--timing", is_flag=True, help="Record arrival times, for depth.")
-@click.option("--one-way", is_flag=True, help="Fly every line from left to right.")
 @options.region
 @click.option(
     "--mask",
     type=options.PATH,
     help="Scan the bright pixels of this picture, or those in this CSV.",
+)
+@click.option("--one-way", is_flag=True, help="Fly every line from left to right.")
+@click.option(
+    "--seed", type=options.SEED, help="For the pattern and the simulator.  [default: random]"
+)
+@section("What to measure, and for how long")
+@click.option(
+    "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
+)
+@click.option("--timing", is_flag=True, help="Record arrival times, for depth.")
+@click.option(
+    "--frames", type=int, metavar="N", help="Frames to scan, each with a new pattern.  [default: 1]"
 )
 @click.option(
     "--budget", "budget_s", type=options.SECONDS, help="Most bench time for a frame, as in 30s."
@@ -43,16 +47,19 @@ _PATTERNS = (
     type=options.UNCERTAINTY,
     help="Stop an adaptive scan at this uncertainty: 15% or 5mm.",
 )
+@section("On a rig")
 @options.rig
 @options.emulate
 @click.option(
     "--calibration", type=options.PATH, help="In place of the one that the rig file names."
 )
 @options.wire_log
+@section("On the simulator")
 @options.scene
 @options.simulator
 @click.option("--realtime", is_flag=True, help="Let a simulated scan take as long as a real one.")
-@click.option("--replay", type=options.PATH, help="Answer each visit from this fully scanned run.")
+@section("From an earlier run")
+@click.option("--resume", type=options.PATH, help="Finish this run, with its own settings.")
 @click.option(
     "--extend", type=options.PATH, help="Start the new run with this one's pixels, and add more."
 )
@@ -62,6 +69,9 @@ _PATTERNS = (
     help="Scan this part of an earlier run's field, with --size pixels.",
 )
 @click.option("--of", type=options.PATH, help="The run that --zoom looks into.")
+@click.option("--replay", type=options.PATH, help="Answer each visit from this fully scanned run.")
+@section("Output")
+@click.option("--out", type=options.PATH, help="The new run.  [default: run.zarr]")
 @click.option("--note", help="Any text to keep with the run.")
 @click.option(
     "--tag",
@@ -71,7 +81,6 @@ _PATTERNS = (
     callback=lambda ctx, param, pairs: dict(pairs),
     help="A name and a value to keep with the run, as in sample=A3. Repeat it for more.",
 )
-@click.option("--resume", type=options.PATH, help="Finish this run, with its own settings.")
 def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> None:
     """Scan part of a frame, on a rig or on the simulator.
 

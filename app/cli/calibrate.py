@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.helping import Sectioned, section
 
 _KINDS = ("dark", "deadtime", "lag", "geometry", "timing", "all", "show", "target")
 
@@ -14,18 +15,16 @@ def _prompt(instruction: str) -> None:
     click.prompt(f"{instruction}\nThen press Enter", default="", show_default=False, err=True)
 
 
-@click.command(short_help="Measure the detector, the mirror and the timing.")
+@click.command(short_help="Measure the detector, the mirror and the timing.", cls=Sectioned)
 @click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False))
 @click.argument("file", type=options.PATH, required=False)
+@section("The bench")
 @options.rig
 @options.emulate
+@options.wire_log
 @options.simulator
-@click.option(
-    "--out",
-    type=options.PATH,
-    help="The file to merge into.  [default: the rig's, else calibration.json]",
-)
-@click.option("--yes", is_flag=True, help="Skip the operator's prompts.")
+@click.option("--seed", type=options.SEED, default=0, help="For the simulator.")
+@section("Your targets and filters")
 @click.option(
     "--grid-distance",
     "grid_distance_m",
@@ -51,11 +50,17 @@ def _prompt(instruction: str) -> None:
     type=options.NUMBERS,
     help="Optical densities of your filters.  [default: 0,0.3,0.6,1,1.5,2]",
 )
+@section("How to proceed")
+@click.option("--yes", is_flag=True, help="Skip the operator's prompts.")
 @click.option(
     "--from", "from_run", type=options.PATH, help="Fit a stored measurement, and measure nothing."
 )
-@click.option("--seed", type=options.SEED, default=0, help="For the simulator.")
-@options.wire_log
+@section("Output")
+@click.option(
+    "--out",
+    type=options.PATH,
+    help="The file to merge into.  [default: the rig's, else calibration.json]",
+)
 @options.figure_format
 def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
     """Measure the bench, fit the result, and merge it into one calibration file.

@@ -7,17 +7,25 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.helping import Sectioned, section
 
 
-@click.command("import", short_help="Make a run from your own file.")
+@click.command("import", short_help="Make a run from your own file.", cls=Sectioned)
 @click.argument("source", type=options.PATH)
-@click.option("--out", type=options.PATH, required=True, help="The new run.")
+@section("Where the scan lies in the file")
+@click.option("--variable", help="The variable or column that holds the scan.")
 @click.option(
     "--size", type=options.SIZE, help="Frame size, height first, where the file leaves it open."
 )
-@click.option("--variable", help="The variable or column that holds the scan.")
 @click.option(
-    "--bin-axis", type=click.IntRange(0, 2), help="The time axis of a histogram cube.  [default: 2]"
+    "--bin-axis", type=options.Whole(0, 2), help="The time axis of a histogram cube.  [default: 2]"
+)
+@section("What the file does not say")
+@click.option(
+    "--dwell",
+    "dwell_s",
+    type=options.SECONDS,
+    help="Counting time a pixel, for dead time and pile-up. A file's own exposure_s is kept.",
 )
 @click.option(
     "--tick",
@@ -37,15 +45,10 @@ from pimae.cli import options
     type=options.PICOSECONDS,
     help="Pulse width at half height.  [default: estimated]",
 )
-@click.option(
-    "--dwell",
-    "dwell_s",
-    type=options.SECONDS,
-    help="Counting time a pixel, for dead time and pile-up. A file's own exposure_s is kept.",
-)
 @options.field
+@section("For PTU files")
 @click.option(
-    "--channel", type=click.IntRange(0), help="One detector of a PTU, from 0.  [default: their sum]"
+    "--channel", type=options.Whole(0), help="One detector of a PTU, from 0.  [default: their sum]"
 )
 @click.option("--keep-frames", is_flag=True, help="Do not add up the repeats in a PTU.")
 @click.option(
@@ -54,6 +57,8 @@ from pimae.cli import options
     type=float,
     help="Move the return lines of a bidirectional PTU this many pixels to the right.",
 )
+@section("Output")
+@click.option("--out", type=options.PATH, required=True, help="The new run.")
 def import_(**given: Any) -> None:
     """Make a run from npz, npy, MATLAB, HDF5, PTU, CSV, a picture, or a folder of per-pixel CSVs.
 
@@ -79,7 +84,7 @@ def import_(**given: Any) -> None:
 )
 @click.option(
     "--frame",
-    type=click.IntRange(0),
+    type=options.Whole(0),
     help="One frame, from 0.  [default: all; the first for PNG, figures and points]",
 )
 @click.option("--reconstruction", help="A name from `pimae info`.  [default: the latest]")

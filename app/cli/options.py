@@ -22,6 +22,20 @@ class _Parsed(click.ParamType):
         except InputError as error:
             self.fail(str(error), param, ctx)
 
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name.upper() if self.name.islower() else self.name
+
+
+class Whole(click.IntRange):
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "N"
+
+
+def _seed(text: str) -> int:
+    if not (re.fullmatch(r"\s*\+?\d{1,19}\s*", text) and int(text) < 2**63):
+        raise InputError(f"cannot read {text!r}: give a whole number from 0 to {2**63 - 1}")
+    return int(text)
+
 
 def _region(text: str) -> tuple[int, ...]:
     if not (match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,(.+)", text)):
@@ -75,11 +89,15 @@ UNCERTAINTY = _Parsed("percent|length", _uncertainty)
 NUMBERS = _Parsed("a,b,...", _numbers)
 TAG = _Parsed("key=value", _tag)
 PATH = click.Path(path_type=Path)
-SEED = click.IntRange(0, 2**63 - 1)
+SEED = _Parsed("N", _seed)
 
 size = click.option("--size", type=SIZE, help="Frame size, height first.  [default: 32]")
 patch = click.option(
-    "--patch", "patch_px", type=int, help="Side of a patch.  [default: 2 for random, else 1]"
+    "--patch",
+    "patch_px",
+    type=int,
+    metavar="N",
+    help="Side of a patch.  [default: 2 for random, else 1]",
 )
 region = click.option(
     "--roi", "region", type=REGION, help="Scan only this region, as in 8,16,32x48."
@@ -113,10 +131,17 @@ weights = click.option(
     "--weights", type=PATH, help="Weights from `pimae train`, in place of the shipped ones."
 )
 device = click.option(
-    "--device", default="auto", show_default=True, help="cpu, cuda, cuda:N or mps."
+    "--device",
+    default="auto",
+    show_default=True,
+    help="cpu, cuda, cuda:N or mps; auto takes a GPU if there is one.",
 )
 field = click.option(
-    "--field", "field_deg", type=float, help="Field of view across the longer side, in degrees."
+    "--field",
+    "field_deg",
+    type=float,
+    metavar="DEGREES",
+    help="Field of view across the longer side, in degrees.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -125,7 +150,7 @@ weights_out = click.option(
 )
 start = click.option("--from", "start", help="Fine-tune these weights; `shipped` for pimae's own.")
 batch_size = click.option(
-    "--batch", "batch_size", type=click.IntRange(1, 4096), help="In place of the preset's."
+    "--batch", "batch_size", type=Whole(1, 4096), help="In place of the preset's."
 )
 learning_rate = click.option(
     "--rate",

@@ -6,19 +6,25 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.helping import Sectioned, section
 from pimae.core.files import free_name
 
 
-@click.command(short_help="Fill in the unscanned pixels of runs.")
+@click.command(short_help="Fill in the unscanned pixels of runs.", cls=Sectioned)
 @click.argument("runs", nargs=-1, required=True, type=options.PATH)
+@section("How to fill in")
 @options.method
-@click.option("--movie", is_flag=True, help="Let each frame draw on the frames before it.")
 @click.option(
     "--quality",
     type=click.Choice(["fast", "best"], case_sensitive=False),
     help="fast is a small network of convolutions. best is a larger one with the Transformer, "
     "averaged over mirror images.  [default: best up to 256x256 or on a GPU]",
 )
+@click.option("--movie", is_flag=True, help="Let each frame draw on the frames before it.")
+@click.option(
+    "--check", is_flag=True, help="Hold back scanned pixels, and compare with classical methods."
+)
+@section("Which photons, and their corrections")
 @click.option(
     "--gate",
     "gates",
@@ -26,17 +32,16 @@ from pimae.core.files import free_name
     metavar="NEAR:FAR",
     help="Use only this range, as 7m:7.9m or 47ns:53ns. Repeat it for one result each.",
 )
+@click.option(
+    "--calibration", type=options.PATH, help="In place of the one that the run was acquired with."
+)
+@section("The networks")
 @options.weights
 @click.option(
     "--depth-weights", type=options.PATH, help="Weights from `pimae train --preset depth`."
 )
-@click.option(
-    "--calibration", type=options.PATH, help="In place of the one that the run was acquired with."
-)
-@click.option(
-    "--check", is_flag=True, help="Hold back scanned pixels, and compare with classical methods."
-)
 @options.device
+@section("Output")
 @click.option(
     "--out", type=options.PATH, help="Work on a new copy of the run, as for a read-only one."
 )
@@ -44,7 +49,7 @@ from pimae.core.files import free_name
 @options.figure_format
 @options.no_figure
 @click.option(
-    "--frame", type=click.IntRange(0), default=0, help="The frame that the figure shows, from 0."
+    "--frame", type=options.Whole(0), default=0, help="The frame that the figure shows, from 0."
 )
 def reconstruct(**given: Any) -> None:
     """Fill in runs, store the results in them, and save a figure of each.

@@ -106,7 +106,9 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
     with monitoring(path, emulate, dwell_s, realtime=False, wire_log=wire_log) as live:
         for role, identity in live.rig.devices.items():
             click.echo(f"{role:<9} {identity}")
-        timer = "the scanner's clock; it can fly" if live.rig.clocked else "the computer"
+        timer = (
+            "the scanner's clock, so --pattern flying works" if live.rig.clocked else "the computer"
+        )
         click.echo(f"timed by  {timer}")
         click.echo(
             f"rate      {live.read().rate_hz:,.0f} counts a second, "
@@ -126,7 +128,7 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
     help="The x and y commands.  [default: 0 0]",
 )
 @click.option(
-    "--readings", type=click.IntRange(1), help="Stop after this many.  [default: at Ctrl-C]"
+    "--readings", type=options.Whole(1), help="Stop after this many.  [default: at Ctrl-C]"
 )
 def monitor(
     path: Path,

@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.helping import Sectioned, section
 
 
-@click.command(short_help="Train or fine-tune PI-MAE.")
+@click.command(short_help="Train or fine-tune PI-MAE.", cls=Sectioned)
 @click.argument("data", nargs=-1, type=options.PATH)
-@options.weights_out
+@section("The model")
 @click.option(
     "--preset",
     default="default",
@@ -19,19 +20,23 @@ from pimae.cli import options
 )
 @options.start
 @click.option("--resize", is_flag=True, help="Give the weights of --from the size of --preset.")
-@click.option("--steps", type=click.IntRange(1), help="In place of the preset's.")
+@section("The data")
+@click.option("--variable", help="The array of pictures in an .npz that has several.")
+@options.validation_share
+@section("The training")
+@click.option("--steps", type=options.Whole(1), help="In place of the preset's.")
 @options.batch_size
 @options.learning_rate
 @options.training_seed
-@options.validation_share
-@click.option("--variable", help="The array of pictures in an .npz that has several.")
+@options.resume_training
 @options.device
 @click.option(
     "--workers",
-    type=click.IntRange(0, 256),
+    type=options.Whole(0, 256),
     help="Processes that make scenes.  [default: the spare cores with a GPU, else 0]",
 )
-@options.resume_training
+@section("Output")
+@options.weights_out
 @options.figure_format
 def train(**given: Any) -> None:
     """Train PI-MAE on generated scenes, or on DATA: pictures, folders of them, an .npz, or runs.
@@ -49,14 +54,14 @@ def train(**given: Any) -> None:
         click.echo(summary)
 
 
-@click.command(short_help="Find the best pattern for a scene and a mirror.")
+@click.command(short_help="Find the best pattern for a scene and a mirror.", cls=Sectioned)
+@section("The scene and the bench")
 @options.scene
 @click.option("--replay", type=options.PATH, help="A fully scanned run, in place of a scene.")
 @click.option("--size", type=options.SIZE, help="Frame size of the scene.  [default: 64]")
-@click.option(
-    "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
-)
-@click.option("--timing", is_flag=True, help="Compare depth rather than intensity.")
+@click.option("--calibration", type=options.PATH, help="Take the mirror's settling from this file.")
+@options.simulator
+@section("The scans to try")
 @click.option(
     "--masked",
     type=options.NUMBERS,
@@ -65,19 +70,23 @@ def train(**given: Any) -> None:
     help="Percentages to try.",
 )
 @click.option(
+    "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
+)
+@click.option("--timing", is_flag=True, help="Compare depth rather than intensity.")
+@click.option(
     "--seeds",
-    type=click.IntRange(1, 100),
+    type=options.Whole(1, 100),
     default=3,
     show_default=True,
     help="Repeats of each scan.",
 )
-@click.option("--calibration", type=options.PATH, help="Take the mirror's settling from this file.")
-@options.simulator
+@section("Output")
 @click.option(
     "--out",
     type=options.PATH,
     help="The plot; the table goes beside it as CSV.  [default: compare.png]",
 )
+@options.figure_format
 def compare(**given: Any) -> None:
     """Quality against bench seconds for each pattern, with the network and without.
 
@@ -110,7 +119,7 @@ def experiment() -> None:
 )
 @click.option(
     "--steps",
-    type=click.IntRange(1),
+    type=options.Whole(1),
     default=1000,
     show_default=True,
     help="Training steps for each model.",
@@ -122,6 +131,7 @@ def experiment() -> None:
     show_default=True,
     help="A folder; a study in it is continued.",
 )
+@options.figure_format
 @options.device
 def paper(mnist: Path, scans: Path | None, steps: int, out: Path, device: str) -> None:
     """The PI-MAE paper's study: physical and noise masking, with and without the scan pattern.

@@ -68,7 +68,8 @@ def _lines(run: Run, name: str, frame: int, gate: Gate | None) -> Iterator[str]:
     if gate:  # the truth knows of no gate
         facts = [f"gate {gate}"]
     else:
-        facts = list(summaries.scores(run.reconstruction(frame, name), run.truth(frame)).values())
-    yield "; ".join([f"{run.path}: stored {name}", *facts])
+        scores = summaries.scores(run.reconstruction(frame, name), run.truth(frame))
+        facts = [f"against the simulator's truth: {', '.join(scores.values())}"] * bool(scores)
+    yield "; ".join([f"{run.path}: stored the result as {name}", *facts])
     if "check" in (details := run.reconstructions()[name]):
         yield describe_check(details["check"], details["method"], details["lattice"])

@@ -18,8 +18,8 @@ from pimae.reports.rulers import Ruler
 
 FONT_PT = 7
 # In inches. Three pictures or two flat ones fill the 7.2 of a page, and one the 3.4 of a column.
-_PICTURE, _FLAT_PICTURE, _LONE_PICTURE = 1.55, 2.67, 2.22
-_LEFT, _BAR_ROOM, _ABOVE, _BELOW, _HEADING = 0.48, 0.69, 0.26, 0.4, 0.2
+_PICTURE, _FLAT_PICTURE, _LONE_PICTURE = 1.5, 2.62, 2.18
+_LEFT, _BAR_ROOM, _ABOVE, _BELOW, _HEADING = 0.48, 0.74, 0.26, 0.4, 0.2
 _BAR_GAP, _BAR = 0.05, 0.07
 _FLATTEST, _TALLEST, _NARROWEST = 0.35, 1.4, 0.5
 
@@ -89,7 +89,7 @@ class Sheet:
         box = np.divide((left, top - height, width, height), self.size * 2)
         axes = self.figure.add_axes(tuple(box), **kind)
         letter = f"({ascii_lowercase[self._taken]}) " if self._lettered else ""
-        axes.set_title(letter + title, loc="left", fontsize=FONT_PT + 0.5, pad=4)
+        axes.set_title(letter + title, loc="left", fontsize=FONT_PT, pad=4)
         self._taken += 1
         return axes
 

@@ -18,6 +18,9 @@ from pimae.reports.choice import describe_choice
 
 def bench_seconds(run: Run) -> float | None:
     """From the first move to the last gate's end, without any pause before a resume."""
+    last = max(0, run.visit_count - 1), run.visit_count
+    if run.column("visits", "round", *last).any():
+        return float(run.column("visits", "time_s", *last)[0])
     for index in range(run.last_frame, -1, -1):
         rows = run.frame_rows(index)
         if len(times_s := rows["time_s"][rows["round"] > 0]):
@@ -26,12 +29,11 @@ def bench_seconds(run: Run) -> float | None:
 
 
 def run_summary(run: Run) -> dict[str, Any]:
-    header, pixels, rounds = run.header, 0, 0
+    header, pixels, rounds = run.header, run.scanned_pixels, 0
     shortest_s, longest_s = math.inf, 0.0
     for index in range(run.last_frame + 1):
         visits = Visits(run.frame_rows(index))
         frame = visits.to_frame(header.shape)
-        pixels += int(frame.mask.sum())
         rounds = max(rounds, int(visits.rows["round"].max(initial=0)))
         if frame.exposure_s is not None:
             shortest_s = min(shortest_s, frame.exposure_s[frame.mask].min())
@@ -53,15 +55,14 @@ def run_summary(run: Run) -> dict[str, Any]:
     }
 
 
-def headline(run: Run, facts: Mapping[str, Any] | None = None) -> str:
-    facts = facts or run_summary(run)
-    frames = f"{facts['frames']} frames of " if facts["frames"] > 1 else ""
-    pixels = facts["scanned_pixels"]
-    again = f" in {facts['visits']:,} visits" if facts["visits"] > pixels else ""
+def headline(run: Run) -> str:
+    (height, width), frames, pixels = run.header.shape, run.header.frames, run.scanned_pixels
+    several = f"{frames} frames of " if frames > 1 else ""
+    again = f" in {run.visit_count:,} visits" if run.visit_count > pixels else ""
     return (
-        f"{run.path}: {frames}{facts['shape'][0]}x{facts['shape'][1]}, {pixels:,} pixels "
-        f"scanned ({facts['scanned_share']:.1%}){again}, "
-        f"{facts['photons'] / max(1, pixels):,.1f} photons a pixel"
+        f"{run.path}: {several}{height}x{width}, {pixels:,} pixels "
+        f"scanned ({pixels / (frames * height * width):.1%}){again}, "
+        f"{run.totals.counts / max(1, pixels):,.1f} photons a pixel"
     )
 
 
@@ -102,7 +103,7 @@ def describe_run(run: Run) -> str:
     }
     return "\n".join(
         [
-            headline(run, facts),
+            headline(run),
             *(f"  {name:<16}{_plain(text)}" for name, text in lines.items() if text),
         ]
     )

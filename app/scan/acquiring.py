@@ -25,8 +25,7 @@ def acquire(out: File = "run.zarr", **options: Any) -> Run:
     require_free(out := Path(out))
     recording = new_scan(options)
     with _resume_hint(out), progress_bar(recording.events, "scanning"):
-        recording.start(out)
-    run = Run(out)
+        run = recording.start(out)
     if recording.settings.extend and not any(rows["round"].any() for rows in run.visit_blocks()):
         log.warning(
             "nothing was added: give a --pattern that masks less than %s does", options["extend"]

@@ -19,7 +19,7 @@ class Scan:
     As a context manager it stops the scan when the block is left.
     """
 
-    def __init__(self, recording: Recording, record: Callable[[Path], None], path: Path) -> None:
+    def __init__(self, recording: Recording, record: Callable[[Path], object], path: Path) -> None:
         self.path = path
         """Where the run is."""
         self._stop, self._events = recording.stop, recording.events

@@ -54,13 +54,14 @@ class Recording:
         self.on_assembly: Callable[[Assembly], object] = lambda assembly: None
         """Sees the devices before they are opened, for instance to give an emulator a fault."""
 
-    def start(self, out: Path) -> None:
+    def start(self, out: Path) -> Run:
         # The store is entered first, so that it is tidied only after the mirror is parked.
         with self._scanning() as store, self._opened(0) as assembly:
             header = self._header(assembly.rig)
             truth, grows = self._first_truth(assembly), self._moves(assembly)
             create_run(out, header, inputs=self.inputs, truth=truth, truth_grows=grows)
-            self._record(assembly, store.enter_context(RunWriter.recording(out)))
+            self._record(assembly, writer := store.enter_context(RunWriter.recording(out)))
+        return writer.run
 
     def resume(self, path: Path) -> None:
         with self._scanning() as store:

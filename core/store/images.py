@@ -28,6 +28,7 @@ def write_images(run: Run) -> None:
         for frames, sums, mask in _sums(run, "counts"):
             counts[frames], masks[frames] = sums, mask
             scanned += int(mask.sum())
+    run.scanned_pixels = scanned  # which spares it another pass
     if run.dwell_s and (
         scanned < run.visit_count or totals.shortest_dwell_s < totals.longest_dwell_s
     ):
@@ -41,11 +42,8 @@ def _sums(run: Run, column: str) -> Iterator[tuple[slice, np.ndarray, np.ndarray
     """For each block of frames: a column summed over each pixel's visits, and the mask."""
     height, width = run.header.shape
     for block in run.frame_blocks():
-        starts = run.totals.frame_starts[block.start : block.stop + 1]
-        row, across, values = (
-            run.column("visits", name, starts[0], starts[-1]) for name in ("row", "column", column)
-        )
-        flat = (np.arange(len(block)).repeat(np.diff(starts)) * height + row) * width + across
+        start, stop = run.totals.frame_starts[[block.start, block.stop]]
+        flat, values = run.flat_pixels(block), run.column("visits", column, start, stop)
         shape = (len(block), height, width)
         sums, mask = np.zeros(math.prod(shape), values.dtype), np.zeros(math.prod(shape), bool)
         np.add.at(sums, flat, values)

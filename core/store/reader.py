@@ -90,6 +90,19 @@ class Run:
             empty = Totals.empty(self.header.frames)
             return reduce(Totals.adding, self.visit_blocks(COLUMNS), empty)
 
+    @cached_property
+    def scanned_pixels(self) -> int:
+        """Over all frames. A pixel that was visited again counts once."""
+        places = map(self.flat_pixels, self.frame_blocks())
+        return sum(int(np.count_nonzero(np.bincount(flat))) for flat in places)
+
+    def flat_pixels(self, frames: range) -> np.ndarray:
+        """For each visit of those frames, its place in their stack of pictures."""
+        (height, width), starts = self.header.shape, self.totals.frame_starts
+        starts = starts[frames.start : frames.stop + 1]
+        row, column = (self.column("visits", name, *starts[[0, -1]]) for name in ("row", "column"))
+        return (np.arange(len(frames)).repeat(np.diff(starts)) * height + row) * width + column
+
     @property
     def last_frame(self) -> int:
         """The last one that was reached."""

@@ -135,7 +135,10 @@ class RunWriter:
             open_group(path, writable=True).update_attributes(sealed({"frames": stop}))
 
     def close(self, complete: bool) -> None:
-        """Leave the run tidy for other programs: tables cut to length, and dense pictures."""
+        """Leave the run tidy for other programs: tables cut to length, and dense pictures.
+
+        `run` is then the run as it stands.
+        """
         path, header = self.run.path, self.run.header
         with writing(path):
             for name in ["visits", "photons"] if header.timebase else ["visits"]:
@@ -144,6 +147,7 @@ class RunWriter:
             run.totals = self._totals
             write_images(run)
             self._publish(complete)
+        run.complete, self.run = complete, run
 
     def add_reconstruction(
         self, details: Mapping[str, Any], blocks: Iterable[Sequence[Reconstruction]]

@@ -61,6 +61,30 @@ def test_every_command_has_an_example_and_every_option_a_help():
         assert all(option.help for option in command.params if isinstance(option, click.Option))
 
 
+def test_help_lists_every_option_and_command_once(cli):
+    for name, command in main.commands.items():
+        assert len(re.findall(rf"^  {name}  ", cli("--help"), re.M)) == 1
+        listed = re.findall(r"^  (?:-h, )?(--[\w-]+)", cli(name, "--help"), re.M)
+        flags = [each.opts[0] for each in command.params if isinstance(each, click.Option)]
+        assert sorted(listed) == sorted([*flags, "--help"])
+
+
+def test_libraries_keep_quiet_but_a_driver_may_warn():
+    Path("noisy.py").write_text(
+        "import logging, warnings, numpy\n"
+        "from pimae.cli import main\n"
+        "@main.command()\n"
+        "def noise():\n"
+        "    numpy.median([])\n"
+        "    logging.getLogger('matplotlib.font_manager').warning('building a cache')\n"
+        "    warnings.warn('the mirror is hot')\n"
+        "main(['noise'])"
+    )
+    said = subprocess.run([sys.executable, "noisy.py"], capture_output=True, text=True).stderr
+    assert "hot" in said
+    assert not re.search("cache|numpy", said)
+
+
 def test_every_public_name_exists():
     assert all(getattr(pimae, name).__doc__ for name in pimae.__all__)
 

@@ -302,3 +302,12 @@ def test_nothing_is_written_or_copied_through_a_link(part):
         with pytest.raises(pimae.StoreError, match="holds a link"):
             action(run)
     assert sorted(Path("mine").rglob("*")) == [precious.parent, precious]
+
+
+def test_the_run_that_a_scan_returns_is_the_one_on_the_disk():
+    returned = pimae.acquire(size=(6, 9), frames=3, pattern="random50")
+    opened = Run(returned.path)
+    scanned = sum(opened.frame(index).mask.sum() for index in range(3))
+    assert returned.scanned_pixels == opened.scanned_pixels == scanned
+    assert (returned.complete, returned.visit_count) == (True, opened.visit_count)
+    assert same_visits(returned, opened)

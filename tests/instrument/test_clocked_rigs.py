@@ -215,7 +215,7 @@ def test_a_new_rig_file_works_once_it_is_filled_in(cli, detector):
         r"# (\w+) = \?", lambda key: f"{key[1]} = {next(values)}", Path("rig.toml").read_text()
     )
     Path("rig.toml").write_text(text)
-    assert "it can fly" in cli("rig", "check", "--emulate", "--wire-log", "wire.log")
+    assert "flying" in cli("rig", "check", "--emulate", "--wire-log", "wire.log")
     assert re.search(
         r"(?s)open the shutter.*play \d+ samples.*close the shutter", Path("wire.log").read_text()
     )
