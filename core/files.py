@@ -36,7 +36,7 @@ def as_typed(path: File) -> str:
 
 
 def _refuse_existing(path: Path) -> None:
-    if path.exists():
+    if os.path.lexists(path):  # also a link to a drive that is unplugged
         raise InputError(f"{path} exists already, and pimae never overwrites; choose another name")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
@@ -66,7 +66,7 @@ def require_free(path: Path) -> None:
 def free_name(path: Path) -> Path:
     """`path`, or the first of `name-2`, `name-3`, ... that is not taken."""
     candidate, number = path, 1
-    while candidate.exists():
+    while os.path.lexists(candidate):
         number += 1
         candidate = path.with_stem(f"{path.stem}-{number}")
     return candidate

@@ -1,5 +1,7 @@
 """Keeping other pimae processes off a run or an instrument."""
 
+import hashlib
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,11 @@ class Lock:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = filelock.FileLock(path, blocking=False, mode=0o666)
+
+    @staticmethod
+    def of_instrument(address: str) -> "Lock":
+        digest = hashlib.sha256(address.upper().encode()).hexdigest()[:16]
+        return Lock(Path(tempfile.gettempdir(), f"pimae-{digest}.lock"))
 
     def acquire(self) -> bool:
         """False if someone else has it."""

@@ -130,21 +130,28 @@ class _Scan:
 
     def _next_round(self, history: History) -> Round | None:
         """On another thread, so that a stop need not wait for a slow planner."""
-        stop, start_s = self.engine.rig.stop, time.perf_counter()
+        start_s = time.perf_counter()
         answer = self.thinking.submit(
             copy_context().run, self.planner.next_round, history, self.budget
         )
         while not futures.wait([answer], POLL_S).done:
-            self.engine.rig.light.shut()  # the beam must not rest on the sample meanwhile
-            stop.check()
+            self._wait_in_the_dark()
         self.engine.planning_s += time.perf_counter() - start_s
         return answer.result()
+
+    def _wait_in_the_dark(self) -> None:
+        """The beam must not rest on the sample while a planner thinks or a disk hangs."""
+        self.engine.rig.light.shut()
+        self.engine.rig.stop.check()
 
     def keep(self, visits: Visits, history: History, frame_share: float) -> None:
         # Listeners get these very arrays.
         visits.rows.flags.writeable = visits.photons.flags.writeable = False
-        self.store.add(visits)
+        light = self.engine.rig.light
+        was_open = light.is_open
         self._untold.append(visits)
+        self.store.add(visits, self._wait_in_the_dark)
+        light.set(was_open)
         self._done_share = (history.frame_index + min(frame_share, 1)) / self.run.header.frames
         if time.monotonic() - self._told_s > _NEWS_EVERY_S:
             self._tell()

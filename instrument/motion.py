@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -98,6 +100,14 @@ class Limits:
         return self.ramp_steps(distance) * RAMP_STEP_S if stepped else self.ramps(distance)[1]
 
 
+def checked_position(answer: Any, method: str) -> tuple[float, float]:
+    if np.shape(answer) != (2,) or not all(
+        isinstance(n, Real) and math.isfinite(n) for n in answer
+    ):
+        raise DeviceError(f"the scanner's {method} gave {answer!r}, not its x and y commands")
+    return float(answer[0]), float(answer[1])
+
+
 @dataclass
 class Steering:
     """Knows the mirror's last command, and moves it from there within the limits."""
@@ -111,10 +121,7 @@ class Steering:
 
     def halt(self) -> None:
         if self.playing and isinstance(self.scanner, ClockedScanner):
-            held = self.scanner.halt()
-            if np.shape(held) != (2,) or not np.isfinite(held).all():
-                raise DeviceError(f"the scanner's halt gave {held!r}, not its x and y commands")
-            self.position, self.playing = (float(held[0]), float(held[1])), False
+            self.position, self.playing = checked_position(self.scanner.halt(), "halt"), False
 
     def jumps(self, commands: np.ndarray) -> np.ndarray:
         """The length of each move, starting from where the mirror is."""

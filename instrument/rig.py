@@ -17,7 +17,7 @@ from pimae.instrument.executors.clocked import ClockedBench, ClockedExecutor
 from pimae.instrument.executors.playing import WaveformBench
 from pimae.instrument.executors.stepped import SteppedExecutor
 from pimae.instrument.gating import Gating
-from pimae.instrument.motion import Limits, Steering
+from pimae.instrument.motion import Limits, Steering, checked_position
 from pimae.instrument.protocols import (
     Detector,
     ReadsBack,
@@ -56,7 +56,7 @@ class Rig:
         self.gating = Gating(self.detector)
         self.devices: dict[str, str] = {}
         self._overheads_s: deque[float] = deque(maxlen=16)
-        self._mirror_enabled = False
+        self._may_park = False
 
     @contextmanager
     def opened(self) -> Iterator["Rig"]:
@@ -91,9 +91,11 @@ class Rig:
 
     def _open_scanner(self) -> None:
         self.devices["scanner"] = str(self.scanner.open())
-        self._mirror_enabled = True
         if isinstance(self.scanner, ReadsBack):
-            self.steering.position = self.scanner.found_at()
+            # If that fails it is not parked: from an unknown place, that would be a jump.
+            self.steering.position = checked_position(self.scanner.found_at(), "found_at")
+        self._may_park = True
+        if isinstance(self.scanner, ReadsBack):
             self.steering.travel(0.0, 0.0)
 
     def _make_safe(self, cause: BaseException | None) -> None:
@@ -108,7 +110,7 @@ class Rig:
             self.scanner.close()
         except Exception as error:
             failure = failure or error
-        self._mirror_enabled = False
+        self._may_park = False
         if failure:
             dangers.append(
                 f"THE MIRROR MAY STILL BE ENABLED: it could not be parked and disabled "
@@ -120,7 +122,7 @@ class Rig:
             raise SafetyError(" ".join(before + dangers)) from failure or light_failure
 
     def _park(self) -> None:
-        if self._mirror_enabled:
+        if self._may_park:
             self.steering.travel(0.0, 0.0)
 
     def measure(self, sweep: Sweep) -> Iterator[Visits]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +68,12 @@ shows_options(start)
 def _resume_hint(path: Path) -> Iterator[None]:
     try:
         yield
-    except (PimaeError, KeyboardInterrupt) as error:
-        if path.exists() and not isinstance(error, InputError) and not (run := Run(path)).complete:
-            error.add_note(
-                f"{run.visit_count:,} visits are saved. "
-                f"To go on: pimae acquire --resume {as_typed(path)}"
-            )
+    except (Exception, KeyboardInterrupt) as error:
+        # A run that cannot be read must not hide the cause, which may be about the mirror.
+        with suppress(PimaeError, OSError):
+            if not isinstance(error, InputError) and not (run := Run(path)).complete:
+                error.add_note(
+                    f"{run.visit_count:,} visits are saved. "
+                    f"To go on: pimae acquire --resume {as_typed(path)}"
+                )
         raise

@@ -18,7 +18,7 @@ from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.core.frame import as_shape, check_size
 from pimae.core.store import Run
-from pimae.core.tables import require_between, whole
+from pimae.core.tables import require_between, unknown, whole
 from pimae.instrument.rig_file import RigFile
 from pimae.scanpatterns.pattern import Region, ScanPattern
 
@@ -188,7 +188,7 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     given = {"seed": secrets.randbelow(2**31)}
     for argument, value in options.items():
         if argument not in _OPTIONS:
-            raise TypeError(f"a scan takes no argument {argument!r}")
+            raise TypeError(str(unknown("argument of a scan", argument, _OPTIONS)))
         if value is None or value is False or (isinstance(value, str | Mapping) and not value):
             continue
         if (read := _OPTIONS[argument].metadata["read"](value)) is not False:

@@ -71,14 +71,15 @@ def copy_run(source: Path, path: Path) -> Path:
     """A writable copy, even of a run that is read-only or still growing."""
     refuse_links(source)
     with new_path(path) as scratch:
-        # The count of visits is read first: the rows that it promises are then on the disk.
-        progress = (source / "visits" / "zarr.json").read_bytes()
+        # The counts are read first: the rows and frames that they promise are then on the disk.
+        counts = {part: (source / part / "zarr.json").read_bytes() for part in ("visits", "truth")}
         for file in list(source.rglob("*")):
             inside = file.relative_to(source)
             if file.is_file() and SCRATCH_PREFIX not in str(inside):
                 (scratch / inside).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, scratch / inside)
-        (scratch / "visits" / "zarr.json").write_bytes(progress)
+        for part, content in counts.items():
+            (scratch / part / "zarr.json").write_bytes(content)
     return path
 
 

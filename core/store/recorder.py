@@ -10,6 +10,7 @@ from pimae.core.visits import Visits
 
 _COMMIT_EVERY_S = 0.3
 _OLDEST_UNSAVED_S = 0.7
+_STUCK_S = 1.0
 
 
 class Recorder:
@@ -41,14 +42,21 @@ class Recorder:
         if self._failure and self._failure is not error:
             raise self._failure
 
-    def add(self, visits: Visits) -> None:
+    def add(self, visits: Visits, if_stuck: Callable[[], object] = lambda: None) -> None:
+        """`if_stuck` is called again and again while the disk seems to hang."""
         with self._changed:
             self._waiting.append(visits)
             self._waiting_since_s = self._waiting_since_s or time.monotonic()
-            while not self._failure and self._unsaved_age_s() > _OLDEST_UNSAVED_S:
-                self._changed.wait()
-            if self._failure:
-                raise self._failure
+        while not self._keeps_up():
+            if_stuck()
+        if self._failure:
+            raise self._failure
+
+    def _keeps_up(self) -> bool:
+        with self._changed:
+            return self._changed.wait_for(
+                lambda: bool(self._failure) or self._unsaved_age_s() <= _OLDEST_UNSAVED_S, _STUCK_S
+            )
 
     def _unsaved_age_s(self) -> float:
         since_s = self._saving_since_s or self._waiting_since_s

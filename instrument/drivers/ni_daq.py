@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pimae.core.errors import InputError
+from pimae.core.errors import DeviceError, InputError
+from pimae.core.locks import Lock
 from pimae.instrument.drivers import driver
 from pimae.instrument.drivers.galvos import GALVO_KEYS, full_scale_v
 from pimae.instrument.executors.marked import marker_ticks
@@ -58,11 +59,15 @@ class NiDaq:
         self.sample_clock = f"/{device}/ao/SampleClock"
         self.sends_markers = bool(self.pixel_marker)
         self._card = Daqmx(device, self.server)
+        # NI frees the outputs between two waveforms, and another pimae would then move them.
+        self._locks = [Lock.of_instrument(f"{self.server}/{device}/ao{n}") for n in self._outputs]
         self._tasks: list[Any] = []
         self._holding: Any = None
         self._ticks_s: dict[float, float] = {}
 
     def open(self) -> str:
+        if not all(lock.acquire() for lock in self._locks):
+            raise DeviceError(f"cannot open {self.address}: it is busy, another pimae is using it")
         identity = self._card.open()
         self._at = self._measured()
         if math.hypot(*self._at) * self._full_scale_v > _OFF_CENTRE_V:
@@ -160,5 +165,9 @@ class NiDaq:
 
     def close(self) -> None:
         """The outputs have no off switch, and go on holding the centre."""
-        self._release()
-        self._card.close()
+        try:
+            self._release()
+            self._card.close()
+        finally:
+            for lock in self._locks:
+                lock.release()

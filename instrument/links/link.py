@@ -1,13 +1,10 @@
 """Question and answer with one instrument, such that no answer meets the wrong question."""
 
-import hashlib
 import logging
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 from pimae.core.errors import DeviceError
@@ -52,8 +49,7 @@ class Link:
         self._owed_s: float | None = None  # how long a missing reply may still take
         self._lost = False
         # Network instruments let two programs in at once, so pimae keeps a lock of its own.
-        digest = hashlib.sha256(port.address.upper().encode()).hexdigest()[:16]
-        self._lock = Lock(Path(tempfile.gettempdir(), f"pimae-{digest}.lock"))
+        self._lock = Lock.of_instrument(port.address)
 
     def __str__(self) -> str:
         return f"the {self.dialect.name} at {self.port.address}"

@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -249,3 +250,12 @@ def test_the_emulated_time_tagger_has_the_makers_signatures():
         theirs = next(getattr(owner, name) for owner in owners if hasattr(owner, name))
         wanted = [key for key in inspect.signature(theirs).parameters if key != "self"]
         assert wanted in (list(inspect.signature(ours[name]).parameters)[1:], ["args", "kwargs"])
+
+
+def test_a_second_pimae_cannot_take_the_outputs_between_two_waveforms():
+    with bench_for(ni_rig()) as assembly:
+        second = replace(assembly.rig.scanner)
+        with assembly.rig.opened(), pytest.raises(pimae.DeviceError, match="busy"):
+            second.open()
+        second.open()
+        second.close()

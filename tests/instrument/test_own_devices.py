@@ -156,3 +156,29 @@ def test_the_documented_clocked_pair_flies_and_can_be_rehearsed():
 def test_an_unfit_answer_of_a_clocked_device_is_named(change, cause):
     with pytest.raises(pimae.PimaeError, match=cause):
         pimae.acquire(**documented_clocked_rig(change))
+
+
+@pytest.mark.parametrize("answer", [None, (0.1, np.nan), ("0", "0")], ids=str)
+def test_a_mirror_at_an_unknown_place_is_not_thrown_to_the_centre(monkeypatch, answer):
+    monkeypatch.setattr(Mirror, "found_at", lambda self: answer, raising=False)
+    with pytest.raises(pimae.DeviceError, match="found_at"):
+        pimae.acquire(rig=rig(max_slew_per_s=1))
+    assert MOVES == ["closed"]
+
+
+def test_a_slip_in_a_drivers_file_is_named_with_its_line(cli):
+    documented_clocked_rig("\nCounter.gate_counts = lambda self: misspelt\n")
+    line = len(Path("board.py").read_text().splitlines())
+    message = cli("acquire", "--rig", "rig.toml", "--size", 4, fails=True)
+    for fact in ("board.py", f"line {line}", "misspelt", "--resume run.zarr"):
+        assert fact in message
+
+
+def test_a_run_that_is_lost_does_not_hide_a_mirror_that_is_still_enabled(monkeypatch):
+    def close(self):
+        Path("run.zarr/zarr.json").write_text("")
+        raise OSError("the hub is unplugged")
+
+    monkeypatch.setattr(Mirror, "close", close)
+    with pytest.raises(pimae.SafetyError):
+        pimae.acquire(rig=rig(), size=2, pattern="raster")

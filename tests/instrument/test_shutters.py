@@ -10,6 +10,7 @@ import pytest
 from rigs import SHUTTERS, bench_for, ni_rig, recording, rig_file, visit, write_rig
 
 import pimae
+from pimae.core.store import RunWriter, recorder
 from pimae.instrument.rig_file import RigFile
 from pimae.scanpatterns.planners import FixedPlanner
 
@@ -159,3 +160,22 @@ def test_the_watchdog_is_fed_while_the_rig_is_open_and_let_go_afterwards():
                 time.sleep(0.01)
             assert card._fed_s > first_s
         assert not card.tasks
+
+
+def test_it_is_shut_while_the_disk_hangs(monkeypatch):
+    seen, commit = [], RunWriter.commit
+
+    def hanging(writer, visits):
+        deadline_s = time.monotonic() + 30
+        while "shut" not in seen and time.monotonic() < deadline_s:
+            time.sleep(0.01)
+        return commit(writer, visits)
+
+    monkeypatch.setattr(RunWriter, "commit", hanging)
+    monkeypatch.setattr(recorder, "_STUCK_S", 0.05)
+    scan = recording(
+        with_sc10(), watched(seen), pattern="raster", shape=(4, 4), dwell_s=0.15, realtime=True
+    )
+    assert scan.start(Path("run.zarr")).visit_count == 16
+    steps = [name for name, _ in groupby(seen)]
+    assert steps[:6] == ["move", "open", "move", "shut", "open", "move"]
