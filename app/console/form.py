@@ -8,7 +8,7 @@ from typing import Any
 from pimae.console.station import Station
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import as_typed
-from pimae.core.frame import MAX_RUN_PIXELS, check_size
+from pimae.core.frame import MAX_FRAMES, MAX_RUN_PIXELS, check_size
 from pimae.core.tables import require_between, require_known, unknown, whole
 from pimae.core.units import parse_seconds, parse_size
 from pimae.scan.settings import ScanSettings, read_options
@@ -36,8 +36,6 @@ DEFAULTS = {
 """A ticked box holds any text. `closer` is `zoom` or `extend`, for the `box` of the run `of`."""
 WITHOUT_PERCENTAGE = ("auto", "raster", "flying")
 SCENES = (*NAMES, "moving")
-_CONTINUOUS_FRAMES, _MOVING_FRAMES = 10_000, 200
-"""A moving scene has fewer, as the truth of each frame is drawn before the scan."""
 
 
 def number(text: str) -> float:
@@ -147,10 +145,7 @@ class Form:
         self._read("dwell", "dwell_s", _dwell_s)
         height, width = shape = self.options.get("size", (1, 1))
         with self.blaming("frames"):
-            moves = self.station.plan.simulated and self.fields["scene"].startswith("moving")
-            frames = min(
-                _MOVING_FRAMES if moves else _CONTINUOUS_FRAMES, MAX_RUN_PIXELS // (height * width)
-            )
+            frames = min(MAX_FRAMES, MAX_RUN_PIXELS // (height * width))
             if not self.fields["continuous"]:
                 frames = whole("the number of frames", number(self.fields["frames"].strip()), 1)
             check_size(shape, frames)

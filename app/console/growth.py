@@ -5,11 +5,11 @@ import threading
 import time
 
 from pimae.console.layers import GrowingLayers
-from pimae.console.preview import GrowingPreview
+from pimae.console.preview import GrowingPreview, Unseen
 from pimae.console.previewer import Previewer
+from pimae.console.regions import scanned_region
 from pimae.console.tally import Tally, by_frame
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Frame
 from pimae.core.store import Run
 from pimae.core.visits import Visits
 from pimae.scanpatterns.pattern import Region
@@ -24,34 +24,35 @@ class LiveSight:
     def __init__(self, run: Run, visits_before: int, model: Previewer) -> None:
         self.run, header = run, run.header
         self.calibration = Calibration.from_json(header.calibration)
-        top, left, height, width = header.region or (0, 0, *header.shape)
-        bounds = top, left, height, width
+        bounds, self._unseen = scanned_region(header), Unseen(header.shape)
         self._preview = GrowingPreview(model, header.shape, bounds, self.calibration)
         self._previewed, self._asked_s = threading.Condition(), -math.inf
         self._movie, self._frame_began_s = False, time.monotonic()
-        self.shown = self._growing = self._new_tally(0)
+        self.shown = self._growing = Tally(run, 0)
         if visits_before:
             # The run may have grown since, and those visits are still to be announced.
             starts = run.totals.frame_starts
             index = int(starts.searchsorted(visits_before)) - 1
             self.add(run.frame_visits(index).head(visits_before - starts[index]), visits_before)
 
-    def _new_tally(self, index: int) -> Tally:
-        return Tally(self.run.header, index, self.run.dwell_s or 1)
-
     def add(self, visits: Visits, total: int) -> None:
         for part in by_frame(visits):
             if (index := int(part.rows["frame"][0])) != self._growing.index:
-                self._growing = self._new_tally(index)
+                self._growing = Tally(self.run, index)
             self._growing.add(part)
-        self._growing.layers.visits = total
         if not self._movie:
-            self.shown = self._growing
+            self._show(visits)
+        self._growing.layers.visits = total
 
     def end_frame(self) -> None:
         began_s, self._frame_began_s = self._frame_began_s, time.monotonic()
-        quick = self._frame_began_s - began_s < _MOVIE_FRAME_S
-        self.shown, self._movie = self._growing, quick and self.run.header.frames > 1
+        if self._movie:
+            self._show(self._growing.visits((0, 0, *self.run.header.shape)))
+        self._movie = self._frame_began_s - began_s < _MOVIE_FRAME_S and self.run.header.frames > 1
+
+    def _show(self, news: Visits) -> None:
+        self.shown = self._growing
+        self._unseen.add(news.rows["row"], news.rows["column"])
 
     @property
     def watched(self) -> bool:
@@ -65,23 +66,23 @@ class LiveSight:
 
     def update_preview(self) -> bool:
         """Whether there was anything new."""
-        movie, tally = self._movie, self.shown
-        visits, whole = tally.layers.visits, math.prod(self.run.header.shape)
-        unseen, caught_up = tally.unseen.take(whole if movie else _PREVIEWED_AT_ONCE_PIXELS)
+        movie, visits = self._movie, self.shown.layers.visits
+        most_pixels = math.prod(self.run.header.shape) if movie else _PREVIEWED_AT_ONCE_PIXELS
+        unseen, caught_up = self._unseen.take(most_pixels)
         if not unseen:
             return False
         if movie:
-            self._preview.next_frame(tally.frame)
+            self._preview.next_frame(self.shown.frame)
         else:
-            self._preview.redraw(unseen, tally.frame)
+            self._preview.redraw(unseen, self.shown.frame)
         with self._previewed:
             if caught_up:
                 self.result().visits = visits
             self._previewed.notify_all()
         return True
 
-    def frame(self, region: Region) -> Frame:
-        return self.shown.frame(region)
+    def visits(self, region: Region) -> Visits:
+        return self.shown.visits(region)
 
     def measured(self) -> GrowingLayers:
         return self.shown.layers

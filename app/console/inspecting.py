@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pimae.console.layers import window
+from pimae.console.regions import window
 from pimae.console.sights import Sight
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.frame import Photons, Reconstruction
-from pimae.reconstruction.depth.gates import range_histogram
+from pimae.core.visits import Visits
+from pimae.reconstruction.depth.gates import range_histogram, ranges_m
 from pimae.reconstruction.depth.points import back_project
 from pimae.reconstruction.run_points import beam_tangents
 from pimae.scanpatterns.pattern import Region
@@ -30,21 +31,37 @@ def histogram(photons: Photons | None, calibration: Calibration) -> dict[str, An
     return {"counts": counts.tolist(), "edges_m": edges_m.tolist()}
 
 
-def region_facts(sight: Sight, region: Region) -> dict[str, Any]:
-    """The area is that of the surfaces as they face the beam, each at its own range."""
-    frame, result, means = sight.frame(region), sight.result().pictures, {}
-    for name, picture in {**sight.measured().pictures, **result}.items():
+def _photons(sight: Sight, visits: Visits, within_m: list[float]) -> Photons | None:
+    if not (timebase := sight.run.header.timebase):
+        return None
+    tick, count = visits.photons["tick"], visits.photons["count"]
+    photons = Photons(np.zeros_like(tick), tick, count, timebase)
+    if not within_m:
+        return photons
+    range_m = ranges_m(photons, sight.calibration)
+    kept = (min(within_m) <= range_m) & (range_m <= max(within_m))
+    return photons.where(kept) if kept.any() else photons
+
+
+def region_facts(sight: Sight, region: Region, within_m: list[float]) -> dict[str, Any]:
+    """The area is that of the surfaces as they face the beam, each at its own range.
+
+    The histogram spends its bins on the ranges `within_m`, if any photon came from there.
+    """
+    measured, result, means = sight.measured().pictures, sight.result().pictures, {}
+    for name, picture in {**measured, **result}.items():
         if name != "mask" and (known := np.isfinite(part := picture[window(region)])).any():
-            means[name] = float(part.mean(where=known, dtype=float))
+            means[name] = float((part if known.all() else part[known]).mean(dtype=float))
+    visits = sight.visits(region)
     area_m2, pitch = None, sight.run.header.tangent_per_px
     if pitch and "depth_m" in means:
         area_m2 = float(np.nansum((pitch * result["depth_m"][window(region)]) ** 2))
     return {
-        "measured": int(frame.mask.sum()),
-        "photons": int(frame.counts.sum()),
+        "measured": int(np.count_nonzero(measured["mask"][window(region)])),
+        "photons": int(visits.rows["counts"].sum()),
         "means": means,
         "area_m2": area_m2,
-        "histogram": histogram(frame.photons, sight.calibration),
+        "histogram": histogram(_photons(sight, visits, within_m), sight.calibration),
     }
 
 

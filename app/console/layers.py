@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
+from pimae.console.regions import window
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame
 from pimae.scanpatterns.pattern import Region
@@ -27,11 +28,6 @@ def colour_tables() -> dict[str, list[int]]:
     return {
         name: colormaps[name](np.arange(256), bytes=True).ravel().tolist() for name in COLOUR_MAPS
     }
-
-
-def window(region: Region) -> tuple[slice, slice]:
-    top, left, height, width = region
-    return slice(top, top + height), slice(left, left + width)
 
 
 def block_means(picture: np.ndarray, step: int) -> np.ndarray:
@@ -89,8 +85,8 @@ class Layers:
         return low, median, high if high > low else low + (1e-3 if name in _DEPTHS else 1)
 
     def _part(self, name: str, region: Region, step: int) -> np.ndarray:
-        if step == 1:
-            return self.pictures[name][window(region)]
+        if step == 1 or 4 * region[2] * region[3] < self.pictures[name].size:
+            return block_means(self.pictures[name][window(region)], step)
         if (name, step) not in self._reduced:
             self._reduced[name, step] = block_means(self.pictures[name], step)
         top, left, height, width = region

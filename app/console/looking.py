@@ -100,7 +100,8 @@ def _growth(session: Session, asked: Asked) -> web.Response:
 
 
 def _region(session: Session, asked: Asked) -> dict[str, Any]:
-    return inspecting.region_facts(sight := _sight(session, asked), _box(sight, asked))
+    within_m = [number(end) for end in asked.text("within_m").split(",") if end]
+    return inspecting.region_facts(sight := _sight(session, asked), _box(sight, asked), within_m)
 
 
 def _profile(session: Session, asked: Asked) -> dict[str, Any]:

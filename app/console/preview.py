@@ -1,26 +1,48 @@
 """The reconstruction of a running scan, which is shown and never stored."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
 
-from pimae.console.layers import GrowingLayers, window
+from pimae.console.layers import GrowingLayers
 from pimae.console.previewer import Previewer
+from pimae.console.regions import widened, window
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.scanpatterns.pattern import Region
 
-_REDRAWN_PX, _CONTEXT_PX = 6, 20
+REACH_PX = 6
+"""How far beyond the beam a preview is drawn."""
+_CONTEXT_PX = 20
 _WHOLE_UP_TO_PIXELS = 2**14
 
 
-def _widened(region: Region, margin_px: int, bounds: Region) -> Region:
-    top, left = (max(region[axis] - margin_px, bounds[axis]) for axis in (0, 1))
-    bottom, right = (
-        min(region[axis] + region[axis + 2] + margin_px, bounds[axis] + bounds[axis + 2])
-        for axis in (0, 1)
-    )
-    return top, left, bottom - top, right - left
+class Unseen:
+    """Where visits have come that the preview has not drawn: in each row, from left to right."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._width, self._newest_row, self._lock = shape[1], 0, threading.Lock()
+        self._lefts, self._rights = np.full(shape[0], shape[1]), np.zeros(shape[0], int)
+
+    def add(self, down: np.ndarray, across: np.ndarray) -> None:
+        with self._lock:
+            np.minimum.at(self._lefts, down, across := across.astype(int))
+            np.maximum.at(self._rights, down, across + 1)
+            self._newest_row = int(down[-1])
+
+    def take(self, most_pixels: int) -> tuple[Region | None, bool]:
+        """A box of it, as near to the beam as can be, and whether that was all."""
+        with self._lock:
+            if not len(rows := np.flatnonzero(self._rights)):
+                return None, True
+            nearest = rows[np.abs(rows - self._newest_row).argmin()]
+            width = self._rights.max() - self._lefts.min()
+            taken = rows[np.abs(rows - nearest) <= most_pixels // width]
+            left, right = int(self._lefts[taken].min()), int(self._rights[taken].max())
+            self._lefts[taken], self._rights[taken] = self._width, 0
+        box = int(taken[0]), left, int(taken[-1] - taken[0]) + 1, right - left
+        return box, len(taken) == len(rows)
 
 
 class GrowingPreview:
@@ -39,8 +61,8 @@ class GrowingPreview:
     def redraw(self, changed: Region, frame_in: Callable[[Region], Frame]) -> None:
         bounds = self._bounds
         small = bounds[2] * bounds[3] <= _WHOLE_UP_TO_PIXELS
-        context = bounds if small else _widened(changed, _CONTEXT_PX, bounds)
-        drawn = _widened(changed, _REDRAWN_PX, bounds)
+        context = bounds if small else widened(changed, _CONTEXT_PX, bounds)
+        drawn = widened(changed, REACH_PX, bounds)
         if min(drawn[2:]) > 0:
             self._paste(self._model.fill(frame_in(context), self._calibration), context, drawn)
 

@@ -13,9 +13,17 @@ from tqdm import tqdm
 
 from pimae.core.calibration import Calibration
 from pimae.core.errors import PimaeError
-from pimae.core.frame import Frame
+from pimae.core.frame import Frame, Photons, Timebase
 
 _NICENESS = 10
+
+
+def _rehearsal() -> Frame:
+    """A wall, half scanned. Filling it in loads every model that a scan will need."""
+    mask = np.indices((8, 8)).sum(0) % 2 == 0
+    pixels = np.flatnonzero(mask)
+    photons = Photons(pixels, np.full_like(pixels, 100), np.full_like(pixels, 20), Timebase(50))
+    return Frame(20 * mask, mask, 1e-3, photons)
 
 
 def _serve(pipe: Any) -> None:
@@ -29,6 +37,7 @@ def _serve(pipe: Any) -> None:
 
     torch.set_num_threads(min(torch.get_num_threads(), (os.cpu_count() or 2) // 2 or 1))
     pipeline, memory = Pipeline(thorough=False), None
+    pipeline.step(_rehearsal())
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     with suppress(EOFError, OSError):

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from pimae.console.folder import Folder
-from pimae.console.layers import Layers, window
+from pimae.console.layers import Layers
+from pimae.console.preview import REACH_PX
+from pimae.console.regions import box_around, scanned_region, widened
+from pimae.console.tally import Tally
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.core.store import Run
+from pimae.core.visits import Visits
 from pimae.reconstruction.depth.gates import Gate
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.scanpatterns.pattern import Region
@@ -27,7 +31,7 @@ class Sight(Protocol):
     @property
     def calibration(self) -> Calibration: ...
 
-    def frame(self, region: Region) -> Frame: ...
+    def visits(self, region: Region) -> Visits: ...
 
     def measured(self) -> Layers: ...
 
@@ -96,16 +100,25 @@ class StoredSight:
     def _whole(self) -> Frame:
         return self._kept("frame", lambda: self.run.frame(self.index))
 
-    def frame(self, region: Region) -> Frame:
-        whole = self._whole()
-        return whole if region[2:] == whole.mask.shape else whole.cropped(window(region))
+    def _tally(self) -> Tally:
+        """Far quicker to make than a large `Frame`."""
+
+        def make() -> Tally:
+            tally = Tally(self.run, self.index)
+            if len(visits := self.run.frame_visits(self.index)):
+                tally.add(visits)
+            return tally
+
+        return self._kept("tally", make)
+
+    def visits(self, region: Region) -> Visits:
+        return self._tally().visits(region)
 
     def measured(self) -> Layers:
         def make() -> Layers:
-            frame = self._whole()
-            if self.gate and frame.photons:
-                frame = self.gate.counted(frame, frame, self.calibration)
-            return Layers.measured(frame)
+            if not (self.gate and (frame := self._whole()).photons):
+                return Layers(self._tally().layers.pictures)
+            return Layers.measured(self.gate.counted(frame, frame, self.calibration))
 
         return self._kept(("measured", self.gate), make)
 
@@ -117,7 +130,9 @@ class StoredSight:
             return Layers(self.run.layers(self.result_name, self.index))
         if math.prod(self.run.header.shape) > MOST_PREVIEW_PIXELS:
             return Layers({})
-        (result,) = self.runs.fast_pipeline()(
-            [self._whole()], self.calibration, gate=self.gate, region=self.run.header.region
-        )
+        frame, region = self._whole(), scanned_region(self.run.header)
+        if not self.run.complete and frame.mask.any():
+            region = widened(box_around(*frame.mask.nonzero()), REACH_PX, region)
+        pipeline = self.runs.fast_pipeline()
+        (result,) = pipeline([frame], self.calibration, gate=self.gate, region=region)
         return Layers(result.layers())

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import pimae
 from pimae.console.growth import LiveSight
-from pimae.console.layers import GrowingLayers, block_means, window
+from pimae.console.layers import GrowingLayers, block_means
+from pimae.console.preview import Unseen
 from pimae.console.previewer import Previewer
-from pimae.console.tally import Unseen
+from pimae.console.regions import window
 from pimae.core.calibration import Calibration
 from pimae.core.errors import PimaeError
 from pimae.core.visits import Visits
@@ -32,7 +33,7 @@ def test_a_live_frame_equals_the_stored_one():
     stored, box = run.frame(1), (3, 55, 9, 11)
     counts = np.where(stored.mask, stored.counts, np.nan)
     np.testing.assert_allclose(sight.measured().pictures["counts"], counts, rtol=1e-5)
-    live, part = sight.frame(box), stored.cropped(window(box))
+    live, part = sight.shown.frame(box), stored.cropped(window(box))
     np.testing.assert_array_equal(live.counts, part.counts)
     np.testing.assert_array_equal(live.photons.summed().tick, part.photons.summed().tick)
 

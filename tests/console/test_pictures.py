@@ -12,6 +12,8 @@ from PIL import Image
 
 import pimae
 from pimae.console.layers import block_means
+from pimae.core.calibration import Calibration
+from pimae.reconstruction.depth.gates import ranges_m
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 9), st.integers(0, 99))
@@ -43,6 +45,10 @@ def test_layers_regions_profiles_and_points_of_a_stored_run(console):
         region["photons"] == frame.counts[8:12, 12:18].sum() == sum(region["histogram"]["counts"])
     )
     assert region["area_m2"] == pytest.approx(24 * (2 * run.header.tangent_per_px) ** 2, rel=0.02)
+    closer = console.get("region", **which, within_m="1.9,2.2")["histogram"]
+    range_m = ranges_m(frame.photons, Calibration.from_json(run.header.calibration))
+    assert sum(closer["counts"]) == frame.photons.count[abs(range_m - 2.05) <= 0.15].sum()
+    assert np.ptp(closer["edges_m"]) < 0.31
     line = console.get("profile", **which, start="2,3,1,1", end="12,13,1,1")
     assert line["intensity"] == pytest.approx(result.intensity[2:13, 3:14].diagonal(), rel=1e-5)
     assert line["distance_px"][-1] == pytest.approx(10 * math.sqrt(2), rel=1e-5)
@@ -50,6 +56,25 @@ def test_layers_regions_profiles_and_points_of_a_stored_run(console):
     assert np.median(points["y"]) == pytest.approx(2, abs=0.01)
     assert sum(points["measured"]) == pytest.approx(frame.mask.sum(), rel=0.05)
     assert "photons lie within" in console.get("gate", 400, **which, gate="20m:30m")["error"]
+
+
+def test_counts_are_shown_for_one_dwell_also_where_no_time_is_known(console):
+    counts, mask = np.full((4, 4), 12), np.eye(4, dtype=bool)
+    np.savez("plain.npz", counts=counts, mask=mask)
+    np.savez("uneven.npz", counts=counts, exposure_s=np.diag([1, 2, 3, 4.0]), dwell_s=2)
+    for name, diagonal in (("plain", 12), ("uneven", [24, 12, 8, 6])):
+        pimae.import_scan(f"{name}.npz", run := f"{name}.zarr")
+        sent = console.layers((4, 4), run=run, part="measured", layers="counts")["counts"]
+        np.testing.assert_allclose(sent, np.where(mask, diagonal, np.nan), rtol=1e-6)
+
+
+def test_a_stopped_run_is_previewed_only_where_the_beam_has_been(console):
+    with pimae.start(size=64, pattern="raster", scene="wall", realtime=True) as scan:
+        console.until(lambda: Path("run.zarr").exists() and pimae.Run("run.zarr").visit_count)
+    last_row = scan.wait().visits["row"].max()
+    intensity = console.layers((64, 64), run="run.zarr", layers="intensity")["intensity"]
+    assert np.isfinite(intensity[: last_row + 1, 0]).all()
+    assert np.isnan(intensity[last_row + 7 :]).all()
 
 
 def test_every_export_downloads_and_leaves_the_folder_alone(console, tmp_path):

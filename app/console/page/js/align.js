@@ -3,7 +3,7 @@
 /** @import {Aligning} from "./types.js" */
 import { paced, post, welcome } from "./api.js";
 import { ARROWS, button, byId, colour, isTyping, setText, typed } from "./dom.js";
-import { field, readForm } from "./forms.js";
+import { field, offerTiming, readForm } from "./forms.js";
 import { onState, state } from "./link.js";
 import { clamp, whole } from "./numbers.js";
 import { axis, loadPlots, plot, plotHistogram } from "./plots.js";
@@ -11,9 +11,7 @@ import { currentTab, onRoute } from "./route.js";
 
 const form = typed("align-form", HTMLFormElement);
 const [STEP, FINE_STEP, TRACE_S] = [0.05, 0.005, 30];
-const NO_HISTOGRAM = welcome.times_photons
-  ? "With Timing ticked, this shows the ranges that the light comes from."
-  : "This rig's detector is not set up to time photons.";
+const NO_HISTOGRAM = "With Timing ticked, this shows the ranges that the light comes from.";
 /** @type {[number, number] | null} Where the beam was sent, until the server has agreed. */
 let aimed = null;
 
@@ -98,8 +96,9 @@ function show() {
 export function startAlign() {
   byId("trace-plot").dataset.empty = "Press Start aligning, then adjust for the highest rate.";
   byId("align-histogram").dataset.empty = NO_HISTOGRAM;
-  const { times_photons: timed } = welcome;
-  Object.assign(field(form, "timing"), { checked: timed, disabled: !timed });
+  byId("align-ranges").hidden = !welcome.times_photons;
+  field(form, "timing").checked = welcome.times_photons;
+  offerTiming(form);
   form.onsubmit = async (event) => {
     event.preventDefault();
     const { scene, timing } = readForm(form);

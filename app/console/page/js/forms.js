@@ -1,5 +1,6 @@
 // Reading and filling a form as text, and naming its mistakes beside their fields.
 
+import { welcome } from "./api.js";
 import { all, make } from "./dom.js";
 
 /** @type {(form: HTMLFormElement, name: string) => HTMLInputElement} */
@@ -22,6 +23,13 @@ export function fillForm(form, values) {
     if (each.type === "checkbox") each.checked = Boolean(value);
     else each.value = value;
   }
+}
+
+/** @param {HTMLFormElement} form */
+export function offerTiming(form) {
+  if (welcome.times_photons) return;
+  const tick = Object.assign(field(form, "timing"), { disabled: true });
+  tick.closest("label")?.setAttribute("title", "This rig's detector is not set up to time photons");
 }
 
 /**

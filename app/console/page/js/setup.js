@@ -3,7 +3,7 @@
 /** @import {Box} from "./types.js" */
 import { paced, post, welcome } from "./api.js";
 import { all, button, byId, make, setText, typed } from "./dom.js";
-import { field, fillForm, readForm, showMistakes } from "./forms.js";
+import { field, fillForm, offerTiming, readForm, showMistakes } from "./forms.js";
 import { onState, state } from "./link.js";
 import { duration, percent, whole } from "./numbers.js";
 import { loadPlots } from "./plots.js";
@@ -79,6 +79,7 @@ function showForecast(forecast) {
         ? `a frame, until stopped or for ${whole(frames)} frames`
         : `in each of ${whole(frames)} frames`),
     forecast.adaptive && "Starts evenly, then follows the scene.",
+    welcome.rig && "Your devices' delays come on top.",
   ];
   setText("expected", `≈ ${duration(endless ? frameS : frameS * frames)}`);
   setText("expected-detail", lines.filter(Boolean).join("\n"));
@@ -129,6 +130,7 @@ export function startSetup() {
   byId("scenes").append(...welcome.scenes.map((value) => make("option", { value })));
   for (const each of all(document, "[data-simulated]")) each.hidden = welcome.source === "rig";
   fillForm(form, welcome.draft);
+  offerTiming(form);
   form.oninput = changed;
   form.onsubmit = start;
   byId("closer-cancel").onclick = backToNewScan;

@@ -2,13 +2,25 @@
 
 import { get, post } from "../api.js";
 import { button, byId, colour, typed } from "../dom.js";
-import { plotHistogram } from "../plots.js";
-import { look, onChange } from "./look.js";
+import { axis, plotHistogram } from "../plots.js";
+import { changed, look, onChange } from "./look.js";
 
 const input = typed("gate", HTMLInputElement);
 /** @type {number[] | null} The ends of the gate that is being tried, in metres. */
 let triedM = null;
 let listening = false;
+/** @type {number[]} The ranges that the histogram was zoomed to, if it was. */
+let zoomedM = [];
+
+export const histogramQuery = () => ({ within_m: zoomedM.join() });
+
+/** @param {Plotly.PlotRelayoutEvent} change */
+function onZoomed(change) {
+  const [near, far] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+  if (near === undefined && !change["xaxis.autorange"]) return;
+  zoomedM = near === undefined ? [] : [Number(near), Number(far)];
+  changed("marks");
+}
 
 /** @param {string} gate */
 async function tryGate(gate) {
@@ -39,13 +51,15 @@ export async function showHistogram(histogram) {
   const drawn = await plotHistogram(element, histogram, {
     dragmode: facts.live ? false : "select",
     selectdirection: "h",
-    uirevision: facts.name + look.box,
+    xaxis: axis("Range (m)", zoomedM.length ? { range: [...zoomedM] } : {}),
     ...{ selections: [], selectionrevision: gate }, // the shape stands in for Plotly's outline
     shapes: endsM
       ? [{ type: "rect", x0: endsM[0], x1: endsM[1], yref: "paper", y0: 0, y1: 1, ...shade }]
       : [],
   });
-  if (!listening) drawn.on("plotly_selected", onDragged);
+  if (listening) return;
+  drawn.on("plotly_selected", onDragged);
+  drawn.on("plotly_relayout", onZoomed);
   listening = true;
 }
 
@@ -55,6 +69,7 @@ function show() {
   if (!subject) return;
   if (input !== document.activeElement) input.value = subject.gate;
   input.disabled = subject.facts.live;
+  byId("all-ranges").hidden = !zoomedM.length;
   byId("clear-gate").hidden = !subject.gate;
   button("keep-gate").disabled = !subject.gate;
 }
@@ -69,5 +84,7 @@ export function startGate() {
     const [{ facts, gate }] = look.subjects;
     post("reconstruct", { run: facts.name, method: "pimae", gate });
   };
-  onChange(["facts"], show);
+  byId("all-ranges").onclick = () => onZoomed({ "xaxis.autorange": true });
+  onChange(["facts", "marks"], show);
+  onChange(["runs"], () => (zoomedM = []));
 }

@@ -4,9 +4,10 @@
 /** @import {Subject} from "./subject.js" */
 
 /**
- * `facts`: which runs, results and frames are shown. `pixels`: new pictures have come.
- * `view`: pan, zoom or colours. `marks`: the box or the line. `layout`: which panes there are.
- * @typedef {"facts" | "pixels" | "view" | "marks" | "cursor" | "layout"} Change
+ * `runs`: other runs were opened. `facts`: which runs, results and frames are shown.
+ * `pixels`: new pictures have come. `view`: pan, zoom or colours.
+ * `marks`: the box, the line or the histogram's ranges. `layout`: which panes there are.
+ * @typedef {"runs" | "facts" | "pixels" | "view" | "marks" | "cursor" | "layout"} Change
  */
 
 export const look = {

@@ -81,7 +81,7 @@ export class Pane {
 
   #excuse() {
     const { tiles, scan, awaitsResult, facts } = this.subject;
-    if (scan) return "Waiting for the first pixels…";
+    if (scan) return scan.visits ? "Starting the preview…" : "Waiting for the first pixels…";
     if (awaitsResult) return "Reconstructing…";
     if (!tiles[this.layer.part]) return "Loading…";
     return facts.previews ? "Not in this result." : "Too large to preview. Press Reconstruct.";

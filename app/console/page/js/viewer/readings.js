@@ -7,7 +7,7 @@ import { get, paced } from "../api.js";
 import { button, byId, make, setText } from "../dom.js";
 import { percent, rounded, whole } from "../numbers.js";
 import { goCloser } from "../setup.js";
-import { showHistogram } from "./gate.js";
+import { histogramQuery, showHistogram } from "./gate.js";
 import { LAYERS, layersOf } from "./layers.js";
 import { boxIn, look, mark, onChange, pixelIn } from "./look.js";
 
@@ -86,7 +86,9 @@ async function measureRegion() {
   const boxes = subjects.map((each) => (box ? boxIn(box, each) : [0, 0, ...each.facts.shape]));
   /** @type {Region[]} */
   const regions = await Promise.all(
-    subjects.map(({ query }, index) => get("region", { ...query, box: boxes[index].join() })),
+    subjects.map(({ query }, index) =>
+      get("region", { ...query, ...histogramQuery(), box: boxes[index].join() }),
+    ),
   );
   if (subjects !== look.subjects) return;
   const shares = regions.map(({ measured }, index) => measured / boxes[index][2] / boxes[index][3]);

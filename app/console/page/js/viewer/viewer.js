@@ -34,7 +34,7 @@ async function open(names) {
   byId("scan").classList.toggle("paired", names.length > 1);
   for (const id of ["viewer", "inspector"]) byId(id).hidden = !names.length;
   fit();
-  changed("layout", "facts");
+  changed("runs", "layout", "facts");
 }
 
 const update = paced(async () => {
