@@ -69,5 +69,5 @@ def parse_size(text: str) -> tuple[int, int]:
 def format_seconds(seconds: float) -> str:
     for unit in ("h", "min", "s", "ms", "us", "ns"):
         if abs(seconds) >= _SECONDS[unit] * (2 if unit in ("h", "min") else 1):
-            return f"{seconds / _SECONDS[unit]:.3g} {unit}"
+            return f"{float(f'{seconds / _SECONDS[unit]:.3g}'):g} {unit}"  # 1000, not 1e+03
     return f"{seconds * 1e12:.3g} ps" if seconds else "0 s"

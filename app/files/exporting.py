@@ -48,7 +48,7 @@ def export(
             "--layer chooses what a picture or a figure shows; other formats hold everything"
         )
     every = frame is None and suffix != ".png"
-    frames = range(run.header.frames) if every else range(frame or 0, (frame or 0) + 1)
+    frames = range(run.dense_frames) if every else range(frame or 0, (frame or 0) + 1)
     with new_path(file) as scratch:
         if suffix == ".npz":
             _npz(run, scratch, frames, reconstruction, field_deg)
@@ -158,6 +158,7 @@ def _pictures(run: Run, path: Path, layer: str | None, frames: range, name: str 
 
 def _frame_time_s(run: Run) -> float | None:
     """The typical time from the start of one frame to that of the next."""
-    starts_s = run.visits["time_s"][np.diff(run.visits["frame"], prepend=-1) > 0]
+    times_s = run.column("visits", "time_s", 0, run.visit_count)
+    starts_s = times_s[np.unique(run.totals.frame_starts)[:-1]]
     typical_s = float(np.median(np.diff(starts_s))) if len(starts_s) > 1 else 0
     return typical_s if typical_s > 0 else None

@@ -39,12 +39,19 @@ def measured(run: Run, frames: Iterable[Frame], number: int) -> dict[str, np.nda
 
 def reconstructed(run: Run, frames: range, name: str | None) -> dict[str, np.ndarray]:
     if name or run.latest_reconstruction():
-        return run.layers(name, slice(frames.start, frames.stop))
+        layers = run.layers(name, slice(frames.start, frames.stop))
+        return {layer: _padded(stack, len(frames)) for layer, stack in layers.items()}
     if run.reconstructions():
         log.warning(
             "%s has grown since it was reconstructed, so only its counts are exported", run.path
         )
     return {}
+
+
+def _padded(stack: np.ndarray, frames: int) -> np.ndarray:
+    """A scan may have gone on since it was reconstructed."""
+    lacking = [(0, frames - len(stack)), (0, 0), (0, 0)]
+    return np.pad(stack, lacking, constant_values=np.nan) if frames > len(stack) else stack
 
 
 def _attributes(long_name: str, units: str | None) -> dict[str, str]:
@@ -55,12 +62,12 @@ def _coordinates(run: Run, name: str | None) -> dict[str, Any]:
     ruler, (height, width) = Ruler.of(run, name), run.header.shape
     x, y = ("angle to the right", "angle upwards") if ruler.in_degrees else ("column", "row")
     units = "degrees" if ruler.in_degrees else "pixels"
-    times_s = np.full(run.header.frames, np.nan)
+    times_s = np.full(run.dense_frames, np.nan)
     for index in range(run.last_frame + 1):
         if len(rows := run.frame_rows(index)):
             times_s[index] = rows["time_s"][-1]
     return {
-        "frame": np.arange(run.header.frames),
+        "frame": np.arange(run.dense_frames),
         "y": ("y", ruler.y, _attributes(y, units)),
         "x": ("x", ruler.x, _attributes(x, units)),
         "row": ("y", np.arange(height)),
@@ -72,7 +79,7 @@ def _coordinates(run: Run, name: str | None) -> dict[str, Any]:
 def dataset(run: Run, name: str | None) -> Any:
     """Its attributes are plain text and numbers, which netCDF can hold."""
     xarray = import_extra("xarray", "Run.to_xarray")
-    header, frames = run.header, range(run.header.frames)
+    header, frames = run.header, range(run.dense_frames)
     layers = reconstructed(run, frames, name)
     layers = measured(run, map(run.frame, frames), len(frames)) | layers
     layers["counts"] = np.where(layers["mask"], layers["counts"], np.nan)

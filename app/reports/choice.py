@@ -12,9 +12,9 @@ _NOTABLE_SCATTER = 0.03**2
 
 def describe_choice(run: Run) -> str | None:
     """A line each for what and why, about the last frame."""
-    visits = Visits(run.frame_rows(run.last_frame))
-    rounds = rounds_of(visits)
-    if str(run.header.settings.get("pattern")).strip().lower() != "auto" or len(rounds) < 2:
+    if str(run.header.settings.get("pattern")).strip().lower() != "auto":
+        return None
+    if len(rounds := rounds_of(Visits(run.frame_rows(run.last_frame)))) < 2:
         return None
     own = Visits(np.concatenate(rounds))
     top, left, height, width = run.header.settings["region"] or (0, 0, *run.header.shape)

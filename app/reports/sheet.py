@@ -77,7 +77,8 @@ class Sheet:
             self._top + math.ceil(cells / columns) * (_ABOVE + self._height + _BELOW),
         )
         dpi = min(max(200, max(shape) / self._width), 400)
-        self.figure = figure or RunFigure(self.size, dpi, layout="none")
+        self.figure = figure or RunFigure(self.size, dpi)
+        self.figure.set_layout_engine("none")
         if heading:
             top = 1 - 0.05 / self.size[1]
             self.figure.suptitle(heading, y=top, fontsize=FONT_PT + 1, parse_math=False)

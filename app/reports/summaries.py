@@ -43,7 +43,7 @@ def run_summary(run: Run) -> dict[str, Any]:
         "complete": run.complete,
         "visits": run.visit_count,
         "scanned_pixels": pixels,
-        "scanned_share": pixels / (header.frames * math.prod(header.shape)),
+        "scanned_share": pixels / (run.dense_frames * math.prod(header.shape)),
         "rounds": rounds,
         "photons": int(run.totals.counts),
         "dwell_s": run.dwell_s,
@@ -58,6 +58,8 @@ def run_summary(run: Run) -> dict[str, Any]:
 def headline(run: Run) -> str:
     (height, width), frames, pixels = run.header.shape, run.header.frames, run.scanned_pixels
     several = f"{frames} frames of " if frames > 1 else ""
+    if run.dense_frames < frames:
+        several, frames = f"{run.dense_frames} of {several}", run.dense_frames
     again = f" in {run.visit_count:,} visits" if run.visit_count > pixels else ""
     return (
         f"{run.path}: {several}{height}x{width}, {pixels:,} pixels "

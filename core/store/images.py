@@ -14,7 +14,7 @@ from pimae.core.store.reader import Run
 
 def write_images(run: Run) -> None:
     """Counts with their mask, and the exposure where it is uneven."""
-    images, shape = run.path / "images", (run.header.frames, *run.header.shape)
+    images, shape = run.path / "images", (run.dense_frames, *run.header.shape)
     for name in ("counts", "exposure_s"):
         if (images / name).exists():  # outdated by a resume
             outdated = images / f"{SCRATCH_PREFIX}outdated"

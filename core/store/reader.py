@@ -1,5 +1,6 @@
 """Reading a run, finished or still growing."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, reduce
 from os import PathLike
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from xarray import Dataset
 
 _BLOCK_ROWS = 2**18
+_MOST_BLANK_PIXELS = 2**24
 
 
 class Run:
@@ -108,6 +110,14 @@ class Run:
         """The last one that was reached."""
         return max(0, int(np.searchsorted(self.totals.frame_starts, self.visit_count)) - 1)
 
+    @property
+    def dense_frames(self) -> int:
+        """How many frames its pictures have: all, or those reached if it stopped far short."""
+        frames = self.header.frames
+        reached = frames if self.complete else self.last_frame + 1
+        blank_pixels = (frames - reached) * math.prod(self.header.shape)
+        return reached if blank_pixels > _MOST_BLANK_PIXELS else frames
+
     def require_frame(self, index: int) -> None:
         if not 0 <= index < self.header.frames:
             raise InputError(f"{self.path} has frames 0 to {self.header.frames - 1}, not {index}")
@@ -136,8 +146,8 @@ class Run:
         return self.frame_visits(index).to_frame(header.shape, header.timebase, self.dwell_s)
 
     def frame_blocks(self) -> Iterator[range]:
-        """All frame indices, in blocks that are efficient to handle at once."""
-        step, frames = frames_per_chunk(self.header.shape), self.header.frames
+        """The `dense_frames`, in blocks that are efficient to handle at once."""
+        step, frames = frames_per_chunk(self.header.shape), self.dense_frames
         return (range(start, min(start + step, frames)) for start in range(0, frames, step))
 
     def _read(self, part: str, selection: Any = ...) -> np.ndarray:
@@ -202,6 +212,8 @@ class Run:
         if name not in stored:
             held = ", ".join(stored) or "none"
             raise InputError(f"{self.path} has no reconstruction {name!r}; it has: {held}")
+        if isinstance(frames, int) and frames >= stored[name].get("frames", math.inf):
+            raise InputError(f"{self.path} had not reached frame {frames} when {name} was made")
         layers = stored[name]["layers"]
         return {layer: self._read(f"reconstructions/{name}/{layer}/0", frames) for layer in layers}
 
@@ -236,7 +248,7 @@ class Run:
 
     def verify(self) -> None:
         """Read every stored chunk against its checksum."""
-        for index in range(self.header.frames):
+        for index in range(self.last_frame + 1):
             self.frame_visits(index)
         self.inputs()
         self.truth(slice(None))

@@ -144,10 +144,10 @@ class RunWriter:
             for name in ["visits", "photons"] if header.timebase else ["visits"]:
                 self._table(name).trim()
             run = Run(path)
-            run.totals = self._totals
+            run.totals, run.complete = self._totals, complete
             write_images(run)
             self._publish(complete)
-        run.complete, self.run = complete, run
+        self.run = run
 
     def add_reconstruction(
         self, details: Mapping[str, Any], blocks: Iterable[Sequence[Reconstruction]]
@@ -156,7 +156,7 @@ class RunWriter:
 
         `details` is read after the last block, so it may hold figures gathered on the way.
         """
-        header = self.run.header
+        shape = (self.run.dense_frames, *self.run.header.shape)
         serial = max(
             (int(name.partition("-")[0]) for name in self.run.reconstructions()), default=0
         )
@@ -166,16 +166,11 @@ class RunWriter:
             for block in blocks:
                 for layer in block[0].layers():
                     if layer not in stacks:
-                        shape = (header.frames, *header.shape)
-                        stacks[layer] = new_stack(
-                            scratch / layer,
-                            shape,
-                            "f8" if layer.endswith("depth_m") else "f4",
-                            layer,
-                        )
+                        dtype = "f8" if layer.endswith("depth_m") else "f4"
+                        stacks[layer] = new_stack(scratch / layer, shape, dtype, layer)
                     pictures = np.stack([getattr(result, layer) for result in block])
                     stacks[layer][start : start + len(block)] = pictures
                 start += len(block)
-            summary = {**details, "visits": self.run.visit_count, "layers": list(stacks)}
-            group.update_attributes(sealed(summary))
+            held = {"visits": self.run.visit_count, "frames": start, "layers": list(stacks)}
+            group.update_attributes(sealed({**details, **held}))
         return name

@@ -311,3 +311,18 @@ def test_the_run_that_a_scan_returns_is_the_one_on_the_disk():
     assert returned.scanned_pixels == opened.scanned_pixels == scanned
     assert (returned.complete, returned.visit_count) == (True, opened.visit_count)
     assert same_visits(returned, opened)
+
+
+def test_a_continuous_scan_costs_only_the_frames_that_it_reached():
+    scan = pimae.start("run.zarr", size=48, frames=100_000, dwell_s=1e-4, realtime=True)
+    scan.subscribe(lambda event: isinstance(event, pimae.events.FrameDone) and scan.stop())
+    run = pimae.reconstruct(scan.wait(), method="nearest")
+    run.verify()
+    reached = run.last_frame + 1
+    exported = np.load(pimae.export(run, "run.npz"))
+    assert exported["intensity"].shape == exported["counts"].shape == (reached, 48, 48)
+    assert zarr.open_array("run.zarr/images/counts/0").shape == (reached, 48, 48)
+    assert exported["counts"].sum() == run.visits["counts"].sum()
+    with pytest.raises(pimae.InputError):
+        run.reconstruction(reached)
+    assert np.isnan(np.load(pimae.export(run, "late.npz", frame=reached))["intensity"]).all()
