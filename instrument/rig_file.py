@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pimae.core.errors import InputError
@@ -184,12 +184,17 @@ class RigFile:
         self, other: "RigFile", roles: Iterable[str] = ("scanner", "detector")
     ) -> list[str]:
         """Settings that differ, other than how the devices are reached."""
-        return [
-            f"{role}.{key}"
-            for role in roles
-            for key in sorted({*getattr(self, role), *getattr(other, role)} - _REACH)
-            if getattr(self, role).get(key) != getattr(other, role).get(key)
-        ]
+        found = []
+        for role in roles:
+            ours, theirs = (_wherever_kept(getattr(rig, role)) for rig in (self, other))
+            keys = sorted({*ours, *theirs} - _REACH)
+            found += [f"{role}.{key}" for key in keys if ours.get(key) != theirs.get(key)]
+        return found
+
+
+def _wherever_kept(table: dict[str, Any]) -> dict[str, Any]:
+    """A driver's file is the same one in a folder that was moved, even from Windows."""
+    return table | {"driver": PureWindowsPath(str(table.get("driver"))).name}
 
 
 def _lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:

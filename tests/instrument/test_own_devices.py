@@ -144,6 +144,15 @@ def test_the_documented_clocked_pair_flies_and_can_be_rehearsed():
     assert pimae.acquire("dry.zarr", emulate=True, **documented_clocked_rig()).complete
 
 
+def test_a_run_goes_on_after_its_drivers_folder_was_moved():
+    run = pimae.acquire(**documented_clocked_rig() | {"pattern": "random75"})
+    Path("moved").mkdir()
+    for name in ("board.py", "rig.toml"):
+        Path(name).rename(Path("moved", name))
+    more = pimae.acquire("more.zarr", extend=run, pattern="raster", rig="moved/rig.toml")
+    assert more.frame().mask.all()
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
