@@ -8,8 +8,9 @@ from typing import Any
 
 from pimae.calibrating.guided import calibrate, calibration_path
 from pimae.calibration.kinds import KINDS
-from pimae.console.activity import Attended, Notices
+from pimae.console.activity import Attended
 from pimae.console.form import number
+from pimae.console.notices import Notices
 from pimae.console.station import Station
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
@@ -95,7 +96,7 @@ class GuidedCalibration(Attended):
             )
 
         super().__init__(notices, work)
-        self._notices, self._calibrates, self._done_share = notices, kind, 0.0
+        self._notices, self._done_share = notices, 0.0
         self._prompts: list[str] = []
         self._answered = threading.Event()
         self._answered.set()
@@ -111,7 +112,6 @@ class GuidedCalibration(Attended):
 
     def state(self) -> dict[str, Any]:
         return {
-            "calibrates": self._calibrates,
             "prompts": self._prompts,
             "waiting": self.waiting,
             "done_share": self._done_share,

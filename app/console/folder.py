@@ -1,5 +1,6 @@
 """The one folder whose runs the console shows. A request names a run in it, never a path."""
 
+import math
 import os
 import re
 from datetime import datetime
@@ -10,9 +11,19 @@ from typing import Any
 
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import free_name
+from pimae.core.frame import MAX_FRAMES, MAX_RUN_PIXELS
 from pimae.core.store import Run, refuse_links
 
 _LISTED_NOTE = 300
+
+
+def continuous_frames(shape: tuple[int, int]) -> int:
+    """A continuous scan asks for as many as a run holds, and is stopped long before."""
+    return min(MAX_FRAMES, MAX_RUN_PIXELS // math.prod(shape))
+
+
+def is_continuous(run: Run) -> bool:
+    return run.header.frames == continuous_frames(run.header.shape)
 
 
 def card(run: Run) -> dict[str, Any]:
@@ -23,6 +34,7 @@ def card(run: Run) -> dict[str, Any]:
         "created": header.created,
         "shape": header.shape,
         "frames": header.frames,
+        "continuous": is_continuous(run),
         "source": header.source,
         "pattern": settings.get("pattern"),
         "timed": header.timebase is not None,

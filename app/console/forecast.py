@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pimae.console.form import Form
-from pimae.console.hearing import warnings_to
+from pimae.console.notices import warnings_to
 from pimae.core.errors import PimaeError
 from pimae.core.plan import Budget, History, Round
 from pimae.core.visits import Visits

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from pimae.console.folder import continuous_frames
 from pimae.console.station import Station
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import as_typed
-from pimae.core.frame import MAX_FRAMES, MAX_RUN_PIXELS, check_size
+from pimae.core.frame import check_size
 from pimae.core.tables import require_between, require_known, unknown, whole
 from pimae.core.units import parse_seconds, parse_size
 from pimae.scan.settings import ScanSettings, read_options
@@ -143,9 +144,9 @@ class Form:
     def _read_new(self) -> None:
         self._read("size", "size", _size)
         self._read("dwell", "dwell_s", _dwell_s)
-        height, width = shape = self.options.get("size", (1, 1))
+        shape = self.options.get("size", (1, 1))
         with self.blaming("frames"):
-            frames = min(MAX_FRAMES, MAX_RUN_PIXELS // (height * width))
+            frames = continuous_frames(shape)
             if not self.fields["continuous"]:
                 frames = whole("the number of frames", number(self.fields["frames"].strip()), 1)
             check_size(shape, frames)

@@ -91,4 +91,5 @@ def points(sight: Sight, result_name: str | None) -> dict[str, Any]:
     sample = Reconstruction(**{name: picture[place] for name, picture in pictures.items()})
     cloud = back_project(sample, mask[place], tangents[place], pitch * step)
     columns = dict(zip("xyz", cloud.xyz.T, strict=True)) | {"measured": cloud.fields["measured"]}
-    return {name: _listed(column) for name, column in columns.items()}
+    span_m = sight.result().span("depth_m")[::2]
+    return {name: _listed(column) for name, column in columns.items()} | {"span_m": span_m}

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pimae.console.activity import Notices
+from pimae.console.folder import is_continuous
 from pimae.console.growth import LiveSight
+from pimae.console.notices import Notices
 from pimae.console.previewer import Previewer
 from pimae.core.events import Event, FrameDone, Started, Stopped, VisitsMeasured, Warned
 from pimae.core.store import Run
@@ -42,6 +43,7 @@ class LiveScan:
         return {
             "run": sight and sight.run.path.name,
             "frame": sight.shown.index if sight else 0,
+            "continuous": bool(sight and is_continuous(sight.run)),
             "visits": self._visits,
             "done_share": self._done_share,
             "left_s": self._left_s,

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from pimae.console.form import number
 from pimae.console.session import Busy, Session
 from pimae.core.errors import InputError, PimaeError
+from pimae.core.tables import whole
 
 T = TypeVar("T")
 SESSION = web.AppKey("session", Session)
@@ -29,6 +31,9 @@ class Asked:
 
     def text(self, name: str) -> str:
         return self.get(name, str, "")
+
+    def whole(self, name: str, least: int) -> int:
+        return whole(name, number(self.text(name) or str(least)), least, 2**31)
 
 
 def refusal(error: Exception) -> web.Response:

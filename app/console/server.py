@@ -11,7 +11,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from pimae.console import controls, looking
+from pimae.console import controls, keeping, looking
 from pimae.console.folder import Folder
 from pimae.console.guard import add_headers, guard
 from pimae.console.requests import SESSION
@@ -44,7 +44,7 @@ def _application(session: Session, token: str) -> web.Application:
 
     api = web.Application()
     api[SESSION] = session
-    api.add_routes([*controls.ROUTES, *looking.ROUTES])
+    api.add_routes([*controls.ROUTES, *keeping.ROUTES, *looking.ROUTES])
     app = web.Application(middlewares=[guard(token)])
     app.on_response_prepare.append(add_headers)
     app.add_subapp(f"/{token}/api", api)

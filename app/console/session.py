@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pimae.console.activity import Activity, Notices
+from pimae.console.activity import Activity
 from pimae.console.aligning import Alignment
 from pimae.console.calibrating import GuidedCalibration, read_props
 from pimae.console.forecast import forecast
 from pimae.console.form import DEFAULTS, Form, read_scene
 from pimae.console.growth import LiveSight
-from pimae.console.hearing import warnings_to
 from pimae.console.live import LiveScan
+from pimae.console.notices import Notices, warnings_to
 from pimae.console.previewer import Previewer
 from pimae.console.sights import StoredRuns
 from pimae.console.station import Station

@@ -124,7 +124,7 @@ def test_looking_measuring_gating_and_going_closer(visit):
             origin = "measured" if run.frame().mask[16, column] else "inferred"
             expect(row(page, "cursor-values", "This pixel is")).to_have_text(origin)
             depth = f"{run.reconstruction().depth_m[16, column]:.4f} ±"
-            expect(row(page, "cursor-values", "Depth (m)")).to_contain_text(depth)
+            expect(row(page, "cursor-values", "Depth")).to_contain_text(depth)
 
         low_end = page.get_by_label("Low end of Depth", exact=True)
         for change in (
@@ -143,7 +143,7 @@ def test_looking_measuring_gating_and_going_closer(visit):
         drag(page, pane(page, "intensity"), (0.1, 0.3), (0.9, 0.3))
         expect(page.locator("#profile-plot .js-line").first).to_be_attached()
         page.get_by_role("button", name="3D").click()
-        expect(page.locator("#cloud-plot .legend")).to_contain_text("Inferred")
+        expect(page.locator("#cloud-plot canvas").first).to_be_visible()
         page.get_by_role("button", name="Find objects").click()
         expect(page.locator("#cloud-note")).to_contain_text(re.compile(r"\d objects?\."))
         page.get_by_role("button", name="3D").click()

@@ -72,8 +72,8 @@ function show() {
   const rates = activity?.trace.map(([, rate]) => rate) ?? [];
   const [x, y] = activity?.place ?? [0, 0];
   if (!activity || String(aimed) === String(activity.place)) aimed = null;
-  setText("rate", whole(rates.at(-1) ?? 0));
-  setText("rate-detail", rates.length ? `Highest of late: ${whole(Math.max(...rates))}` : "");
+  setText("rate", rates.length ? whole(rates.at(-1) ?? 0) : "—");
+  setText("rate-detail", rates.length ? `Highest in the trace: ${whole(Math.max(...rates))}` : "");
   byId("rate").classList.toggle("idle", !rates.length);
   Object.assign(byId("beam").style, { left: `${50 + 50 * x}%`, top: `${50 - 50 * y}%` });
   byId("beam").classList.toggle(

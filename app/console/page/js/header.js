@@ -16,6 +16,7 @@ function status() {
   const { activity } = state;
   if (activity?.kind === "scan") {
     if (activity.stopping) return "Stopping and parking…";
+    if (activity.continuous) return "Scanning until stopped";
     return activity.run ? `Scanning · ${whole(activity.visits)} visits` : "Starting…";
   }
   if (activity?.kind === "calibrate") return activity.waiting ? "Waiting for you" : "Calibrating";
@@ -23,13 +24,21 @@ function status() {
   return state.reconstructing.length ? "Reconstructing…" : "Ready";
 }
 
+/** @param {string} text Its first part names the tab too, for whoever works in another. */
+function showStatus(text, timeLeft = "") {
+  setText("status", text);
+  setText("time-left", timeLeft);
+  const title = `${text.split(" · ")[0]} · pimae console`;
+  if (document.title !== title) document.title = title;
+}
+
 function show() {
   const { activity } = state;
   const progress = typed("progress", HTMLProgressElement);
-  const leftS = activity?.kind === "scan" ? activity.left_s : null;
-  setText("status", status());
-  setText("time-left", leftS === null ? "" : `${duration(Math.ceil(leftS) || 1)} left`);
-  progress.hidden = !activity || activity.kind === "align";
+  const endless = activity?.kind === "align" || (activity?.kind === "scan" && activity.continuous);
+  const leftS = activity?.kind === "scan" && !endless ? activity.left_s : null;
+  showStatus(status(), leftS === null ? "" : `${duration(Math.ceil(leftS) || 1)} left`);
+  progress.hidden = !activity || endless;
   progress.value = activity && "done_share" in activity ? activity.done_share : 0;
   setText("shutter", SHUTTER[state.shutter]);
   byId("shutter").dataset.state = state.shutter;
@@ -37,8 +46,7 @@ function show() {
 }
 
 function showUnknown() {
-  setText("status", "Not connected");
-  setText("time-left", "");
+  showStatus("Not connected");
   setText("shutter", SHUTTER.unknown);
   byId("shutter").dataset.state = "unknown";
   byId("progress").hidden = true;

@@ -14,9 +14,20 @@ let most = PAGE;
 
 /** @param {Card} run */
 export const describe = (run) =>
-  [run.shape.join("×"), run.frames > 1 && "movie", run.pattern ?? run.source, run.timed && "timed"]
+  [
+    run.shape.join("×"),
+    run.frames > 1 && (run.continuous ? "continuous" : `${run.frames} frames`),
+    run.pattern ?? run.source,
+    run.timed && "timed",
+  ]
     .filter(Boolean)
     .join(" · ");
+
+/** @param {Card} run */
+export const isCutShort = (run) => !run.complete && !run.continuous;
+
+/** @param {string} name */
+export const stem = (name) => name.replace(/\.zarr$/, "");
 
 function showTicked() {
   button("compare").disabled = ticked.size !== 2;
@@ -28,7 +39,7 @@ function card(run) {
   const { name, fault, note, tags } = run;
   /** @type {(className: string, text: string) => HTMLElement} */
   const line = (className, text) => make("p", { className, title: text }, text);
-  const title = make("strong", { title: name }, name);
+  const title = make("strong", { title: name }, stem(name));
   if (fault) return make("li", { className: "card" }, make("a", {}, title, line("mistake", fault)));
   const src = address("api/thumbnail", { run: name, revision: state.revision });
   const created = new Date(run.created).toLocaleString([], {
@@ -38,7 +49,7 @@ function card(run) {
   const link = make("a", { href: linkTo([name]) }, make("img", { loading: "lazy", src, alt: "" }));
   link.append(title, line("muted", describe(run)), line("muted", created));
   link.append(line("", note), line("tags", tags.join(", ")));
-  if (!run.complete) link.append(make("span", { className: "chip" }, "Unfinished"));
+  if (isCutShort(run)) link.append(make("span", { className: "chip" }, "Unfinished"));
   const tick = make("input", { type: "checkbox", ariaLabel: `Compare ${name}` });
   tick.checked = ticked.has(name);
   tick.onchange = () => {

@@ -10,6 +10,7 @@
  * @property {"scan"} kind
  * @property {string | null} run Once it exists.
  * @property {number} frame
+ * @property {boolean} continuous
  * @property {number} visits
  * @property {number} done_share
  * @property {number | null} left_s
@@ -53,6 +54,7 @@
  * @property {string} created
  * @property {Pixel} shape
  * @property {number} frames
+ * @property {boolean} continuous
  * @property {string} source
  * @property {string | null} pattern
  * @property {boolean} timed
@@ -69,6 +71,7 @@
  * @property {number | null} tangent_per_px
  * @property {boolean} previews Whether it is small enough to be reconstructed at a glance.
  * @property {string | null} foreign Why this console cannot go on from it.
+ * @property {string | null} earlier The run that it zooms into or adds time to.
  * @property {string | null} latest
  * @property {Result[]} results
  *

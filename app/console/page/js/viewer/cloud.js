@@ -1,41 +1,64 @@
 // The frame's points in space, and the boxes of the objects among them.
 
 import { get, paced } from "../api.js";
-import { button, byId, colour, setText } from "../dom.js";
-import { percent, whole } from "../numbers.js";
-import { axis, plot } from "../plots.js";
+import { ARROWS, button, byId, colour, setText } from "../dom.js";
+import { clamp, length, percent, whole } from "../numbers.js";
+import { axis, loadPlots, plot } from "../plots.js";
+import { colourStops } from "./colourbar.js";
+import { LAYERS } from "./layers.js";
 import { look, onChange } from "./look.js";
 
 /**
- * @typedef {{x: number[], y: number[], z: number[], measured: number[]}} Points
+ * @typedef {{x: number[], y: number[], z: number[], measured: number[], span_m: number[]}} Points
  * @typedef {{name: string, probability: number, centre_m: number[], size_m: number[]}} Found
  */
 
 /** One stroke along all twelve edges of a box. Each bit of a corner is a side of one axis. */
 const CORNERS = [0, 1, 3, 2, 0, 4, 5, 1, 5, 7, 3, 7, 6, 2, 6, 4];
+/** Nearly from the scanner, so that the scene looks as it does in the panes. */
+const FIRST_EYE = { x: -0.3, y: -1.95, z: 0.16 };
+const [TURN_RAD, STEEPEST_RAD] = [0.15, 1.5];
+const element = byId("cloud-plot");
 /** @type {{of: string, objects: Found[]}} */
 let found = { of: "", objects: [] };
+/** Plotly keeps the camera where the mouse has put it, until one of these changes. */
+let [eye, fits] = [FIRST_EYE, 0];
 
 /** @type {(points: Points, measured: number) => Plotly.Data} */
 function dots(points, measured) {
   const [x, y, z] = [points.x, points.y, points.z].map((values) =>
     values.filter((_, index) => points.measured[index] === measured),
   );
+  const { colours } = LAYERS.filter(({ name }) => name === "depth_m")[0];
+  // A map's darkest ends would vanish against the page.
+  const stops = colourStops(colours).slice(2, -2);
+  /** @type {[number, string][]} */
+  const colorscale = stops.map((stop, index) => [index / (stops.length - 1), stop]);
+  const ranges = x.map((right, index) => Math.hypot(right, y[index], z[index]));
+  const color = look.marksMeasured && !measured ? colour("line") : ranges;
+  const [cmin, cmax] = points.span_m;
+  const marker = { size: measured ? 2.6 : 1.6, color, colorscale, cmin, cmax };
   const name = measured ? "Measured" : "Inferred";
-  const marker = { size: measured ? 2 : 1.5, color: measured ? colour("accent") : "#5b7fb0" };
   return { type: "scatter3d", mode: "markers", name, x, y, z, marker };
 }
 
 /** @type {(object: Found) => Plotly.Data} */
-function cage({ name, probability, centre_m: centre, size_m: size }) {
+function cage({ centre_m: centre, size_m: size }) {
   const [x, y, z] = centre.map((middle, bit) =>
     CORNERS.map((corner) => middle + (((corner >> bit) & 1) - 0.5) * size[bit]),
   );
-  const label = name === "unknown" ? name : `${name}, ${percent(probability)}`;
-  const text = CORNERS.map((_, index) => (index === CORNERS.length - 1 ? label : ""));
-  const style = { line: { color: "#fff", width: 2 }, textfont: { color: "#fff", size: 13 } };
-  return { type: "scatter3d", mode: "text+lines", x, y, z, text, showlegend: false, ...style };
+  const line = { color: colour("text"), width: 2 };
+  return { type: "scatter3d", mode: "lines", x, y, z, line, hoverinfo: "skip" };
 }
+
+/** @param {Found} object Its label is drawn over the scene, where no point can hide it. */
+const label = ({ name, probability, centre_m: [x, y, z], size_m: size }) => ({
+  ...{ x, y: y - size[1] / 2, z: z + size[2] / 2 },
+  text: name === "unknown" ? name : `${name}, ${percent(probability)}`,
+  hovertext: `${size.map(length).join(" × ")}: width, depth and height`,
+  ...{ showarrow: false, yshift: 12, borderpad: 3, bgcolor: `${colour("back")}d0` },
+  font: { color: colour("text"), size: 12 },
+});
 
 const draw = paced(async () => {
   const [subject] = look.subjects;
@@ -45,26 +68,41 @@ const draw = paced(async () => {
   const points = await get("points", subject.query);
   const objects = found.of === JSON.stringify(subject.query) ? found.objects : null;
   const stored = subject.result && !subject.gate;
-  button("find-objects").disabled = !stored;
+  const title = stored ? "" : "This needs a stored reconstruction, not a preview";
+  Object.assign(button("find-objects"), { disabled: !stored, title });
   const count = objects ? `, ${objects.length} object${objects.length === 1 ? "" : "s"}` : "";
-  setText("cloud-note", `${whole(points.x.length)} points${count}. Drag to turn, scroll to zoom.`);
+  const hint = "Large dots were measured. Drag to turn, scroll to zoom.";
+  setText("cloud-note", `${whole(points.x.length)} points${count}. ${hint}`);
   /** @param {string} title */
-  const side = (title) => axis(title, { gridcolor: colour("line"), showspikes: false });
+  const side = (title) => axis(title, { gridcolor: colour("line"), showspikes: false, nticks: 6 });
   const traces = [dots(points, 0), dots(points, 1), ...(objects ?? []).map(cage)];
-  await plot(byId("cloud-plot"), traces, {
+  await plot(element, traces, {
     scene: {
       aspectmode: "data",
-      camera: { eye: { x: 1.1, y: -1.9, z: 0.6 } },
+      camera: { eye: { ...eye }, center: { x: 0, y: 0, z: -0.05 } },
       xaxis: side("Right (m)"),
       yaxis: side("Away (m)"),
       zaxis: side("Up (m)"),
+      annotations: (objects ?? []).map(label),
     },
-    uirevision: subject.facts.name,
+    uirevision: String(fits),
     margin: { l: 0, r: 0, t: 0, b: 0 },
-    showlegend: true,
-    legend: { x: 0, y: 1, itemsizing: "constant", font: { size: 12 } },
   });
 }, 3);
+
+/** @param {KeyboardEvent} event */
+function turn(event) {
+  const [arrow, from] = [ARROWS[event.key], Reflect.get(element, "layout")?.scene.camera.eye];
+  if (!arrow || !from) return;
+  event.preventDefault();
+  const distance = Math.hypot(from.x, from.y, from.z);
+  const around = Math.atan2(from.y, from.x) + TURN_RAD * arrow[1];
+  const up = clamp(Math.asin(from.z / distance) - TURN_RAD * arrow[0], -STEEPEST_RAD, STEEPEST_RAD);
+  const level = distance * Math.cos(up);
+  eye = { x: level * Math.cos(around), y: level * Math.sin(around), z: distance * Math.sin(up) };
+  const change = /** @type {object} */ ({ "scene.camera.eye": { ...eye } });
+  loadPlots().then((plots) => plots.relayout(element, change));
+}
 
 async function findObjects() {
   const [{ query }] = look.subjects;
@@ -78,6 +116,9 @@ async function findObjects() {
 
 export function startCloud() {
   byId("find-objects").onclick = findObjects;
-  onChange(["layout", "facts"], draw);
+  element.dataset.empty = "Waiting for depth…";
+  element.onkeydown = turn;
+  onChange(["fit"], () => ([eye, fits] = [FIRST_EYE, fits + 1]));
+  onChange(["layout", "facts", "view"], draw);
   onChange(["pixels"], () => look.subjects[0]?.scan && draw());
 }

@@ -9,11 +9,9 @@ import { changed } from "./look.js";
 const MAPS = welcome.colour_maps;
 const DIMMED_OPACITY = 0.3;
 
-/** @param {string} name */
-function gradient(name) {
-  const stops = Array.from({ length: 16 }, (_, stop) => MAPS[name].slice(68 * stop, 68 * stop + 3));
-  return `linear-gradient(90deg, ${stops.map((stop) => `rgb(${stop})`)})`;
-}
+/** @param {string} name Of a colour map. */
+export const colourStops = (name) =>
+  Array.from({ length: 16 }, (_, stop) => `rgb(${MAPS[name].slice(68 * stop, 68 * stop + 3)})`);
 
 export class ColourBar {
   /** @type {(number | null)[]} The ends that the operator has typed, as stored values. */
@@ -63,7 +61,7 @@ export class ColourBar {
     });
     if (this.map.dataset.shows !== colours) {
       this.map.value = this.map.dataset.shows = colours;
-      this.map.style.background = gradient(colours);
+      this.map.style.background = `linear-gradient(90deg, ${colourStops(colours)})`;
     }
     return { low: span[0], high: span[1], colours };
   }

@@ -5,9 +5,9 @@
 
 /**
  * `runs`: other runs were opened. `facts`: which runs, results and frames are shown.
- * `pixels`: new pictures have come. `view`: pan, zoom or colours.
+ * `pixels`: new pictures have come. `view`: pan, zoom or colours. `fit`: all is in view again.
  * `marks`: the box, the line or the histogram's ranges. `layout`: which panes there are.
- * @typedef {"runs" | "facts" | "pixels" | "view" | "marks" | "cursor" | "layout"} Change
+ * @typedef {"runs" | "facts" | "pixels" | "view" | "fit" | "marks" | "cursor" | "layout"} Change
  */
 
 export const look = {

@@ -8,8 +8,6 @@ import { Pane } from "./pane.js";
 import { fit } from "./viewport.js";
 
 const CAPTION_AND_BAR_PX = 60;
-/** @type {Record<string, string | undefined>} */
-const SHORTCUTS = { p: "[data-tool=pan]", b: "[data-tool=box]", l: "[data-tool=line]", m: "#mark" };
 /** @type {Pane[]} */
 let panes = [];
 let drawing = 0;
@@ -56,7 +54,7 @@ function build() {
   panes = wanted;
   byId("panes").replaceChildren(...panes.map((pane) => pane.element));
   for (const each of all(byId("layers"), "button")) {
-    each.hidden = look.inSpace || !offered().some(({ name }) => name === each.dataset.layer);
+    each.hidden = !offered().some(({ name }) => name === each.dataset.layer);
     each.ariaPressed = String(!hiddenLayers.has(each.dataset.layer ?? ""));
   }
   showTools();
@@ -70,7 +68,9 @@ function showTools() {
   byId("mark").ariaPressed = String(look.marksMeasured);
   byId("three-d").ariaPressed = String(look.inSpace);
   byId("three-d").hidden = look.subjects.length !== 1 || !look.subjects[0].facts.timed;
-  for (const id of ["panes", "tools", "fit", "mark"]) byId(id).hidden = look.inSpace;
+  for (const each of all(byId("viewer"), ".group button"))
+    each.toggleAttribute("disabled", look.inSpace);
+  byId("panes").hidden = look.inSpace;
   byId("cloud").hidden = !look.inSpace;
 }
 
@@ -96,8 +96,13 @@ function layerButton({ name, short }) {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (currentTab() !== "scan" || isTyping(event)) return;
-  const selector = event.key === "0" ? "#fit" : SHORTCUTS[event.key.toLowerCase()];
-  if (selector) all(document, selector)[0].click();
+  const meant = all(byId("scan"), "[aria-keyshortcuts]").find(
+    (each) => each.ariaKeyShortcuts === event.key.toUpperCase() && each.checkVisibility(),
+  );
+  if (!meant) return;
+  event.preventDefault();
+  if (meant instanceof HTMLInputElement) meant.focus();
+  else meant.click();
 }
 
 export function startPanes() {
@@ -112,7 +117,7 @@ export function startPanes() {
   byId("mark").onclick = () => {
     look.marksMeasured = !look.marksMeasured;
     showTools();
-    draw();
+    changed("view");
   };
   byId("three-d").onclick = () => {
     look.inSpace = !look.inSpace;

@@ -43,7 +43,7 @@ async function draw() {
   const inks = [colour("accent"), colour("select")];
   const drawn = await Promise.all(subjects.map((each, index) => traces(each, line, inks[index])));
   await plot(byId("profile-plot"), drawn.flat(), {
-    xaxis: axis("Pixels along the line; dots are measured"),
+    xaxis: axis("Pixels; dots are measured"),
     yaxis: axis(line.depth ? "Depth (m)" : "Counts"),
   });
 }

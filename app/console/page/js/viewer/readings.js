@@ -42,12 +42,13 @@ function layerRows(reading) {
   const held = look.subjects.flatMap(({ facts }) => layersOf(facts));
   return LAYERS.filter((layer) => held.includes(layer) && !layer.name.includes("_std")).map(
     (layer) => [
-      `${layer.title} (${layer.unit})`,
+      layer.title,
       ...look.subjects.map((subject, index) => {
         const [value = NaN, std = NaN] = reading(subject, layer, index);
         if (Number.isNaN(value)) return NONE;
         const text = layer.unit === "m" ? value.toFixed(4) : rounded(value * layer.factor);
-        return std && look.subjects.length === 1 ? `${text} ± ${rounded(std, 2)}` : text;
+        const bar = std && look.subjects.length === 1 ? ` ± ${rounded(std, 2)}` : "";
+        return `${text}${bar} ${layer.unit}`;
       }),
     ],
   );
@@ -96,7 +97,10 @@ async function measureRegion() {
   fillTable("region-values", [
     ["Area", ...regions.map((region, index) => area(region, boxes[index], pitches[index]))],
     ["Pixels measured", ...shares.map(percent)],
-    ["Photons", ...regions.map(({ photons }) => whole(photons))],
+    [
+      subjects[0].gate ? "Photons at any range" : "Photons",
+      ...regions.map(({ photons }) => whole(photons)),
+    ],
     ...layerRows((_, { name }, index) => [regions[index].means[name]]),
   ]);
   await showHistogram(regions[0].histogram);

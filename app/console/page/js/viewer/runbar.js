@@ -1,30 +1,16 @@
 // The name of the run in view, and what can be done with it as a whole.
 
 /** @import {Result} from "../types.js" */
-import { post, request, welcome } from "../api.js";
-import { button, byId, make, setText, typed } from "../dom.js";
+import { post, welcome } from "../api.js";
+import { button, byId, setText, typed } from "../dom.js";
 import { readForm } from "../forms.js";
 import { onState, state } from "../link.js";
 import { rounded } from "../numbers.js";
 import { linkTo } from "../route.js";
-import { describe } from "../runs.js";
-import { layersOf } from "./layers.js";
+import { describe, isCutShort, stem } from "../runs.js";
 import { look, onChange } from "./look.js";
 
 const results = typed("result", HTMLSelectElement);
-const exportLayer = typed("export-layer", HTMLSelectElement);
-const CLOUDS = ["ply", "las", "laz"];
-const PICTURES = ["png", "tif", "gif"];
-const FORMATS = {
-  npz: "Every layer and photon, for NumPy",
-  tif: "The layer's values, in all frames",
-  png: "The layer in this frame, to look at",
-  gif: "The layer as a movie",
-  csv: "Each visit, as a table",
-  ply: "The 3D points",
-  las: "The 3D points, for survey programs",
-  laz: "The same, compressed",
-};
 
 /** @param {Result} result */
 function resultOption({ name, gate_m: gateM, movie, stale }) {
@@ -33,44 +19,18 @@ function resultOption({ name, gate_m: gateM, movie, stale }) {
   return new Option(text, name);
 }
 
-/** @param {string} format */
-async function download(format) {
-  const { facts, frame, result } = look.subjects[0];
-  const query = { run: facts.name, format, result: format === "csv" ? "" : result };
-  if (format === "png" || CLOUDS.includes(format)) Object.assign(query, { frame });
-  const layer = PICTURES.includes(format) ? exportLayer.value : "";
-  byId("export").hidePopover();
-  setText("export-open", "Preparing…");
-  try {
-    const href = URL.createObjectURL(new Blob([await request("export", { ...query, layer })]));
-    const stem = [facts.name.replace(/\.zarr$/, ""), layer].filter(Boolean).join("-");
-    make("a", { href, download: `${stem}.${format}` }).click();
-    setTimeout(URL.revokeObjectURL, 60_000, href);
-  } finally {
-    setText("export-open", "Download…");
-  }
-}
-
-function listFormats() {
-  const { facts, result } = look.subjects[0];
-  const layers = layersOf(facts).filter(({ part }) => result || part === "measured");
-  exportLayer.replaceChildren(...layers.map(({ title, name }) => new Option(title, name)));
-  exportLayer.value = result ? "intensity" : "counts";
-  byId("formats").replaceChildren(
-    ...Object.entries(FORMATS).map(([format, text]) => {
-      const hidden = CLOUDS.includes(format) ? !facts.timed : format === "gif" && facts.frames < 2;
-      const onclick = () => download(format);
-      return make("button", { hidden, onclick }, make("b", {}, format.toUpperCase()), text);
-    }),
-  );
-}
-
 function show() {
   const [subject, other] = look.subjects;
   if (!subject) return;
   const { facts, gate } = subject;
   const unfinished = !facts.complete && !facts.live;
-  const about = [unfinished && "Unfinished", describe(facts), facts.note, ...facts.tags];
+  const about = [
+    unfinished && isCutShort(facts) && "Unfinished",
+    describe(facts),
+    facts.note,
+    ...facts.tags,
+    facts.earlier && `from ${stem(facts.earlier)}`,
+  ];
   const names = look.subjects.map((each, index) => `${"AB"[index]} · ${each.facts.name}`);
   const notes = look.subjects.map((each) => each.facts.note || describe(each.facts));
   setText("run-name", other ? names.join("\u2003") : facts.name);
@@ -103,7 +63,6 @@ export function startRunBar() {
   results.onchange = () => look.subjects[0].show({ result: results.value, gate: "" });
   byId("resume").onclick = () => post("resume", { run: look.subjects[0].facts.name });
   byId("unpair").onclick = () => (location.hash = linkTo([look.subjects[0].facts.name]));
-  byId("export-open").onclick = listFormats;
   onChange(["facts"], show);
   onState(() => (button("resume").disabled = Boolean(state.activity)));
 }

@@ -6,6 +6,7 @@ import { byId } from "../dom.js";
 import { onState, state } from "../link.js";
 import { chosenRuns, currentTab, linkTo, onRoute } from "../route.js";
 import { startCloud } from "./cloud.js";
+import { startDownloads } from "./downloads.js";
 import { startFrames } from "./frames.js";
 import { startGate } from "./gate.js";
 import { changed, look } from "./look.js";
@@ -66,6 +67,7 @@ function follow(before) {
 export function startViewer() {
   startPanes();
   startRunBar();
+  startDownloads();
   startFrames();
   startReadings();
   startProfile();

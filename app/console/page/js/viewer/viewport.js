@@ -71,5 +71,5 @@ export class Viewport {
 
 export function fit() {
   Object.assign(look, { zoom: 1, centre: [0.5, 0.5] });
-  changed("view");
+  changed("fit", "view");
 }

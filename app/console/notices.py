@@ -1,0 +1,76 @@
+"""Bringing the jobs' warnings and errors to the page."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import count
+from typing import Any
+
+from pimae.core.errors import DeviceError, PimaeError, SafetyError
+from pimae.instrument.stopping import StopRequested
+
+log = logging.getLogger("pimae")
+_MOST_NOTICES = 5
+_hearer: ContextVar[Callable[[str], object] | None] = ContextVar("hearer", default=None)
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    if hearer := _hearer.get():
+        if record.levelno >= logging.WARNING:
+            hearer(record.getMessage())
+        return False
+    return True
+
+
+log.addFilter(_divert)
+
+
+@contextmanager
+def warnings_to(hearer: Callable[[str], object]) -> Iterator[None]:
+    """Those of this thread, which then do not reach the terminal."""
+    token = _hearer.set(hearer)
+    try:
+        yield
+    finally:
+        _hearer.reset(token)
+
+
+class Notices:
+    """Messages for the operator. They wait on the server, so a closed page misses none."""
+
+    def __init__(self) -> None:
+        self.shown: list[dict[str, Any]] = []
+        self.bench_failed = False
+        self._numbers, self._lock = count(), threading.Lock()
+
+    def add(self, text: str, level: str = "warning") -> None:
+        with self._lock:
+            others = [each for each in self.shown if each["text"] != text]
+            # A crowd of warnings must not push out the news of a mirror that is not parked.
+            others.sort(key=lambda each: each["level"] == "error")
+            new = {"id": next(self._numbers), "level": level, "text": text}
+            self.shown = [*others[1 - _MOST_NOTICES :], new]
+
+    def dismiss(self, number: int) -> None:
+        with self._lock:
+            self.shown = [each for each in self.shown if each["id"] != number]
+
+    def add_error(self, error: BaseException) -> None:
+        """In the terminal too, as no page may be left to show it."""
+        self.bench_failed |= isinstance(error, DeviceError | SafetyError)
+        expected = isinstance(error, PimaeError | OSError)
+        self.add(str(error) if expected else repr(error), "error")
+        log.error("%s", error, exc_info=None if expected else error)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Around a job on a thread of the console's."""
+        try:
+            with warnings_to(self.add):
+                yield
+        except StopRequested:
+            pass
+        except Exception as error:
+            self.add_error(error)
