@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.files import File, replace_file
+from pimae.core.files import File, absent, replace_file
 from pimae.core.tables import build, require_between
 
 log = logging.getLogger("pimae")
@@ -111,6 +111,8 @@ class Calibration:
     def load(path: Path) -> "Calibration":
         try:
             stored = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            raise absent("calibration", path, "`pimae calibrate all` makes one") from None
         except OSError as error:
             raise InputError(f"cannot read the calibration {path}: {error.strerror}") from error
         except ValueError as error:

@@ -1,5 +1,6 @@
 """Writing a file or folder whole or not at all, and never over another."""
 
+import difflib
 import os
 import shlex
 import shutil
@@ -33,6 +34,18 @@ def patiently(action: Callable[[], T], patience_s: float = _PATIENCE_S) -> T:
 def as_typed(path: File) -> str:
     """For a command that the user may copy."""
     return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
+
+
+def absent(what: str, path: Path, advice: str = "") -> InputError:
+    """Names a neighbour that was perhaps meant, and else gives the `advice`."""
+    alike: dict[str, Path] = {}
+    with suppress(OSError):
+        suffixes = {path.suffix.lower()} if path.suffix else {"", ".zarr"}
+        alike = {p.stem.lower(): p for p in path.parent.iterdir() if p.suffix.lower() in suffixes}
+    close = difflib.get_close_matches(path.stem.lower(), alike, 1, 0.7)
+    if close and alike[close[0]] != path:  # a dead link is listed too
+        advice = f"did you mean {alike[close[0]]}?"
+    return InputError("; ".join(filter(None, (f"there is no {what} {path}", advice))))
 
 
 def _refuse_existing(path: Path) -> None:

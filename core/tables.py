@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import math
+import re
 import types
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -17,7 +18,9 @@ T = TypeVar("T")
 def unknown(what: str, word: str, known: Iterable[str]) -> InputError:
     known = sorted(known)
     close = difflib.get_close_matches(word.lower(), known, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+    close = close or [each for each in known if word.lower() in re.split("[_-]", each)]
+    guesses = " or ".join(map(repr, close))
+    hint = f"did you mean {guesses}?" if close else f"choose from {', '.join(known)}"
     return InputError(f"unknown {what} {word!r}; {hint}")
 
 
@@ -99,8 +102,9 @@ def _mismatch(value: Any, annotation: Any) -> str | None:
     if origin is list:
         fits = isinstance(value, list) and not any(_mismatch(item, arguments[0]) for item in value)
         return None if fits else f"a list of {'text' if arguments[0] is str else 'numbers'}"
+    is_number = type(value) in (int, float) and math.isfinite(value)
     fits, expected = {
-        float: (type(value) in (int, float) and math.isfinite(value), "a number, without quotes"),
+        float: (is_number, "a number, without quotes or a unit"),
         int: (type(value) is int, "a whole number, without quotes"),
         bool: (type(value) is bool, "true or false"),
         str: (type(value) is str, "text in quotes"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from charset_normalizer import from_path
 
 from pimae.core.errors import InputError, PimaeError
+from pimae.core.files import absent
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 """Every Windows code page spells digits and separators as these last two do."""
@@ -19,7 +20,7 @@ def read_text(path: Path) -> str:
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     if not path.exists():
-        raise InputError(f"there is no file {path}")
+        raise absent("file", path)
     try:
         yield
     except (PimaeError, MemoryError):

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pimae.core.errors import InputError
+from pimae.core.files import absent
 from pimae.core.tables import build, keys_of, require_between, require_keys, require_known
 from pimae.instrument.drivers import find_driver, missing_methods
 
@@ -113,6 +114,8 @@ class RigFile:
         """Runs no driver. Paths are made absolute, so that a run's copy works from anywhere."""
         try:
             tables = _lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except FileNotFoundError:
+            raise absent("rig file", path, "`pimae rig init` writes one") from None
         except OSError as error:
             raise InputError(f"cannot read the rig file {path}: {error.strerror}") from error
         except ValueError as error:

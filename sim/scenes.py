@@ -146,4 +146,4 @@ def built_in(name: str, view: View, rng: np.random.Generator) -> Scene:
         pieces = several[kind](rng) if kind in several else solids.posed(kind, rng)
         seen = solids.render(pieces, x, y, WALL_M)
         return Scene(seen.reflectivity.astype(np.float32), seen.range_m.astype(np.float32))
-    raise unknown("scene or file", name, NAMES)
+    raise unknown("scene or file", name, (*NAMES, "text:WORDS"))

@@ -16,7 +16,7 @@ def _prompt(instruction: str) -> None:
 
 
 @click.command(short_help="Measure the detector, the mirror and the timing.", cls=Sectioned)
-@click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False))
+@click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False), metavar="KIND")
 @click.argument("file", type=options.PATH, required=False)
 @section("The bench")
 @options.rig

@@ -38,7 +38,7 @@ def _seed(text: str) -> int:
 
 
 def _region(text: str) -> tuple[int, ...]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,(.+)", text)):
+    if not (match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,([^,]+)", text)):
         raise InputError(
             f"cannot read {text!r}: give top row, left column and size, as in 8,16,32x48"
         )

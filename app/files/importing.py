@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.files import File, require_free
+from pimae.core.files import File, absent, require_free
 from pimae.core.frame import MAX_SIDE_PX, Frame, as_shape
 from pimae.core.geometry import tangent_per_px
 from pimae.core.store import Run, RunHeader, create_run
 from pimae.core.tables import require_between, whole
 from pimae.core.visits import Visits
-from pimae.formats import arrays, paper_csv, pictures, text_tables
+from pimae.formats import arrays, clouds, paper_csv, pictures, text_tables
 from pimae.formats.npz_context import read_context
 from pimae.formats.ptu import read_ptu
 from pimae.formats.scans import Wishes, read_scan
@@ -122,7 +122,9 @@ def _exposed(
 def _read(source: Path, wishes: Wishes) -> list[Frame]:
     suffix = source.suffix.lower()
     if not source.exists():
-        raise InputError(f"there is no file or folder {source}")
+        raise absent("file or folder", source)
+    if (source / "zarr.json").is_file() and (source / "visits").is_dir():
+        raise InputError(f"{source} is a run already; `pimae reconstruct` takes it as it is")
     if source.is_dir():
         return [paper_csv.read_pixel_folder(source, wishes.shape)]
     if suffix in arrays.SUFFIXES:
@@ -135,5 +137,9 @@ def _read(source: Path, wishes: Wishes) -> list[Frame]:
         return read_text_scan(source, wishes)
     if suffix in pictures.SUFFIXES:
         return [Frame(counts, np.isfinite(counts)) for counts in pictures.read_counts(source)]
+    if suffix in clouds.READ_SUFFIXES:
+        raise InputError(f"{source} is a cloud, not a scan; `pimae points` takes it as it is")
+    if suffix in (".xls", ".xlsx", ".ods"):
+        raise InputError(f"{source} is a spreadsheet; save it as CSV, and import that")
     known = ", ".join((*arrays.SUFFIXES, ".ptu", *text_tables.SUFFIXES, ".png", ".tif", ".pgm"))
     raise InputError(f"cannot import {source}: pimae reads {known}, and folders of per-pixel CSVs")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pimae.core.errors import InputError, StoreError
-from pimae.core.files import SCRATCH_PREFIX
+from pimae.core.files import SCRATCH_PREFIX, absent
 from pimae.core.frame import Frame, Reconstruction
 from pimae.core.store.disk import open_array, open_group, reading, unsealed
 from pimae.core.store.header import FORMAT_VERSION, RunHeader
@@ -32,7 +32,7 @@ class Run:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
         if not self.path.exists():
-            raise InputError(f"there is no run {self.path}")
+            raise absent("run", self.path)
         if not (self.path / "zarr.json").is_file() or not (self.path / "visits").is_dir():
             raise InputError(f"{self.path} is not a pimae run; `pimae import` reads other files")
         with reading(self.path, "its header"):

@@ -131,6 +131,28 @@ def test_bad_input_gets_one_message_and_leaves_nothing(cli, words, cause):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize(
+    ("words", "next_step"),
+    [
+        ("info mine", "mine.zarr"),
+        ("reconstruct mien.zarr", "mine.zarr"),
+        ("import count.csv --out new.zarr", "counts.csv"),
+        ("import mine.zarr --out new.zarr", "pimae reconstruct"),
+        ("import counts.xlsx --out new.zarr", "CSV"),
+        ("import cloud.ply --out new.zarr", "pimae points"),
+        ("rig check", "pimae rig init"),
+        ("acquire --calibration gone.json", "pimae calibrate"),
+        ("acquire --sim lag=0", "mean 'mirror_lag_s'"),
+        ("acquire --roi 1,1,4,4", "8,16,32x48"),
+    ],
+)
+def test_a_slip_is_answered_with_the_next_step(cli, words, next_step):
+    Path("mine.zarr/visits").mkdir(parents=True)
+    for name in ("mine.zarr/zarr.json", "mine.png", "counts.csv", "counts.xlsx", "cloud.ply"):
+        Path(name).touch()
+    assert next_step in cli(*words.split(), fails=True)
+
+
 @given(
     st.floats(1e-3, 1e3), st.sampled_from([("ns", 1e-9), (" MS", 1e-3), ("µs", 1e-6), ("min", 60)])
 )
