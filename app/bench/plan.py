@@ -14,7 +14,6 @@ from pimae.bench.emulating import emulated
 from pimae.bench.trust import remember_drivers
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
-from pimae.core.files import File
 from pimae.core.geometry import Aim, Grid
 from pimae.core.plan import Budget, Round
 from pimae.core.tables import build
@@ -208,25 +207,3 @@ class BenchPlan:
     def _rig(self, devices: Mapping[str, Any], clock: Clock) -> Rig:
         travel_s = self._shutter_travel_s
         return Rig(limits=self.limits, clock=clock, shutter_travel_s=travel_s, **devices)
-
-
-@contextmanager
-def wire_logging(path: File | None) -> Iterator[None]:
-    """Append every command and reply to `path`."""
-    if not path:
-        yield
-        return
-    logger = logging.getLogger("pimae.wire")
-    try:
-        handler = logging.FileHandler(path, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logger.addHandler(handler)
-    logger.setLevel(logging.DEBUG)
-    try:
-        yield
-    finally:
-        logger.setLevel(logging.NOTSET)
-        logger.removeHandler(handler)
-        handler.close()

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from pimae.bench.plan import BenchPlan, wire_logging
+from pimae.bench.plan import BenchPlan
 from pimae.bench.progress import progress_bar
+from pimae.bench.wire_log import wire_logging
 from pimae.calibrating.saving import fit_and_save, protect_real
 from pimae.calibrating.simulated_operator import SimulatedOperator
 from pimae.calibration import dot_grid

@@ -1,29 +1,12 @@
-"""Option types, and the options that several commands share."""
+"""The options, and kinds of option, that several commands share."""
 
-import re
-import tomllib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
+from pimae.cli import parsing
+from pimae.cli.parsing import Parsed
 from pimae.core import units
-from pimae.core.errors import InputError
-
-
-class _Parsed(click.ParamType):
-    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
-        self.name, self._parse = name, parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return self._parse(value) if isinstance(value, str) else value
-        except InputError as error:
-            self.fail(str(error), param, ctx)
-
-    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return self.name.upper() if self.name.islower() else self.name
 
 
 class Whole(click.IntRange):
@@ -31,65 +14,16 @@ class Whole(click.IntRange):
         return "N"
 
 
-def _seed(text: str) -> int:
-    if not (re.fullmatch(r"\s*\+?\d{1,19}\s*", text) and int(text) < 2**63):
-        raise InputError(f"cannot read {text!r}: give a whole number from 0 to {2**63 - 1}")
-    return int(text)
-
-
-def _region(text: str) -> tuple[int, ...]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,([^,]+)", text)):
-        raise InputError(
-            f"cannot read {text!r}: give top row, left column and size, as in 8,16,32x48"
-        )
-    return int(match[1]), int(match[2]), *units.parse_size(match[3])
-
-
-def _uncertainty(text: str) -> dict[str, float]:
-    if match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", text):
-        return {"until_share": float(match[1]) / 100}
-    try:
-        return {"until_m": units.parse_metres(text)}
-    except InputError:
-        raise InputError(
-            f"cannot read {text!r}: give a percentage such as 15%, or a length such as 5mm"
-        ) from None
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise InputError(f"cannot read {text!r}: give KEY=VALUE, as in signal_rate_hz=900")
-    try:
-        return key.lower(), tomllib.loads(f"value = {value.lower()}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key.lower(), value
-
-
-def _tag(text: str) -> tuple[str, str]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not (name and equals):
-        raise InputError(f"cannot read {text!r}: give KEY=VALUE, as in sample=A3")
-    return name, value
-
-
-def _numbers(text: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(part) for part in text.split(","))
-    except ValueError:
-        raise InputError(f"cannot read {text!r}: give numbers with commas between them") from None
-
-
-SECONDS = _Parsed("time", units.parse_seconds)
-PICOSECONDS = _Parsed("time", lambda text: float(f"{units.parse_seconds(text) * 1e12:.12g}"))
-METRES = _Parsed("length", units.parse_metres)
-SIZE = _Parsed("N|HxW", units.parse_size)
-REGION = _Parsed("row,column,size", _region)
-UNCERTAINTY = _Parsed("percent|length", _uncertainty)
-NUMBERS = _Parsed("a,b,...", _numbers)
-TAG = _Parsed("key=value", _tag)
+SECONDS = Parsed("time", units.parse_seconds)
+PICOSECONDS = Parsed("time", lambda text: float(f"{units.parse_seconds(text) * 1e12:.12g}"))
+METRES = Parsed("length", units.parse_metres)
+SIZE = Parsed("N|HxW", units.parse_size)
+REGION = Parsed("row,column,size", parsing.parse_region)
+UNCERTAINTY = Parsed("percent|length", parsing.parse_uncertainty)
+NUMBERS = Parsed("a,b,...", parsing.parse_numbers)
+TAG = Parsed("key=value", parsing.parse_tag)
 PATH = click.Path(path_type=Path)
-SEED = _Parsed("N", _seed)
+SEED = Parsed("N", parsing.parse_seed)
 
 size = click.option("--size", type=SIZE, help="Frame size, height first.  [default: 32]")
 patch = click.option(
@@ -119,7 +53,7 @@ scene = click.option(
 simulator = click.option(
     "--sim",
     "simulator",
-    type=_Parsed("key=value", _setting),
+    type=Parsed("key=value", parsing.parse_setting),
     multiple=True,
     callback=lambda ctx, param, pairs: dict(pairs),
     help="A constant of the simulator, as in signal_rate_hz=900. Repeat it for more.",

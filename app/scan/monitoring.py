@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pimae.bench.plan import BenchPlan, wire_logging
+from pimae.bench.plan import BenchPlan
+from pimae.bench.wire_log import wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.files import File
 from pimae.core.frame import Photons, Timebase

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pimae.bench.plan import Assembly, BenchPlan, wire_logging
+from pimae.bench.plan import Assembly, BenchPlan
+from pimae.bench.wire_log import wire_logging
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.geometry import Grid

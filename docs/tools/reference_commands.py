@@ -9,6 +9,7 @@ import click
 from writing import document, prose, table
 
 from pimae.cli import main
+from pimae.cli.helping import sections
 
 _INTRODUCTION = """\
 `pimae COMMAND --help` prints the same as this page. Give times and lengths with a unit, as in
@@ -46,9 +47,9 @@ def _section(context: click.Context) -> Iterator[str]:
             yield f"```text\n{textwrap.dedent(paragraph[2:])}\n```"
         else:
             yield prose(paragraph)
-    options = [each for each in command.params if isinstance(each, click.Option)]
-    if options:
-        yield table(("Option", "Meaning", "Default"), [_row(each, context) for each in options])
+    for title, options in sections(command, context).items():
+        if rows := [_row(each, context) for each in options if "--help" not in each.opts]:
+            yield table(("Option" if title == "Options" else title, "Meaning", "Default"), rows)
 
 
 def page() -> str:
@@ -60,5 +61,5 @@ def page() -> str:
         )
         for each in every
     ]
-    sections = (part for each in every for part in _section(each))
-    return document("# Commands", _INTRODUCTION, table(("Command", "Job"), overview), *sections)
+    parts = (part for each in every for part in _section(each))
+    return document("# Commands", _INTRODUCTION, table(("Command", "Job"), overview), *parts)
