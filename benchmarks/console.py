@@ -28,6 +28,11 @@ settle_ms = 0
 driver = "{driver}"
 """
 SCAN = {"pattern": "random", "masked": "96", "size": "512", "dwell": "1ms"}
+NOTE_FRAMES = """() => {
+  const times = (window.frameTimes = []);
+  const note = (ms) => times === frameTimes && times.push(ms) && requestAnimationFrame(note);
+  requestAnimationFrame(note);
+}"""
 NOTE_DRAWS = """() => {
   window.draws = [];
   const note = ([{ target: { dataset } }]) =>
@@ -42,6 +47,8 @@ NOTE_DRAWS = """() => {
 class Stepped:
     """Scanner and detector in one. It looks at rings, and counts for as long as it is asked."""
 
+    bright = 0
+
     def open(self):
         return "stepped"
 
@@ -55,16 +62,25 @@ class Stepped:
     def count(self):
         time.sleep(self.dwell_s)
         self.ends_s.append((time.time(), time.process_time()))
-        return 3 + 20 * getattr(Stepped, "bright", 0)
+        return 3 + 20 * Stepped.bright
+
+    def timebase(self):
+        return pimae.Timebase(50, 66_650)
+
+    def histogram(self):
+        """The bright rings are nearer, and one photon is background."""
+        photons, tick = self.count(), 260 - 60 * Stepped.bright
+        stray = 300 + len(self.ends_s) * 7919 % 1000
+        return np.array([tick, tick + 2, stray]), np.array([photons - 2, 1, 1])
 
     def close(self):
         if hasattr(self, "ends_s"):
             np.savetxt("gates", self.ends_s)
 
 
-def scan(session: Session, page: Page | None) -> tuple[float, dict[str, np.ndarray]]:
+def scan(session: Session, page: Page | None, timing: str) -> tuple[float, dict[str, np.ndarray]]:
     """Its length, and by layer how old the picture on the screen was, sampled every 10 ms."""
-    session.scan(SCAN)
+    assert not session.scan(SCAN | {"timing": timing})
     if page:
         expect(page.locator("#result")).to_be_disabled()
         page.evaluate(NOTE_DRAWS)
@@ -82,21 +98,21 @@ def scan(session: Session, page: Page | None) -> tuple[float, dict[str, np.ndarr
     return np.ptp(ends_s), ages_s
 
 
-def live(page: Page, repeats: int) -> None:
+def live(page: Page, repeats: int, timing: str = "") -> None:
     Path("rig.toml").write_text(RIG.format(driver=f"{Path(__file__).resolve().as_posix()}:Stepped"))
     (session := open_session(None, Path("rig.toml"), False)).warm_up()
     alone_s, watched = [], []
     with serving(session) as url:
         for _ in range(repeats):
             page.goto("about:blank")
-            alone_s.append(scan(session, None)[0])
+            alone_s.append(scan(session, None, timing)[0])
             page.goto(url)
             expect(page.locator("#result")).to_contain_text("pimae")
-            watched.append(scan(session, page))
+            watched.append(scan(session, page, timing))
     lengths_s = statistics.median(alone_s), statistics.median(each[0] for each in watched)
     print(
-        f"512x512: {lengths_s[0]:.1f} s alone and {lengths_s[1]:.1f} s with a page, "
-        f"{lengths_s[1] / lengths_s[0] - 1:+.1%}"
+        f"512x512{' with timing' * bool(timing)}: {lengths_s[0]:.1f} s alone and "
+        f"{lengths_s[1]:.1f} s with a page, {lengths_s[1] / lengths_s[0] - 1:+.1%}"
     )
     for layer in ("counts", "intensity"):
         median, worst = np.percentile(
@@ -112,6 +128,15 @@ def timed(name: str, action) -> None:
         f"  {name:<34}{time.perf_counter() - start_s:6.2f} s, "
         f"{time.process_time() - cpu_s:.2f} s of the server's CPU"
     )
+
+
+def fluency(name: str, page: Page, step) -> None:
+    """How long the page's frames last while the mouse does 90 steps."""
+    page.evaluate(NOTE_FRAMES)
+    for number in range(90):
+        step(number)
+    median, worst = np.percentile(np.diff(page.evaluate("frameTimes")), [50, 95])
+    print(f"  {name:<34}{median:6.0f} ms a frame, and {worst:.0f} ms at the 95th percentile")
 
 
 def large_run(page: Page) -> None:
@@ -140,6 +165,12 @@ def large_run(page: Page) -> None:
             "back to the whole frame",
             lambda: press("0", 1, lambda: averaged().to_contain_text("means of")),
         )
+        pane.hover()
+        fluency("zooming with the wheel", page, lambda number: page.mouse.wheel(0, -8))
+        middle = pane.bounding_box()
+        page.mouse.down()
+        x, y = middle["x"] + middle["width"] / 2, middle["y"] + middle["height"] / 2
+        fluency("dragging", page, lambda number: page.mouse.move(x - 5 * number, y + 2 * number))
 
 
 def many_runs(page: Page) -> None:
@@ -153,16 +184,23 @@ def many_runs(page: Page) -> None:
     print("1,000 runs:")
     with serving(open_session(first, None, False)) as url:
         timed("listing", lambda: (page.goto(f"{url}#tab=runs"), expect(cards).to_have_count(48)))
+        cards.first.hover()
+        fluency("scrolling", page, lambda number: page.mouse.wheel(0, 20))
         timed("the first search", lambda: (search.fill("needle"), expect(cards).to_have_count(1)))
         timed("the next", lambda: (search.fill("absent"), expect(cards).to_have_count(0)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["live", "large", "many"])
+    parser.add_argument("parts", nargs="*", default=["live", "timed", "large", "many"])
     parser.add_argument("--repeats", type=int, default=3)
     asked = parser.parse_args()
-    parts = {"live": lambda page: live(page, asked.repeats), "large": large_run, "many": many_runs}
+    parts = {
+        "live": lambda page: live(page, asked.repeats),
+        "timed": lambda page: live(page, asked.repeats, "on"),
+        "large": large_run,
+        "many": many_runs,
+    }
     expect.set_options(timeout=120_000)
     with tempfile.TemporaryDirectory() as folder, chdir(folder), sync_playwright() as playwright:
         browser = playwright.chromium.launch(

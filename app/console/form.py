@@ -9,7 +9,7 @@ from pimae.console.folder import continuous_frames
 from pimae.console.station import Station
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import as_typed
-from pimae.core.frame import check_size
+from pimae.core.frame import as_shape, check_size
 from pimae.core.tables import require_between, require_known, unknown, whole
 from pimae.core.units import parse_seconds, parse_size
 from pimae.scan.settings import ScanSettings, read_options
@@ -70,7 +70,7 @@ def _tags(text: str) -> dict[str, str]:
 
 
 def _size(text: str) -> tuple[int, int]:
-    check_size(shape := parse_size(text))
+    check_size(shape := as_shape(parse_size(text)))
     return shape
 
 

@@ -16,8 +16,8 @@ from pimae.scanpatterns.pattern import Region
 
 _PATIENCE_S, _UNWATCHED_S = 0.15, 2.0
 _PREVIEWED_AT_ONCE_PIXELS = 2**16
-_MOVIE_FRAME_S = 1.5
-"""Quicker frames are shown whole, as a movie; slower ones as they grow."""
+_MOVIE_FRAME_S, _STILL_A_MOVIE_S = 1.5, 4.0
+"""Quicker frames are shown whole, and slower ones as they grow. The gap keeps that steady."""
 
 
 class LiveSight:
@@ -30,6 +30,7 @@ class LiveSight:
         self._movie, self._frame_began_s = False, time.monotonic()
         self.shown = self._growing = Tally(run, 0)
         if visits_before:
+            self._frame_began_s = -math.inf  # what is left of this frame may be quick
             # The run may have grown since, and those visits are still to be announced.
             starts = run.totals.frame_starts
             index = int(starts.searchsorted(visits_before)) - 1
@@ -40,17 +41,21 @@ class LiveSight:
             if (index := int(part.rows["frame"][0])) != self._growing.index:
                 self._growing = Tally(self.run, index)
             self._growing.add(part)
-        if not self._movie:
-            self._show(visits)
+            if not self._movie:
+                self._show(part)
         self._growing.layers.visits = total
 
     def end_frame(self) -> None:
         began_s, self._frame_began_s = self._frame_began_s, time.monotonic()
         if self._movie:
             self._show(self._growing.visits((0, 0, *self.run.header.shape)))
-        self._movie = self._frame_began_s - began_s < _MOVIE_FRAME_S and self.run.header.frames > 1
+        longest_s = _STILL_A_MOVIE_S if self._movie else _MOVIE_FRAME_S
+        self._movie = self._frame_began_s - began_s < longest_s and self.run.header.frames > 1
 
     def _show(self, news: Visits) -> None:
+        if self.shown is not self._growing:
+            # The last frame's rows would be drawn from this one, which has not reached them.
+            self._unseen = Unseen(self.run.header.shape)
         self.shown = self._growing
         self._unseen.add(news.rows["row"], news.rows["column"])
 
@@ -66,15 +71,15 @@ class LiveSight:
 
     def update_preview(self) -> bool:
         """Whether there was anything new."""
-        movie, visits = self._movie, self.shown.layers.visits
+        movie, shown, visits = self._movie, self.shown, self.shown.layers.visits
         most_pixels = math.prod(self.run.header.shape) if movie else _PREVIEWED_AT_ONCE_PIXELS
         unseen, caught_up = self._unseen.take(most_pixels)
         if not unseen:
             return False
         if movie:
-            self._preview.next_frame(self.shown.frame)
+            self._preview.next_frame(shown.frame)
         else:
-            self._preview.redraw(unseen, self.shown.frame)
+            self._preview.redraw(unseen, shown.frame)
         with self._previewed:
             if caught_up:
                 self.result().visits = visits

@@ -37,7 +37,7 @@ def _run(session: Session, asked: Asked) -> dict[str, Any]:
     except InputError as error:
         foreign = str(error)
     (height, width), settings = run.header.shape, run.header.settings
-    earlier = settings.get("of") or settings.get("extend")
+    earlier = settings.get("extend") or settings.get("of")
     return card(run) | {
         "live": bool(live),
         "frames_reached": run.last_frame + 1,
@@ -48,8 +48,12 @@ def _run(session: Session, asked: Asked) -> dict[str, Any]:
         "earlier": earlier and Path(earlier).name,
         "latest": run.latest_reconstruction(),
         "results": [
-            {"name": name, "gate_m": details.get("gate_m"), "movie": details.get("movie")}
-            | {"stale": details["visits"] != run.visit_count}
+            {
+                "name": name,
+                "gate_m": details.get("gate_m"),
+                "movie": "movie_weights_sha256" in details,
+                "stale": details["visits"] != run.visit_count,
+            }
             for name, details in run.reconstructions().items()
         ],
     }

@@ -9,6 +9,7 @@ from pimae.console.folder import is_continuous
 from pimae.console.growth import LiveSight
 from pimae.console.notices import Notices
 from pimae.console.previewer import Previewer
+from pimae.core.errors import PimaeError
 from pimae.core.events import Event, FrameDone, Started, Stopped, VisitsMeasured, Warned
 from pimae.core.store import Run
 from pimae.scan.handle import Scan
@@ -22,7 +23,7 @@ class LiveScan:
     def __init__(
         self, scan: Scan, model: Previewer, notices: Notices, on_run: Callable[[Run, bool], None]
     ) -> None:
-        """`on_run` is called once the run exists, and again, with True, once it is complete."""
+        """`on_run` is called once the run exists, and again, with True, once the scan is over."""
         self.running = True
         self.sight: LiveSight | None = None
         self._scan, self._model, self._notices, self._on_run = scan, model, notices, on_run
@@ -68,8 +69,8 @@ class LiveScan:
             with self._notices.reporting():
                 if event.error:
                     raise event.error
-                if event.complete and self.sight:
-                    self._on_run(self.sight.run, True)
+                if self.sight:
+                    self._on_run(Run(self.sight.run.path), True)
             self.running = False
 
     def _advance(self, done_share: float) -> None:
@@ -85,7 +86,11 @@ class LiveScan:
         with self._notices.reporting():
             while self.running:
                 start_s = time.monotonic()
-                if sight.watched:
-                    sight.update_preview()
+                try:
+                    if sight.watched:
+                        sight.update_preview()
+                except PimaeError:
+                    if self.running:  # or else the console is closing, and has ended the model
+                        raise
                 took_s = time.monotonic() - start_s
                 time.sleep(min(max(_PREVIEW_EVERY_S - took_s, took_s), _LONGEST_REST_S))

@@ -1,11 +1,13 @@
 """Bringing the jobs' warnings and errors to the page."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from pimae.core.errors import DeviceError, PimaeError, SafetyError
@@ -40,12 +42,14 @@ def warnings_to(hearer: Callable[[str], object]) -> Iterator[None]:
 class Notices:
     """Messages for the operator. They wait on the server, so a closed page misses none."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._folder_prefix = f"{folder}{os.sep}"
         self.shown: list[dict[str, Any]] = []
         self.bench_failed = False
         self._numbers, self._lock = count(), threading.Lock()
 
     def add(self, text: str, level: str = "warning") -> None:
+        text = text.replace(self._folder_prefix, "")
         with self._lock:
             others = [each for each in self.shown if each["text"] != text]
             # A crowd of warnings must not push out the news of a mirror that is not parked.
@@ -56,6 +60,12 @@ class Notices:
     def dismiss(self, number: int) -> None:
         with self._lock:
             self.shown = [each for each in self.shown if each["id"] != number]
+
+    def begin_job(self) -> None:
+        """The last job's warnings no longer apply. Its errors stay until they are dismissed."""
+        with self._lock:
+            self.shown = [each for each in self.shown if each["level"] == "error"]
+        self.bench_failed = False
 
     def add_error(self, error: BaseException) -> None:
         """In the terminal too, as no page may be left to show it."""

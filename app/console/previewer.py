@@ -54,6 +54,7 @@ class Previewer:
     def __init__(self) -> None:
         self._turn = threading.Lock()
         self._pipe: Any = None
+        self._process: Any = None
 
     def start(self) -> None:
         """Loading takes seconds, which are better spent before a scan."""
@@ -62,7 +63,14 @@ class Previewer:
                 context = multiprocessing.get_context("spawn")
                 self._pipe, other_end = context.Pipe()
                 with other_end:
-                    context.Process(target=_serve, args=[other_end], daemon=True).start()
+                    process = context.Process(target=_serve, args=[other_end], daemon=True)
+                    process.start()
+                self._process = process
+
+    def close(self) -> None:
+        """At once, as it may still be loading. It holds nothing that could be lost."""
+        if self._process:
+            self._process.kill()
 
     def fill(
         self, frame: Frame, calibration: Calibration, remembering: bool = False

@@ -1,6 +1,7 @@
 """The console's state. It belongs to the server, so every page shows the same."""
 
 import gc
+import math
 import sys
 import threading
 import time
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from pimae.console.activity import Activity
 from pimae.console.aligning import Alignment
 from pimae.console.calibrating import GuidedCalibration, read_props
+from pimae.console.folder import is_continuous
 from pimae.console.forecast import forecast
 from pimae.console.form import DEFAULTS, Form, read_scene
 from pimae.console.growth import LiveSight
@@ -29,21 +31,30 @@ from pimae.scan.handle import Scan
 
 A = TypeVar("A", bound=Activity)
 _DOING = {"scan": "a scan", "align": "an alignment", "calibrate": "a calibration"}
+_SHORT_MOVIE_PIXELS = 2**20
 
 
 class Busy(PimaeError):
     """The bench is in use."""
 
 
+def _deserves_a_result(run: Run) -> bool:
+    """A continuous scan ends by being stopped, perhaps after more frames than anyone will watch."""
+    pixels = (run.last_frame + 1) * math.prod(run.header.shape)
+    short_movie = is_continuous(run) and run.visit_count > 0 and pixels <= _SHORT_MOVIE_PIXELS
+    return run.complete or short_movie
+
+
 class Session:
     def __init__(self, station: Station, opened: str | None = None) -> None:
-        self.station, self.notices, self.previewer = station, Notices(), Previewer()
-        self.runs = StoredRuns(station.folder)
+        self.station, self.previewer = station, Previewer()
+        self.notices, self.runs = Notices(station.folder.path), StoredRuns(station.folder)
         self.pages = 0
         self.draft = DEFAULTS | {"timing": "" if station.rig else "on"}
         self._latest_run = opened
         self._activity: Activity | None = None
         self._starting, self._stops, self._closed = threading.Lock(), 0, False
+        self._preparing = False
         self._reconstructor = ThreadPoolExecutor(1, "pimae-reconstruct")
         self._reconstructing: list[str] = []
         self._revision = 0
@@ -65,10 +76,11 @@ class Session:
         return sight if sight and sight.run.path.name == name else None
 
     def state(self) -> dict[str, Any]:
-        activity = self._activity
-        running = activity if activity and activity.running else None
+        doing = {"kind": "preparing"} if self._preparing else None
+        if (activity := self._activity) and activity.running:
+            doing = {"kind": activity.kind} | activity.state()
         return {
-            "activity": running and {"kind": running.kind} | running.state(),
+            "activity": doing,
             "shutter": self._shutter(),
             "latest_run": self._latest_run,
             "reconstructing": list(self._reconstructing),
@@ -98,9 +110,13 @@ class Session:
                 raise Busy("the console is shutting down")
             if self._activity and self._activity.running:
                 raise Busy(f"{_DOING[self._activity.kind]} is running; stop it first")
-            self.notices.bench_failed = False
-            with warnings_to(self.notices.add):
-                self._activity = activity = make()
+            self.notices.begin_job()
+            self._preparing = True
+            try:
+                with warnings_to(self.notices.add):
+                    self._activity = activity = make()
+            finally:
+                self._preparing = False
             if stops != self._stops:  # while it was being prepared
                 activity.stop()
             activity.begin()
@@ -118,6 +134,7 @@ class Session:
             while self._activity and self._activity.running:
                 time.sleep(POLL_S)
         self._reconstructor.shutdown(wait=False, cancel_futures=True)
+        self.previewer.close()
 
     def plan(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         form = Form(fields, self.station)
@@ -137,9 +154,9 @@ class Session:
         self._watch(lambda: start_resuming(run.path, rig=self.station.rig))
 
     def _watch(self, begin: Callable[[], Scan]) -> None:
-        def keep(run: Run, complete: bool) -> None:
+        def keep(run: Run, over: bool) -> None:
             self._latest_run = run.path.name
-            if complete and not self._closed:
+            if over and not self._closed and _deserves_a_result(run):
                 self.reconstruct(run.path, movie=run.header.frames > 1)
 
         self._begin(lambda: LiveScan(begin(), self.previewer, self.notices, keep))
@@ -163,8 +180,12 @@ class Session:
     def reconstruct(self, path: Path, **options: Any) -> None:
         """In turn, and in the background."""
 
+        def warn(text: str) -> None:
+            if not text.startswith(f"{path} is unfinished"):  # the page says so, where it matters
+                self.notices.add(text)
+
         def work() -> None:
-            with self.notices.reporting():
+            with self.notices.reporting(), warnings_to(warn):
                 reconstruct(path, **options)
             self._revision += 1
             self._reconstructing.remove(path.name)

@@ -34,6 +34,29 @@ def test_a_scan_refuses_a_second_start_then_stops_and_resumes(rig_console, notin
     assert [path.name for path in Path().glob("*.zarr")] == [name]
 
 
+def test_a_stopped_continuous_scan_is_reconstructed_and_old_warnings_go(console):
+    console.session.notices.add("about an earlier job")
+    console.post("scan", size="16", dwell="1ms", continuous="on", timing="", scene="wall")
+    console.until(lambda: console.activity()["frame"] > 1)
+    console.session.stop()
+    state = console.settled()
+    assert state["notices"] == []
+    (result,) = console.get("run", run=state["latest_run"])["results"]
+    assert result["movie"]
+    assert not result["stale"]
+
+
+def test_a_stop_holds_for_a_scan_that_is_still_being_prepared(console, monkeypatch):
+    def slow_start(*arguments, **options):
+        assert console.activity() == {"kind": "preparing"}
+        console.session.stop()
+        return pimae.start(*arguments, **options)
+
+    monkeypatch.setattr("pimae.console.session.start", slow_start)
+    console.post("scan", **LONG | {"dwell": "1s", "scene": "wall"})
+    assert console.settled()["notices"] == []
+
+
 def test_alignment_follows_the_operator_and_ends_when_no_page_is_left(rig_console, noting_rig):
     console = rig_console
     console.session.pages += 1

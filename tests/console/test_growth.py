@@ -38,6 +38,24 @@ def test_a_live_frame_equals_the_stored_one():
     np.testing.assert_array_equal(live.photons.summed().tick, part.photons.summed().tick)
 
 
+def test_a_slow_frame_is_previewed_over_the_last_one_without_wiping_it():
+    class Echo:
+        def fill(self, frame, calibration):
+            return {"intensity": np.where(frame.mask, frame.counts, np.nan)}
+
+    run = pimae.acquire(size=(40, 8), frames=2, pattern="raster", scene="wall")
+    sight = LiveSight(run, 0, Echo())
+    *early, last = in_pieces(run.frame_visits(0), 160)
+    sight.add(*early, 160)
+    sight.update_preview()
+    sight.add(last, 320)
+    sight.add(run.frame_visits(1).head(8), 328)
+    sight.update_preview()
+    shown = sight.result().pictures["intensity"]
+    np.testing.assert_array_equal(shown[-1], run.frame(1).counts[-1])  # which runs upwards
+    np.testing.assert_array_equal(shown[:20], run.frame(0).counts[:20])
+
+
 @given(st.integers(0, 99), st.sampled_from([1, 2, 4]))
 def test_the_rows_that_a_page_is_sent_add_up_to_the_picture(connect, seed, step):
     rng, region, stamp = np.random.default_rng(seed), (4, 8, 25, 11), 0

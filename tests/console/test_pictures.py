@@ -84,6 +84,9 @@ def test_every_export_downloads_and_leaves_the_folder_alone(console, tmp_path):
         own = pimae.export("run.zarr", tmp_path / f"export.{suffix}").read_bytes()
         sent = console.fetch("export", run="run.zarr", format=suffix)
         assert (len(sent), sent[:4]) == (len(own), own[:4])
+    for layer, suffix, begins in (("second_depth_m", "pdf", b"%PDF"), ("signal", "svg", b"<?xml")):
+        sent = console.fetch("export", run="run.zarr", format=suffix, layer=layer)
+        assert sent.startswith(begins)
     assert set(Path().iterdir()) == before
 
 

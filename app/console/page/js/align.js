@@ -72,7 +72,7 @@ function show() {
   const rates = activity?.trace.map(([, rate]) => rate) ?? [];
   const [x, y] = activity?.place ?? [0, 0];
   if (!activity || String(aimed) === String(activity.place)) aimed = null;
-  setText("rate", rates.length ? whole(rates.at(-1) ?? 0) : "—");
+  setText("rate", rates.length ? whole(rates.at(-1) ?? 0) : "Idle");
   setText("rate-detail", rates.length ? `Highest in the trace: ${whole(Math.max(...rates))}` : "");
   byId("rate").classList.toggle("idle", !rates.length);
   Object.assign(byId("beam").style, { left: `${50 + 50 * x}%`, top: `${50 - 50 * y}%` });

@@ -33,6 +33,21 @@ export function offerTiming(form) {
 }
 
 /**
+ * A browser lists only the choices that match a field's text, so a click sets that aside.
+ * @param {HTMLElement} element
+ */
+export function offerAllChoices(element) {
+  const input = /** @type {HTMLInputElement} */ (element);
+  const restore = () => (input.value ||= input.placeholder);
+  input.onpointerdown = () => {
+    if (input === document.activeElement) return;
+    [input.placeholder, input.value] = [input.value, ""];
+  };
+  input.onblur = restore;
+  input.onkeydown = ({ key }) => void (key === "Enter" && restore());
+}
+
+/**
  * Returns the mistakes that have no field in view.
  * @type {(form: HTMLFormElement, mistakes: Record<string, string>) => string[]}
  */

@@ -20,7 +20,7 @@ function status() {
     return activity.run ? `Scanning · ${whole(activity.visits)} visits` : "Starting…";
   }
   if (activity?.kind === "calibrate") return activity.waiting ? "Waiting for you" : "Calibrating";
-  if (activity) return "Aligning";
+  if (activity) return activity.kind === "align" ? "Aligning" : "Starting…";
   return state.reconstructing.length ? "Reconstructing…" : "Ready";
 }
 

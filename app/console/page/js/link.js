@@ -21,6 +21,9 @@ const listeners = [];
 /** @type {WebSocket} */
 let socket;
 
+/** @param {State} of */
+export const scanOf = (of) => (of.activity?.kind === "scan" ? of.activity : null);
+
 /** @param {(before: State) => void} listener */
 export const onState = (listener) => listeners.push(listener);
 

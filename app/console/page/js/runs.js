@@ -3,7 +3,7 @@
 /** @import {Card} from "./types.js" */
 import { address, get, paced, welcome } from "./api.js";
 import { button, byId, make, setText, typed } from "./dom.js";
-import { onState, state } from "./link.js";
+import { onState, scanOf, state } from "./link.js";
 import { currentTab, linkTo, onRoute } from "./route.js";
 
 const PAGE = 48;
@@ -49,7 +49,9 @@ function card(run) {
   const link = make("a", { href: linkTo([name]) }, make("img", { loading: "lazy", src, alt: "" }));
   link.append(title, line("muted", describe(run)), line("muted", created));
   link.append(line("", note), line("tags", tags.join(", ")));
-  if (isCutShort(run)) link.append(make("span", { className: "chip" }, "Unfinished"));
+  if (scanOf(state)?.run === name)
+    link.append(make("span", { className: "chip real" }, "Scanning"));
+  else if (isCutShort(run)) link.append(make("span", { className: "chip" }, "Unfinished"));
   const tick = make("input", { type: "checkbox", ariaLabel: `Compare ${name}` });
   tick.checked = ticked.has(name);
   tick.onchange = () => {
@@ -93,8 +95,8 @@ export function startRuns() {
   };
   onRoute(list);
   onState((before) => {
-    const ended = before.activity && !state.activity;
-    if (ended || before.revision !== state.revision || before.latest_run !== state.latest_run)
+    const turned = scanOf(before)?.run !== scanOf(state)?.run;
+    if (turned || before.revision !== state.revision || before.latest_run !== state.latest_run)
       list();
   });
 }

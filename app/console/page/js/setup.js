@@ -3,7 +3,7 @@
 /** @import {Box} from "./types.js" */
 import { paced, post, welcome } from "./api.js";
 import { all, button, byId, make, setText, typed } from "./dom.js";
-import { field, fillForm, offerTiming, readForm, showMistakes } from "./forms.js";
+import { field, fillForm, offerAllChoices, offerTiming, readForm, showMistakes } from "./forms.js";
 import { onState, state } from "./link.js";
 import { duration, percent, whole } from "./numbers.js";
 import { loadPlots } from "./plots.js";
@@ -73,11 +73,8 @@ function showForecast(forecast) {
   }
   const endless = frames > 1 && field(form, "continuous").checked;
   const lines = [
+    frames > 1 && (endless ? "a frame, until you stop" : `for ${whole(frames)} frames`),
     forecast.pixels && `${whole(forecast.pixels)} pixels, ${percent(forecast.share)}`,
-    frames > 1 &&
-      (endless
-        ? `a frame, until stopped or for ${whole(frames)} frames`
-        : `in each of ${whole(frames)} frames`),
     forecast.adaptive && "Starts evenly, then follows the scene.",
     welcome.rig && "Your devices' delays come on top.",
   ];
@@ -101,12 +98,9 @@ function backToNewScan() {
 /** @type {(closer: "zoom" | "extend", run: string, box: Box) => void} */
 export function goCloser(closer, run, box) {
   backToNewScan();
-  const { pattern, budget } = readForm(form);
+  const { budget } = (setAside = readForm(form));
   fillForm(form, { closer, of: run, box: box.join(",") });
-  if (closer === "extend") {
-    setAside = { pattern, budget };
-    fillForm(form, { pattern: "auto", budget: budget || "5s" });
-  }
+  if (closer === "extend") fillForm(form, { pattern: "auto", budget: budget || "5s" });
   changed();
   button("start").focus();
 }
@@ -129,6 +123,7 @@ async function copyCommand() {
 export function startSetup() {
   byId("scenes").append(...welcome.scenes.map((value) => make("option", { value })));
   for (const each of all(document, "[data-simulated]")) each.hidden = welcome.source === "rig";
+  all(document, "input[list]").forEach(offerAllChoices);
   fillForm(form, welcome.draft);
   offerTiming(form);
   form.oninput = changed;

@@ -30,7 +30,7 @@
  * @property {number} done_share
  *
  * @typedef {object} State
- * @property {Scanning | Aligning | Calibrating | null} activity
+ * @property {Scanning | Aligning | Calibrating | {kind: "preparing"} | null} activity
  * @property {"open" | "closed" | "none" | "unknown"} shutter
  * @property {string | null} latest_run
  * @property {string[]} reconstructing

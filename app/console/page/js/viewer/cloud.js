@@ -16,8 +16,15 @@ import { look, onChange } from "./look.js";
 /** One stroke along all twelve edges of a box. Each bit of a corner is a side of one axis. */
 const CORNERS = [0, 1, 3, 2, 0, 4, 5, 1, 5, 7, 3, 7, 6, 2, 6, 4];
 /** Nearly from the scanner, so that the scene looks as it does in the panes. */
-const FIRST_EYE = { x: -0.3, y: -1.95, z: 0.16 };
+const FIRST_EYE = { x: -0.3, y: -1.8, z: 0.16 };
 const [TURN_RAD, STEEPEST_RAD] = [0.15, 1.5];
+const COLOUR_BAR = {
+  title: { text: "Range (m)" },
+  thickness: 9,
+  len: 0.5,
+  outlinewidth: 0,
+  x: 0.9,
+};
 const element = byId("cloud-plot");
 /** @type {{of: string, objects: Found[]}} */
 let found = { of: "", objects: [] };
@@ -38,6 +45,7 @@ function dots(points, measured) {
   const color = look.marksMeasured && !measured ? colour("line") : ranges;
   const [cmin, cmax] = points.span_m;
   const marker = { size: measured ? 2.6 : 1.6, color, colorscale, cmin, cmax };
+  if (measured) Object.assign(marker, { colorbar: COLOUR_BAR });
   const name = measured ? "Measured" : "Inferred";
   return { type: "scatter3d", mode: "markers", name, x, y, z, marker };
 }

@@ -58,12 +58,16 @@ function fillMenu() {
   const { facts, result, gate } = look.subjects[0];
   const layers = layersOf(facts).filter(({ part }) => result || part === "measured");
   layerChoice.replaceChildren(...layers.map(({ title, name }) => new Option(title, name)));
+  if (result && facts.timed) {
+    layerChoice.add(new Option("Depth of a second surface", "second_depth_m"));
+    layerChoice.add(new Option("Signal, without the background", "signal"));
+  }
   layerChoice.add(new Option("An overview of all", "overview"));
   layerChoice.value = result ? "intensity" : "counts";
   byId("export-note").hidden = Boolean(result && !gate);
   setText(
     "export-note",
-    `The preview is in no download. Press ${gate ? "Keep" : "Reconstruct"} to store it.`,
+    `What you see is a preview. To download it, press ${gate ? "Keep" : "Reconstruct"} first.`,
   );
   listFormats();
 }

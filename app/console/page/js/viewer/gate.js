@@ -68,7 +68,7 @@ function show() {
   byId("histogram").hidden = !subject?.facts.timed || Boolean(other);
   if (!subject) return;
   if (input !== document.activeElement) input.value = subject.gate;
-  input.disabled = subject.facts.live;
+  for (const id of ["gate-hint", "gate-form"]) byId(id).hidden = subject.facts.live;
   byId("all-ranges").hidden = !zoomedM.length;
   byId("clear-gate").hidden = !subject.gate;
   button("keep-gate").disabled = !subject.gate;

@@ -4,7 +4,7 @@
 /** @import {Layer} from "./layers.js" */
 /** @import {Subject} from "./subject.js" */
 import { get, paced } from "../api.js";
-import { button, byId, make, setText } from "../dom.js";
+import { byId, make, setText } from "../dom.js";
 import { percent, rounded, whole } from "../numbers.js";
 import { goCloser } from "../setup.js";
 import { histogramQuery, showHistogram } from "./gate.js";
@@ -21,6 +21,7 @@ import { boxIn, look, mark, onChange, pixelIn } from "./look.js";
  */
 
 const NONE = "–";
+const HINT = "Click a pixel, or choose Box and drag, to measure a part or to go closer.";
 /** @type {Record<string, string>} */
 const ERROR_BARS = { intensity: "intensity_std", depth_m: "depth_std_m" };
 
@@ -112,12 +113,13 @@ function showBox() {
   const name = single ? `Pixel ${box[0]}, ${box[1]}` : `Means in the box, ${box?.[2]}×${box?.[3]}`;
   setText("region-name", box ? name : "Means over the frame");
   byId("clear-box").hidden = !box;
-  byId("region-hint").hidden = Boolean(box);
   byId("region").hidden = Boolean(look.line);
-  byId("go-closer").hidden = !box || Boolean(single) || subjects.length > 1;
   const facts = subjects[0]?.facts;
-  const title = facts?.live ? "Wait for this scan to end, or stop it" : (facts?.foreign ?? "");
-  for (const id of ["zoom-in", "add-time"]) Object.assign(button(id), { title, disabled: !!title });
+  const obstacle = facts?.live ? "this scan is still running" : facts?.foreign;
+  const wide = box && !single && subjects.length === 1;
+  byId("go-closer").hidden = !wide || Boolean(obstacle);
+  byId("region-hint").hidden = Boolean(box && !(wide && obstacle));
+  setText("region-hint", box ? `You cannot go closer, as ${obstacle}.` : HINT);
 }
 
 export function startReadings() {
@@ -128,6 +130,7 @@ export function startReadings() {
   byId("clear-box").onclick = () => mark({});
   const measure = paced(measureRegion, 1);
   const measureGrowth = paced(measure, 6, 1000);
+  onChange(["runs"], () => byId("region-values").replaceChildren()); // they were of other runs
   onChange(["cursor", "facts"], showCursor);
   onChange(["pixels"], () => look.cursor && showCursor());
   onChange(["marks", "facts"], showBox);

@@ -1,6 +1,6 @@
 // The name of the run in view, and what can be done with it as a whole.
 
-/** @import {Result} from "../types.js" */
+/** @import {Facts, Result} from "../types.js" */
 import { post, welcome } from "../api.js";
 import { button, byId, setText, typed } from "../dom.js";
 import { readForm } from "../forms.js";
@@ -19,6 +19,9 @@ function resultOption({ name, gate_m: gateM, movie, stale }) {
   return new Option(text, name);
 }
 
+/** @param {unknown[]} parts */
+const joined = (parts) => parts.filter(Boolean).join(" · ");
+
 function show() {
   const [subject, other] = look.subjects;
   if (!subject) return;
@@ -31,13 +34,13 @@ function show() {
     ...facts.tags,
     facts.earlier && `from ${stem(facts.earlier)}`,
   ];
-  const names = look.subjects.map((each, index) => `${"AB"[index]} · ${each.facts.name}`);
-  const notes = look.subjects.map((each) => each.facts.note || describe(each.facts));
-  setText("run-name", other ? names.join("\u2003") : facts.name);
-  setText(
-    "run-facts",
-    other ? `A: ${notes[0]}\u2003B: ${notes[1]}` : about.filter(Boolean).join(" · "),
-  );
+  /** @param {(facts: Facts) => unknown[]} parts */
+  const both = (parts) =>
+    look.subjects
+      .map((each, index) => `${"AB"[index]}: ${joined(parts(each.facts))}`)
+      .join("\u2003");
+  setText("run-name", other ? both(({ name }) => [name]) : facts.name);
+  setText("run-facts", other ? both((each) => [describe(each), each.note]) : joined(about));
   byId("run-facts").title = byId("run-facts").textContent ?? "";
   const previewed = gate || !subject.result;
   results.replaceChildren(...facts.results.map(resultOption));
@@ -58,11 +61,15 @@ export function startRunBar() {
     event.preventDefault();
     form.hidePopover();
     const [{ movie, ...options }, { facts, gate }] = [readForm(form), look.subjects[0]];
-    post("reconstruct", { ...options, run: facts.name, gate, movie: facts.frames > 1 && !!movie });
+    const remembers = Boolean(movie) && facts.frames > 1 && options.method === "pimae";
+    post("reconstruct", { ...options, run: facts.name, gate, movie: remembers });
   };
   results.onchange = () => look.subjects[0].show({ result: results.value, gate: "" });
   byId("resume").onclick = () => post("resume", { run: look.subjects[0].facts.name });
   byId("unpair").onclick = () => (location.hash = linkTo([look.subjects[0].facts.name]));
   onChange(["facts"], show);
-  onState(() => (button("resume").disabled = Boolean(state.activity)));
+  onState(() => {
+    const held = state.reconstructing.includes(look.subjects[0]?.facts.name);
+    button("resume").disabled = Boolean(state.activity) || held;
+  });
 }

@@ -3,7 +3,7 @@
 /** @import {Facts, Pixel} from "../types.js" */
 /** @import {Cut, Tile} from "./tiles.js" */
 import { get, paced, request } from "../api.js";
-import { state } from "../link.js";
+import { scanOf, state } from "../link.js";
 import { currentTab } from "../route.js";
 import { LAYERS } from "./layers.js";
 import { changed, look } from "./look.js";
@@ -47,8 +47,8 @@ export class Subject {
   }
 
   get scan() {
-    const { activity } = state;
-    return activity?.kind === "scan" && activity.run === this.facts.name ? activity : null;
+    const scan = scanOf(state);
+    return scan?.run === this.facts.name ? scan : null;
   }
 
   /** Then a preview would only repeat the work that is being done. */

@@ -3,7 +3,7 @@
 /** @import {State} from "../types.js" */
 import { get, paced } from "../api.js";
 import { byId } from "../dom.js";
-import { onState, state } from "../link.js";
+import { onState, scanOf, state } from "../link.js";
 import { chosenRuns, currentTab, linkTo, onRoute } from "../route.js";
 import { startCloud } from "./cloud.js";
 import { startDownloads } from "./downloads.js";
@@ -45,9 +45,6 @@ const update = paced(async () => {
   if (JSON.stringify(names) !== JSON.stringify(shown)) await open(names);
   else await Promise.all(look.subjects.map((subject) => subject.reload()));
 });
-
-/** @param {State} of */
-const scanOf = (of) => (of.activity?.kind === "scan" ? of.activity : null);
 
 /** @param {State} before */
 function follow(before) {
