@@ -15,6 +15,7 @@ OWN = (
     "loop_overhead",
     "grouping",
     "shipped_points",
+    "networks",
     "auto",
     "clocked_rigs",
     "console",

@@ -180,9 +180,8 @@ class Reconstruction:
 
 
 class Reconstructor(Protocol):
-    @property
-    def details(self) -> Mapping[str, Any]:
-        """The method and its settings, stored beside each result."""
+    def details(self, shape: Sequence[int]) -> Mapping[str, Any]:
+        """The method and its settings for frames of that shape, stored beside each result."""
 
     @property
     def movie_details(self) -> Mapping[str, Any]:

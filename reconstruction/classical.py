@@ -98,8 +98,7 @@ FILLS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 class ClassicalReconstructor:
     method: str
 
-    @property
-    def details(self) -> dict[str, Any]:
+    def details(self, shape: Sequence[int]) -> dict[str, Any]:
         return {"method": self.method}
 
     @property

@@ -11,7 +11,7 @@ from scipy import ndimage, special
 
 from pimae.reconstruction.tiles import tiles
 
-_CLEAR_SIGMAS, _NOTABLE_SIGMAS = 4.5, 3.0
+_CLEAR_SIGMAS, _NOTABLE_SIGMAS = 4.5, 3.8
 _CELL_PX = 8
 _LAGS = ((0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1))
 _ALL = slice(None)

@@ -55,8 +55,9 @@ class Pipeline:
         elif weights or depth_weights:
             raise InputError(f"the method {method} takes no weights")
 
-    def details(self, timed: bool) -> dict[str, Any]:
-        return {**self.intensity.details, **(self._depth.details if timed else {})}
+    def details(self, shape: Sequence[int], timed: bool) -> dict[str, Any]:
+        """`shape` is that of the region, where there is one."""
+        return {**self.intensity.details(shape), **(self._depth.details if timed else {})}
 
     def __call__(
         self,

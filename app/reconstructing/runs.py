@@ -125,7 +125,8 @@ def reconstruct_with(
                 "and only with the shipped weights or those from `pimae train --preset movie`"
             )
         view = View(used, gate, run.header.region)
-        details: dict[str, Any] = pipeline.details(timed=run.header.timebase is not None)
+        shape = run.header.region[2:] if run.header.region else run.header.shape
+        details: dict[str, Any] = pipeline.details(shape, timed=run.header.timebase is not None)
         details["calibration"] = None if used == Calibration() else used.to_json()
         if movie:
             details |= pipeline.intensity.movie_details

@@ -22,7 +22,7 @@ class NetworkDoubt:
     def __init__(self, settings: ScanSettings) -> None:
         self.settings, self.window = settings, settings.scan_pattern.window
         self.pipeline = Pipeline(thorough=False)
-        self.pipeline.details(settings.timing)  # loads the weights
+        self.pipeline.details(settings.shape, settings.timing)  # loads the weights
         self.pipeline([Frame(np.ones((16, 16)), np.ones((16, 16)))])  # the first call is slow
 
     def _result(self, frame: Frame) -> tuple[Reconstruction, bool]:

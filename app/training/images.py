@@ -66,7 +66,8 @@ def train(
     chosen = PRESETS[preset]
     if resize and not (start and chosen.kind == "intensity"):
         raise InputError("--resize needs intensity weights to start from; name them with --from")
-    if start and not resize and preset not in ("default", "movie", "depth"):
+    picks_weights = start == "shipped" and chosen.shipped
+    if start and not (resize or picks_weights or preset in ("default", "movie", "depth")):
         log.warning("the weights of --from have their own size and recipe, so --preset is unused")
     where = choose_device(device)
     workers = spare_cores(where) if workers is None else whole("the number of workers", workers, 0)
@@ -89,10 +90,8 @@ def train(
     model_class: Any = DepthModel if chosen.kind == "depth" else IntensityModel
     model = model_class(chosen.size)
     if start:
-        path = (
-            shipped("movie" if chosen.remembers else chosen.kind) if start == "shipped" else start
-        )
-        model, description["start"] = load_model(model_class, Path(path))
+        path = shipped(chosen.shipped or chosen.kind) if start == "shipped" else Path(start)
+        model, description["start"] = load_model(model_class, path)
     if resize:
         model = resized(model, chosen.size)
     if chosen.remembers:

@@ -10,7 +10,8 @@ from pimae.reconstruction.depth.returns import Returns
 from pimae.reconstruction.depth.smoothing import Timed
 from pimae.reconstruction.devices import choose_device
 from pimae.reconstruction.image.depth import DepthInputs, DepthModel, depth_inputs
-from pimae.reconstruction.image.inference import load_model, tiled
+from pimae.reconstruction.image.inference import load_model
+from pimae.reconstruction.image.tiling import tiled
 
 _NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 _MOST_PIXELS_FOR_MIRRORING = 2**15

@@ -1,15 +1,14 @@
-"""Running the trained image models on frames of any size."""
+"""Loading the trained image models, and running the one for intensity."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from itertools import product
+import math
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Reconstruction
@@ -20,14 +19,12 @@ from pimae.reconstruction.image.depth import DepthModel
 from pimae.reconstruction.image.intensity import IntensityModel, Scaled
 from pimae.reconstruction.image.memory import Memory
 from pimae.reconstruction.image.recall import Past
-from pimae.reconstruction.tiles import tiles
+from pimae.reconstruction.image.tiling import tiled
 from pimae.reconstruction.weights import fitting, load_tensors, shipped
 
 Model = TypeVar("Model", IntensityModel, DepthModel)
 MAX_MOVIE_PIXELS = 2**23
-_BATCH_PIXELS = 2**17
-_MOST_PIXELS_FOR_MIRRORING = 2**16
-_MIRRORINGS: tuple[tuple[int, ...], ...] = ((), (-1,), (-2,), (-2, -1))
+_MOST_PIXELS_FOR_BEST = 256**2
 
 
 def load_model(kind: type[Model], path: Path | None) -> tuple[Model, str]:
@@ -46,34 +43,9 @@ def load_model(kind: type[Model], path: Path | None) -> tuple[Model, str]:
     return model.eval(), weights.sha256
 
 
-def _is_small(planes: Tensor) -> bool:
-    return planes.shape[2] * planes.shape[3] <= _MOST_PIXELS_FOR_MIRRORING
-
-
-def tiled(
-    network: Callable[[Tensor], Tensor], planes: Tensor, outputs: int, thorough: bool
-) -> Tensor:
-    """Apply `network` to planes (frames, channels, height, width), in tiles and batches.
-
-    Returns (mirror images, frames, outputs, height, width), each turned back. There is more than
-    one if `thorough` and the frame is small: their average gains a little, and is cheap there.
-    """
-    return _tiled(network, planes, outputs, mirrored=thorough and _is_small(planes))
-
-
-def _tiled(
-    network: Callable[[Tensor], Tensor], planes: Tensor, outputs: int, mirrored: bool
-) -> Tensor:
-    frames, _, height, width = planes.shape
-    mirrorings = _MIRRORINGS if mirrored else _MIRRORINGS[:1]
-    result = torch.empty(len(mirrorings), frames, outputs, height, width)
-    step = max(1, _BATCH_PIXELS // (height * width))
-    jobs = list(product(enumerate(mirrorings), range(0, frames, step), tiles((height, width))))
-    for (number, axes), start, tile in tqdm(jobs, "tiles", delay=3, leave=False, disable=None):
-        batch = slice(start, start + step)
-        answer = network(planes[batch, :, *tile.source].flip(axes)).flip(axes)
-        result[number, batch, :, *tile.target] = answer[:, :, *tile.kept].cpu()
-    return result
+class _Network(NamedTuple):
+    model: IntensityModel
+    sha256: str
 
 
 class MovieState(NamedTuple):
@@ -83,38 +55,52 @@ class MovieState(NamedTuple):
 
 
 class NetworkReconstructor:
-    """`thorough` averages over mirror images. None does so on a GPU, and for small frames."""
+    """`thorough` takes the larger of the shipped networks, and averages over mirror images.
+
+    None does so on a GPU, and for small frames. The user's own `weights` serve either way.
+    """
 
     def __init__(
         self, weights: Path | None = None, device: str = "auto", thorough: bool | None = None
     ) -> None:
-        self.device, self.thorough = choose_device(device), thorough
-        self.model, sha256 = load_model(IntensityModel, weights)
-        self.model.to(self.device)
-        self.details: dict[str, Any] = {"method": "pimae", "weights_sha256": sha256}
-        self._own_weights = weights is not None
+        self.device, self.thorough, self._own_weights = choose_device(device), thorough, weights
+        self._loaded: dict[Path, _Network] = {}
+        self._network("fast" if thorough is False else "intensity")  # a bad file is refused now
 
-    @cached_property
-    def _remembering(self) -> tuple[IntensityModel, str] | None:
-        if self._own_weights:
-            return (self.model, self.details["weights_sha256"]) if self.model.recall else None
-        model, sha256 = load_model(IntensityModel, shipped("movie"))
-        return model.to(self.device), sha256
+    def _network(self, name: str) -> _Network:
+        if (path := self._own_weights or shipped(name)) not in self._loaded:
+            model, sha256 = load_model(IntensityModel, path)
+            self._loaded[path] = _Network(model.to(self.device), sha256)
+        return self._loaded[path]
+
+    def _is_thorough(self, shape: Sequence[int]) -> bool:
+        cheap = math.prod(shape) <= _MOST_PIXELS_FOR_BEST or self.device.type != "cpu"
+        return cheap if self.thorough is None else self.thorough
+
+    def _for_stills(self, shape: Sequence[int]) -> _Network:
+        return self._network("intensity" if self._is_thorough(shape) else "fast")
+
+    def details(self, shape: Sequence[int]) -> dict[str, Any]:
+        quality = "best" if self._is_thorough(shape) else "fast"
+        sha256 = self._for_stills(shape).sha256
+        return {"method": "pimae", "weights_sha256": sha256, "quality": quality}
 
     @property
     def movie_details(self) -> dict[str, Any]:
-        return {"movie_weights_sha256": self._remembering[1]} if self._remembering else {}
+        model, sha256 = self._network("movie")
+        return {"movie_weights_sha256": sha256} if model.recall else {}
 
     @torch.inference_mode()
     def __call__(self, frames: Sequence[Frame]) -> list[Reconstruction]:
-        rates, stds = self._estimate(self.model, Scaled.of(*_planes(frames)))
+        model = self._for_stills(frames[0].mask.shape).model
+        rates, stds = self._estimate(model, Scaled.of(*_planes(frames)))
         return list(map(_respecting, frames, rates, stds))
 
     @torch.inference_mode()
     def step(
         self, frame: Frame, state: MovieState | None
     ) -> tuple[Reconstruction, MovieState | None]:
-        if not self._remembering:
+        if not (remembering := self._network("movie").model).recall:
             return self([frame])[0], None
         if frame.mask.size > MAX_MOVIE_PIXELS:
             raise InputError(
@@ -125,10 +111,10 @@ class NetworkReconstructor:
         scan, layout = Scaled.of(counts, dwells), (frame.mask.shape, frame.dwell_s)
         if state and state.layout == layout:
             memory, past = state.memory.followed(scan)
-            rate, std = self._estimate(self._remembering[0], scan, past)
+            rate, std = self._estimate(remembering, scan, past)
         else:
             memory = Memory.blank(counts)
-            rate, std = self._estimate(self.model, scan)
+            rate, std = self._estimate(self._for_stills(frame.mask.shape).model, scan)
         result = _respecting(frame, rate[0], std[0])
         rate = torch.tensor(result.intensity)[None, None]
         return result, MovieState(memory.after(counts, dwells, rate, std), layout)
@@ -138,14 +124,12 @@ class NetworkReconstructor:
     ) -> tuple[Tensor, Tensor]:
         """The counts in one dwell, and their standard deviation."""
         planes = torch.cat([scan.counts, scan.exposure, scan.level, *(past or ())], 1)
-        cheap = _is_small(planes) or self.device.type != "cpu"
-        mirrored = cheap if self.thorough is None else self.thorough
-        amplitude, std = (
-            _tiled(partial(self._network, model), planes, 2, mirrored).mean(0).split(1, 1)
-        )
+        mirrored = self._is_thorough(planes.shape[2:])
+        answers = tiled(partial(self._answer, model), planes, 2, mirrored)
+        amplitude, std = answers.mean(0).split(1, 1)
         return amplitude**2 * scan.unit, std * scan.unit
 
-    def _network(self, model: IntensityModel, planes: Tensor) -> Tensor:
+    def _answer(self, model: IntensityModel, planes: Tensor) -> Tensor:
         counts, exposure, level, *past = planes.to(self.device).split(1, 1)
         with flushed_denormals():
             estimate = model(counts, exposure, level, Past(*past) if past else None)

@@ -1,3 +1,5 @@
+from hashlib import sha256
+
 import numpy as np
 import pytest
 import torch
@@ -11,10 +13,10 @@ from pimae.reconstruction.image.inference import NetworkReconstructor, load_mode
 from pimae.reconstruction.image.intensity import IntensityModel
 from pimae.reconstruction.image.windows import WindowAttention
 from pimae.reconstruction.metrics import psnr_db
-from pimae.reconstruction.pipeline import METHODS
+from pimae.reconstruction.pipeline import METHODS, Pipeline, is_thorough
 from pimae.reconstruction.training.presets import PRESETS
 from pimae.reconstruction.transformer import Block, attend_to_all
-from pimae.reconstruction.weights import save_tensors
+from pimae.reconstruction.weights import save_tensors, shipped
 from pimae.scanpatterns.pattern import ScanPattern
 from pimae.sim.random_scenes import cluttered
 
@@ -154,6 +156,25 @@ def test_a_batch_equals_its_frames_one_by_one():
     network = NetworkReconstructor()
     for frame, result in zip(frames, network(frames), strict=True):
         assert result.intensity == pytest.approx(network([frame])[0].intensity, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "quality", "file"),
+    [((256, 256), None, "intensity"), ((256, 257), None, "fast"), ((8, 8), "fast", "fast")],
+)
+def test_a_result_names_the_weights_that_made_it(shape, quality, file):
+    details = Pipeline(device="cpu", thorough=is_thorough(quality)).details(shape, timed=False)
+    assert details["weights_sha256"] == sha256(shipped(file).read_bytes()).hexdigest()
+
+
+def test_the_fast_network_serves_where_it_is_asked_for():
+    counts, mask = scan(clutter(32))
+    fast, named, best = (
+        pimae.fill(counts, mask, quality="fast", weights=weights).intensity
+        for weights in (None, shipped("fast"), shipped("intensity"))
+    )
+    assert (fast == named).all()
+    assert (fast != best).any()
 
 
 def test_the_check_warns_of_a_network_that_is_out_of_its_depth(cli):

@@ -1,0 +1,77 @@
+"""The intensity networks side by side, on pictures that none of them trained on.
+
+Name weights files to add them to the table. Each is run once, without mirror images.
+"""
+
+import sys
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from skimage import color, data, transform
+
+import pimae
+from pimae.reconstruction.metrics import psnr_db, silhouette_iou
+from pimae.reconstruction.pipeline import Pipeline
+from pimae.reconstruction.weights import shipped
+from pimae.scanpatterns.pattern import ScanPattern
+from pimae.sim.random_scenes import target
+
+PHOTOGRAPHS = ("astronaut", "camera", "chelsea", "coffee", "coins", "rocket")
+SHAPE = (96, 128)
+SPECKLE_SHAPE = 30
+
+
+def photographs():
+    for name in PHOTOGRAPHS:
+        picture = getattr(data, name)()
+        picture = transform.resize(color.rgb2gray(picture) if picture.ndim == 3 else picture, SHAPE)
+        yield picture / picture.mean()
+
+
+def scanned(rng, rate, pattern, speckle_shape=None):
+    speckle = rng.gamma(speckle_shape, 1 / speckle_shape, rate.shape) if speckle_shape else 1
+    mask = ScanPattern.named(pattern, rate.shape).mask(rng)
+    return pimae.Frame(rng.poisson(rate * speckle), mask), rate
+
+
+def columns():
+    """Each column's measure and scans."""
+    rng, pictures = np.random.default_rng(0), list(photographs())
+    sparse = product(pictures, ("random75", "random90"), (9, 200))
+    full = product(pictures, (2, 30), (None, SPECKLE_SHAPE))
+    letters = [100 * (target(rng, 32, cut_out=True) + 0.03) for _ in range(300)]
+    return {
+        "sparse, dB": (psnr_db, [scanned(rng, each * n, name) for each, name, n in sparse]),
+        "raster, dB": (psnr_db, [scanned(rng, each * n, "raster", k) for each, n, k in full]),
+        "letters, IoU": (silhouette_iou, [scanned(rng, each, "random90", 10) for each in letters]),
+    }
+
+
+def main(extra):
+    table = columns()
+    pipelines = {
+        "fast": Pipeline(device="cpu", thorough=False),
+        "best": Pipeline(device="cpu", thorough=True),
+        "best, without mirror images": Pipeline("pimae", shipped("intensity"), None, "cpu", False),
+        "biharmonic": Pipeline("biharmonic"),
+        "smooth": Pipeline("smooth"),
+    }
+    pipelines |= {path.name: Pipeline("pimae", path, None, "cpu", False) for path in extra}
+    print(f"{'':30}", *(f"{name:>14}" for name in (*table, "CPU time, s")))
+    for name, pipeline in pipelines.items():
+        print(f"{name:30}", *row(pipeline, table), flush=True)
+
+
+def row(pipeline, table):
+    start_s = time.process_time()
+    for measure, scans in table.values():
+        frames, truths = zip(*scans, strict=True)
+        pictures = [result.intensity for result in pipeline(frames)]
+        yield f"{np.mean(list(map(measure, pictures, truths))):14.3f}"
+    yield f"{time.process_time() - start_s:14.1f}"
+
+
+if __name__ == "__main__":
+    main(list(map(Path, sys.argv[1:])))
