@@ -20,12 +20,12 @@ from pimae.reconstruction.points.foreground import foreground
 from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.points.sampling import Placement
-from pimae.reconstruction.training.point_shapes import FAMILIES, labelled_sighting
+from pimae.reconstruction.training.point_shapes import FAMILIES, family_sighting, solid_sighting
 from pimae.sim.solids import OBJECTS
 from pimae.sim.tracing import turned
 
 WAY, SHOT, A_CLASS, DRAWS = 5, 5, 20, 100
-UNSEEN = len(OBJECTS) + FAMILIES + 1000  # the bars were chosen on lower families than these
+UNSEEN = FAMILIES + 1000  # the bars were chosen on lower families than these
 AMONG_THE_NINE = ("bottle", "chair", "cone", "lamp", "table")
 Clouds = list[np.ndarray]
 
@@ -48,7 +48,7 @@ def modelnet(folder: Path, most_yaw_deg: float) -> tuple[Clouds, list[str]]:
 
 def generated(first: int, count: int) -> Clouds:
     rng = np.random.default_rng(first)
-    return [labelled_sighting(first + n // A_CLASS, rng).seen for n in range(count * A_CLASS)]
+    return [family_sighting(first + n // A_CLASS, rng).seen for n in range(count * A_CLASS)]
 
 
 @torch.no_grad()
@@ -107,7 +107,7 @@ def few_shot(title: str, model: Describer, clouds: Clouds) -> None:
 def unknown(model: Describer, scans: Clouds, strangers: dict[str, Clouds]) -> None:
     """The scans take turns through the nine solids."""
     gallery, rng = Gallery.of_solids(model), np.random.default_rng(0)
-    templates = [occupancy(labelled_sighting(n % 9, rng).seen) for n in range(1800)]
+    templates = [occupancy(solid_sighting(n % 9, rng).seen) for n in range(1800)]
 
     def gaps(clouds: Clouds) -> np.ndarray:
         return cdist([occupancy(xyz) for xyz in clouds], templates).min(1)
@@ -127,8 +127,8 @@ def main(folder: Path) -> None:
     few_shot("ModelNet40 from any side", model, views)
     few_shot("ModelNet40 within 60 degrees", model, modelnet(folder, 60)[0])
     scans = [
-        alone(name, (32, 48, 64)[n // 9 % 3], 50_000 + n)[0]
-        for n, name in enumerate([*OBJECTS] * 15)
+        alone(name, (32, 48, 64)[n // 9 % 3], 50_000 + n)[0].xyz
+        for n, name in enumerate([*OBJECTS] * 45)
     ]
     cattle = np.load(folder / "cattle_parts.npz")["train_points"]
     strangers = {

@@ -4,10 +4,13 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from rooms import room
+from scipy.spatial import KDTree
 
 from pimae.bench.plan import BenchPlan
 from pimae.core.calibration import Calibration
-from pimae.points.solids import scanned_points
+from pimae.core.cloud import Cloud
+from pimae.points.solids import scanned_cloud
 from pimae.reconstruction.depth.points import directions
 from pimae.sim import solids
 from pimae.sim.scenes import WALL_M
@@ -23,9 +26,12 @@ class Thing(NamedTuple):
     whole: np.ndarray
 
 
+Scan = tuple[Cloud, list[Thing]]
+
+
 def scan(
     names: list[str], things: list[list[Piece]], others: list[Piece], side_px: int, seed: int
-) -> tuple[np.ndarray, list[Thing]]:
+) -> Scan:
     """The points of a `random75` scan in the simulator's usual light, and what is in it."""
     plan, shape, rng = BenchPlan(None), (side_px, side_px), np.random.default_rng(seed)
     x, y = plan.view(plan.aim(shape, Calibration()).grid).tangents((3 * side_px, 3 * side_px))
@@ -39,19 +45,30 @@ def scan(
         alone = 9 * np.sum(solids.render(thing, x[:, 1::3], y[1::3], WALL_M).piece >= 0)
         whole = scale_m * Solid(thing).surface(8192, rng)[:, [0, 2, 1]] + [0, distance_m, 0]
         visible = xyz[owner == number]
-        truth.append(Thing(name, visible, max(0, 1 - len(visible) / alone), whole))
-    return scanned_points(plan, seen, "random75", shape, seed), truth
+        truth.append(Thing(name, visible, max(0, 1 - len(visible) / max(alone, 1)), whole))
+    return scanned_cloud(plan, seen, "random75", shape, seed), truth
 
 
-def on_a_bench(side_px: int, seed: int) -> tuple[np.ndarray, list[Thing]]:
+def on_a_bench(side_px: int, seed: int) -> Scan:
     scene = tabletop(np.random.default_rng(seed))
     return scan(scene.names, scene.things, [scene.bench], side_px, seed)
 
 
-def floating(side_px: int, seed: int) -> tuple[np.ndarray, list[Thing]]:
+def in_a_room(side_px: int, seed: int, layout: str = "apart") -> Scan:
+    return scan(*room(np.random.default_rng(seed), layout), side_px, seed)
+
+
+def floating(side_px: int, seed: int) -> Scan:
     names = np.random.default_rng(seed).permutation(list(solids.OBJECTS))[:4].tolist()
     return scan(names, solids.floating(np.random.default_rng(seed)), [], side_px, seed)
 
 
-def alone(name: str, side_px: int, seed: int) -> tuple[np.ndarray, list[Thing]]:
+def alone(name: str, side_px: int, seed: int) -> Scan:
     return scan([name], [solids.posed(name, np.random.default_rng(seed))], [], side_px, seed)
+
+
+def owners(xyz: np.ndarray, truth: list[Thing]) -> np.ndarray:
+    """For each point, the thing that it is within 15 mm of, or -1."""
+    visible = [thing.visible for thing in truth]
+    nearest = KDTree(np.concatenate(visible)).query(xyz, distance_upper_bound=0.015)[1]
+    return np.repeat([*range(len(truth)), -1], [*map(len, visible), 1])[nearest]

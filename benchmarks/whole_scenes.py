@@ -1,9 +1,12 @@
 """`objects` on simulated scenes beside plain clustering, and `complete` beside mirroring."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scanned_scenes import Thing, alone, floating, on_a_bench, scan
+from plain_clouds import KINDS, plain_cloud
+from scanned_scenes import Scan, Thing, alone, floating, in_a_room, on_a_bench, owners, scan
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
@@ -19,7 +22,7 @@ from pimae.sim import families, solids
 from pimae.sim.scenes import WALL_M
 from pimae.sim.tabletop import tabletop
 
-FIRST_SEED, SCENES = 70_000, 16
+FIRST_SEED, SCENES = 70_000, 48
 
 
 def clustered(xyz: np.ndarray) -> list[np.ndarray]:
@@ -35,21 +38,22 @@ def clustered(xyz: np.ndarray) -> list[np.ndarray]:
 
 def matches(xyz: np.ndarray, truth: list[Thing], groups: list[np.ndarray]) -> list[int | None]:
     """For each thing, the group that shares over half of the points that either has."""
-    gaps = np.array([KDTree(thing.visible).query(xyz)[0] for thing in truth])
-    owner = np.where(gaps.min(0) < 0.015, gaps.argmin(0), -1)
     found = []
-    for own in owner == np.arange(len(truth))[:, None]:
+    for own in owners(xyz, truth) == np.arange(len(truth))[:, None]:
         shared = [own[g].sum() / (len(g) + own.sum() - own[g].sum()) for g in groups]
         found.append(int(np.argmax(shared)) if max(shared, default=0) > 0.5 else None)
     return found
 
 
-def scenes(side_px: int) -> None:
-    """Three in four are on a bench. What is more than half hidden need not be found."""
+def simple_scene(side_px: int, seed: int) -> Scan:
+    return (on_a_bench if seed % 4 else floating)(side_px, seed + side_px)
+
+
+def scenes(title: str, make: Callable[[int], Scan], count: int = SCENES) -> None:
+    """What is more than half hidden need not be found."""
     found, sizes, names, false = [], [], [], np.zeros(2, int)
-    for seed in range(FIRST_SEED + side_px, FIRST_SEED + side_px + SCENES):
-        xyz, truth = (on_a_bench if seed % 4 else floating)(side_px, seed)
-        answers = pimae.objects(xyz)
+    for cloud, truth in map(make, range(FIRST_SEED, FIRST_SEED + count)):
+        xyz, answers = cloud.xyz, pimae.objects(cloud)
         both = [answer.indices for answer in answers], clustered(xyz)
         ours, theirs = (matches(xyz, truth, groups) for groups in both)
         false += [len(g) - len(set(m) - {None}) for g, m in zip(both, (ours, theirs), strict=True)]
@@ -60,7 +64,7 @@ def scenes(side_px: int) -> None:
                     sizes.append(np.abs(answers[mine].size_m / np.ptp(thing.visible, 0) - 1)[::2])
                     names.append(answers[mine].name == thing.name.replace("ring", "unknown"))
     print(
-        f"{side_px} px, {len(found)} objects:",
+        f"{title}, {len(found)} objects:",
         "found {:.3f} ({:.3f}), partly hidden {:.2f};".format(*np.mean(found, 0)),
         "false {} ({});".format(*false),
         f"sizes within 10% {np.mean(np.less(sizes, 0.1)):.3f}, median {np.median(sizes):.3f};",
@@ -74,9 +78,10 @@ def mirrored(xyz: np.ndarray, share: float) -> np.ndarray:
     return np.r_[xyz, xyz * [1, -1, 1] + [0, 2 * np.quantile(xyz[:, 1], share), 0]]
 
 
-def completions(title: str, scans: list[tuple[np.ndarray, list[Thing]]]) -> None:
+def completions(title: str, scans: list[Scan]) -> None:
     rows = []
-    for xyz, (thing,) in scans:
+    for scanned, (thing,) in scans:
+        xyz = scanned.xyz
         seen, cloud = xyz[foreground(xyz)], complete(xyz, None, None, 0, "cpu").cloud
         ours = np.r_[seen, cloud.xyz[cloud.fields["hidden"] > 0]]
         rivals = [mirrored(seen, share) for share in (0.8, 0.9, 0.95, 0.99)]
@@ -90,7 +95,7 @@ def completions(title: str, scans: list[tuple[np.ndarray, list[Thing]]]) -> None
     )
 
 
-def unseen_family(seed: int) -> tuple[np.ndarray, list[Thing]]:
+def unseen_family(seed: int) -> Scan:
     rng = np.random.default_rng(seed)
     return scan([""], [solids.filling(families.member(FAMILIES + seed, rng), rng)], [], 64, seed)
 
@@ -107,7 +112,12 @@ def a_million_points() -> None:
 
 if __name__ == "__main__":
     for side_px in (128, 96, 64):
-        scenes(side_px)
+        scenes(f"benches at {side_px} px", partial(simple_scene, side_px))
+    scenes("rooms at 128 px", partial(in_a_room, 128))
+    for kind in KINDS:
+        scenes(kind, partial(plain_cloud, kind), SCENES // 2)
+    for layout in ("screened", "touching"):
+        scenes(layout, partial(plain_cloud, "raster", layout=layout), SCENES // 2)
     names = enumerate([*solids.OBJECTS] * 2, FIRST_SEED)
     completions("the nine solids", [alone(name, 64, seed) for seed, name in names])
     completions("unseen families", [unseen_family(FIRST_SEED + n) for n in range(26)])

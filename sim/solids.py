@@ -4,14 +4,13 @@ x is to the right, y up and z away from the scanner. Lengths are shares of the f
 until `render` scales them.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from pimae.sim.tracing import Piece, Solid, turned
+from pimae.sim.tracing import Maker, Piece, Solid, turned
 
 _OBJECT_SHARE_OF_WALL_DISTANCE = 0.7
 Vector = tuple[float, float, float]
@@ -77,9 +76,7 @@ def _hammer(rng: np.random.Generator) -> list[Piece]:
     ]
 
 
-def _plain(
-    form: str, smallest: float, round_footprint: bool
-) -> Callable[[np.random.Generator], list[Piece]]:
+def _plain(form: str, smallest: float, round_footprint: bool) -> Maker:
     def make(rng: np.random.Generator) -> list[Piece]:
         x, y, z = rng.uniform(smallest, 1, 3)
         return [_piece(form, "body", (0, 0, 0), (x, y, x if round_footprint else z))]
@@ -87,7 +84,7 @@ def _plain(
     return make
 
 
-OBJECTS: dict[str, Callable[[np.random.Generator], list[Piece]]] = {
+OBJECTS: dict[str, Maker] = {
     "ball": _plain("ball", 0.85, False),
     "box": _plain("box", 0.55, False),
     "cylinder": _plain("cylinder", 0.55, True),

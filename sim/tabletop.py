@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pimae.sim.solids import OBJECTS
-from pimae.sim.tracing import Piece, Solid, turned
+from pimae.sim.tracing import Piece, Solid, placed, turned
 
 _LEAST_GAP = 0.1
 _PLACES_TRIED = 40
@@ -29,18 +29,14 @@ def ring(rng: np.random.Generator) -> list[Piece]:
     return [Piece("cylinder", "body", t[:, 0], t * [girth, 0.2, girth]) for t in turns]
 
 
-def _placed(pieces: list[Piece], turn: np.ndarray, shift: np.ndarray) -> list[Piece]:
-    return [replace(p, centre=turn @ p.centre + shift, axes=turn @ p.axes) for p in pieces]
-
-
 def tabletop(rng: np.random.Generator) -> Tabletop:
     makers = {**OBJECTS, "ring": ring}
     pitch, origin = turned(pitch=rng.uniform(-28, -12)), np.array([0, -0.35, 0])
     bench = Piece("box", "top", np.array([0, -0.5, 0]), np.diag([9, 0.5, 3.0]), 0.6)
-    scene = Tabletop([], [], _placed([bench], pitch, origin)[0])
+    scene = Tabletop([], [], placed([bench], pitch, origin)[0])
     taken: list[tuple[np.ndarray, float]] = []
     for name in rng.choice(list(makers), rng.integers(2, 6)).tolist():
-        pieces = _placed(makers[name](rng), turned(rng.uniform(-60, 60)), np.zeros(3))
+        pieces = placed(makers[name](rng), turned(rng.uniform(-60, 60)))
         skin = Solid(pieces).surface(1024, rng)
         scale = rng.uniform(0.5, 0.8) / np.ptp(skin, axis=0).max()
         radius = scale * np.hypot(skin[:, 0], skin[:, 2]).max()
@@ -49,7 +45,7 @@ def tabletop(rng: np.random.Generator) -> Tabletop:
             if all(np.hypot(*(place - at)[::2]) > radius + own + _LEAST_GAP for at, own in taken):
                 taken.append((place, radius))
                 shade = rng.uniform(0.5, 1)
-                pieces = _placed(pieces, scale * pitch, pitch @ place + origin)
+                pieces = placed(pieces, scale * pitch, pitch @ place + origin)
                 scene.names.append(name)
                 scene.things.append([replace(p, reflectivity=shade) for p in pieces])
                 break

@@ -1,7 +1,7 @@
 """Solids made of simple pieces: where beams meet them, and points all over their surface."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -34,6 +34,10 @@ class Piece:
         return middle**2, 2 * middle * slope, slope**2
 
 
+Maker = Callable[[np.random.Generator], list[Piece]]
+"""Makes one upright object of a kind."""
+
+
 def turned(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
     """About y, then x, then z, in degrees. scipy's Rotation takes ten times as long."""
     angles = np.radians([yaw, pitch, roll])
@@ -41,6 +45,10 @@ def turned(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
     return np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]]) @ np.array(
         [[cy, 0, sy], [sp * sy, cp, -sp * cy], [-cp * sy, sp, cp * cy]]
     )
+
+
+def placed(pieces: list[Piece], turn: np.ndarray, shift: np.ndarray | float = 0) -> list[Piece]:
+    return [replace(p, centre=turn @ p.centre + shift, axes=turn @ p.axes) for p in pieces]
 
 
 def _box_hits(start: np.ndarray, rays: np.ndarray) -> np.ndarray:
@@ -116,9 +124,10 @@ class Solid:
         total = (areas * np.abs(np.linalg.det(self._axes))[:, None]).cumsum()
         drawn = total.searchsorted(total[-1] * (np.arange(count) + rng.random(count)) / count)
         xyz = (self._axes @ points + self._centres)[drawn // count, :, drawn % count]
-        return rng.permutation(xyz[~self._holds(xyz)])
+        return rng.permutation(xyz[~self.holds(xyz)])
 
-    def _holds(self, xyz: np.ndarray) -> np.ndarray:
+    def holds(self, xyz: np.ndarray) -> np.ndarray:
+        """True for the points (n, 3) inside it."""
         x, y, z = (1.001 * self._to_unit @ (xyz.T - self._centres)).swapaxes(0, 1)
         constant, linear, square = np.array([p.profile for p in self.pieces]).T[..., None]
         within = np.where(

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt, median_filter
 
 from pimae.sim.random_scenes import log_uniform
 from pimae.sim.tracing import Solid, turned
 
 _SURFACE_POINTS = 320
-_MOST_BEAMS = 1500
+_MOST_BEAMS = 2000
 
 
 class Sighting(NamedTuple):
@@ -32,6 +33,16 @@ def _uncovered(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return gaps >= np.sort(gaps)[int(rng.uniform(0.05, 0.4) * len(gaps))]
 
 
+def _filled_in(depth: np.ndarray, pixel: float, rng: np.random.Generator) -> np.ndarray:
+    """As after a sparse scan: outlines are ragged, corners round, and thin parts broken or fat."""
+    skipped = rng.random(depth.shape) > rng.uniform(0.18, 0.45)
+    nearest = distance_transform_edt(skipped, return_distances=False, return_indices=True)
+    guess = median_filter(np.nan_to_num(depth, posinf=1e9)[tuple(nearest)], 3)
+    on_its_surface = np.abs(guess - depth) < 3 * pixel
+    guess = np.where(on_its_surface, guess + rng.uniform(0.3, 1) * (depth - guess), guess)
+    return np.where(skipped, np.where(guess < 1e9, guess, np.inf), depth)
+
+
 def sighting(solid: Solid, pose: np.ndarray, rng: np.random.Generator) -> Sighting:
     whole = solid.surface(_SURFACE_POINTS, rng) @ pose.T
     low, high = whole.min(0), whole.max(0)
@@ -40,26 +51,30 @@ def sighting(solid: Solid, pose: np.ndarray, rng: np.random.Generator) -> Sighti
     whole = whole - scanner
     tangents = whole[:, :2] / whole[:, 2:]
     low, span = tangents.min(0), np.ptp(tangents, axis=0)
-    step = np.sqrt(span.prod() / log_uniform(rng, 250, _MOST_BEAMS))
+    step = np.sqrt(span.prod() / log_uniform(rng, 170, _MOST_BEAMS))
     columns, rows = (span / step + 3).astype(int)
     cells = np.indices((columns, rows)).reshape(2, -1)
     grid = low[:, None] + step * (cells - rng.random((2, 1)) - 0.5)
-    # An unscanned pixel takes after a scanned neighbour, which makes outlines ragged.
-    blur = rng.normal(0, step * rng.uniform(0, 0.6), (2, columns // 2 + 1, rows // 2 + 1))
-    aimed = grid + blur[:, cells[0] // 2, cells[1] // 2]
-    rays = (pose.T[:, :2] @ aimed + pose.T[:, 2:]).astype(np.float32)
+    rays = (pose.T[:, :2] @ grid + pose.T[:, 2:]).astype(np.float32)
     depth = solid.first_hits(pose.T @ scanner, rays).min(0)
+    if rng.random() < 0.55:
+        depth = _filled_in(depth.reshape(columns, rows), step * whole[0, 2], rng).ravel()
     hit = np.flatnonzero(np.isfinite(depth))
-    if len(hit) and rng.random() < 0.3:
+    if len(hit) and rng.random() < 0.22:
         hit = hit[_uncovered(grid[:, hit] - grid[:, hit].mean(1, keepdims=True), rng)]
-    if rng.random() < 0.25:
+    if rng.random() < 0.2:
         hit = hit[rng.random(len(hit)) < rng.uniform(0.3, 1)]
-    places = (grid if rng.random() < 0.6 else aimed)[:, hit]
+    places = grid[:, hit] + rng.normal(0, step * rng.choice([0, 0.3]), (2, len(hit)))
     seen = (np.r_[places, np.ones((1, len(hit)))] * depth[hit]).T
+    if rng.random() < 0.25:  # its foot is lost with the floor
+        heights = whole @ pose[:, 1]
+        seen = seen[seen @ pose[:, 1] > heights.min() + rng.uniform(0, 0.16) * reach]
     if (luck := rng.random()) < 0.15:  # other scanners' clouds may show some of the far side
         seen = np.r_[
             seen, whole[: len(whole) if luck < 0.03 else int(luck * 2 * min(len(seen), 200))]
         ]
-    noise = reach * log_uniform(rng, 0.002, 0.025) * np.array([0.2, 0.2, 1])
+    if rng.random() < 0.15:  # points that hang between its outline and what is behind
+        seen[: rng.integers(1, 5), 2] += reach * rng.uniform(0.05, 0.4)
+    noise = reach * log_uniform(rng, 0.002, 0.02) * np.array([0.2, 0.2, 1])
     seen = seen + noise * rng.standard_normal(seen.shape)
     return Sighting(seen[:, [0, 2, 1]], whole[:, [0, 2, 1]])

@@ -60,6 +60,7 @@ def _print(scores: dict[str, Any], as_json: bool) -> None:
 @options.validation_share
 @options.device
 @options.resume_training
+@options.figure_format
 def train(**given: Any) -> None:
     """Train Point-MAE on DATA: a folder of clouds or runs for each class, an .npz, or a public set.
 
@@ -102,12 +103,15 @@ def teach(**given: Any) -> None:
 @click.command(short_help="Pretrain the describer on generated shapes.")
 @options.weights_out
 @options.start
-@click.option("--steps", type=click.IntRange(1), help="[default: 3000]")
+@click.option(
+    "--steps", type=click.IntRange(1), help="How many batches to train on.  [default: 5000]"
+)
 @options.batch_size
 @options.learning_rate
 @options.training_seed
 @options.device
 @options.resume_training
+@options.figure_format
 def train_shapes(**given: Any) -> None:
     """Pretrain the describer, which `objects`, `teach` and `complete` use, on generated shapes.
 

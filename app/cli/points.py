@@ -27,23 +27,34 @@ def _on_an_object(command: Any) -> Any:
         default=None,
         help="Leave out wall and floor.  [default: for a run, and for the shipped weights]",
     )
-    for each in (options.device, cut_background, options.normalize, _frame, _weights, _source):
+    common = options.figure_format, options.device, cut_background, options.normalize
+    for each in (*common, _frame, _weights, _source):
         command = each(command)
     return command
 
 
 def _named_after(source: Path, ending: str) -> Path:
-    return free_name(Path(f"{source.resolve().stem}-{ending}"))
+    return Path(f"{source.resolve().stem}-{ending}")
 
 
 def _new_file(given: Path | None, source: Path, ending: str) -> Path:
-    require_free(path := given or _named_after(source, ending))
+    require_free(path := given or free_name(_named_after(source, ending)))
+    return path
+
+
+def _new_picture(given: Path | None, source: Path, ending: str) -> Path:
+    from pimae.reports import figures
+
+    figures.require_savable(path := given or figures.beside(_named_after(source, ending)))
     return path
 
 
 @click.group(short_help="Find, name and complete the objects in point clouds.")
 def points() -> None:
     """Run or train Point-MAE, on runs and cloud files (PLY, PCD, LAS, LAZ, OFF, XYZ, npy).
+
+    In a cloud, x is to the right, y away from the scanner and z up. Start with `objects` for a
+    scene, `classify` for one object, and `teach` to give names to your own objects.
 
     \b
     Example:
@@ -59,6 +70,7 @@ def points() -> None:
 @_frame
 @options.device
 @click.option("--out", type=options.PATH, help="A new .ply, .las or .laz, with a field `object`.")
+@options.figure_format
 @options.figure
 @options.no_figure
 @options.as_json
@@ -73,21 +85,24 @@ def objects(
 ) -> None:
     """Take away walls, floor and bench, and name and measure each object that is left.
 
+    Objects are listed from left to right, with the centre and size of what was seen of them, in
+    metres. One that fits no class of the weights is called unknown.
+
     \b
     Example:
       pimae points objects run.zarr --out objects.ply
     """
     from pimae.points import reports, scene_report, scenes
 
-    for path in filter(None, (out, figure)):
-        require_free(path)
+    if out:
+        require_free(out)
+    picture = _new_picture(figure, source, "objects.png")
     found = scenes.objects(cloud := scenes.scene_cloud(source, frame), **given)
     if out:
         scene_report.save_numbered(cloud, found, out)
-    facts = {"objects": [thing.to_json() for thing in found]}
+    facts = scene_report.object_facts(found)
     click.echo(json.dumps(facts) if as_json else scene_report.object_lines(found))
     if not no_figure:
-        picture = figure or _named_after(source, "objects.png")
         reports.save_if_possible(scene_report.scene_figure(cloud, found), picture)
 
 
@@ -108,12 +123,11 @@ def classify(
     """
     from pimae.points import answers, reports
 
-    if figure:
-        require_free(figure)
+    picture = _new_picture(figure, source, "class.png")
     answer = answers.classify(source, **given)
     click.echo(json.dumps(reports.class_facts(answer)) if as_json else reports.class_lines(answer))
     if not no_figure:
-        reports.save_classes(answer, figure or _named_after(source, "class.png"))
+        reports.save_classes(answer, picture)
 
 
 @points.command()
@@ -183,6 +197,7 @@ def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
 )
 @options.device
 @_out
+@options.figure_format
 def complete(source: Path, out: Path | None, **given: Any) -> None:
     """Keep every point of a scan, and add predicted ones on the hidden side of each object.
 

@@ -11,7 +11,7 @@ from pimae.points.answers import Filling
 from pimae.points.clouds import CloudSource, as_run, load_cloud
 from pimae.points.naming import on_device
 from pimae.reconstruction.depth.points import directions
-from pimae.reconstruction.points.clusters import separate
+from pimae.reconstruction.points.clusters import separate, were_measured
 from pimae.reconstruction.points.completion import chamfer_distance, hidden_sides
 from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.sampling import surface
@@ -35,10 +35,10 @@ def complete(
     if cloud.triangles is not None:
         raise InputError(f"{source} is a mesh, and not a scan from one side")
     xyz, gallery = surface(cloud, str(source)).xyz, _gallery(weights, device)
-    hidden = hidden_sides(gallery.describer, xyz, separate(xyz, gallery))
+    hidden = hidden_sides(gallery.describer, xyz, separate(cloud, gallery))
     if not len(hidden):
         log.warning("no object with a hidden side was found, so no points were added")
-    measured = cloud.fields.get("measured", np.ones(len(xyz))) > 0
+    measured = were_measured(cloud)
     added = np.ones(len(hidden), np.int32)
     fields = {
         name: np.r_[

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.core.errors import InputError
-from pimae.core.files import free_name, new_path
+from pimae.core.files import new_path
 from pimae.formats.cloud_writing import write_cloud
 from pimae.points.answers import Filling, Segmentation
 from pimae.points.naming import Classification
@@ -78,7 +78,7 @@ def save_embedding(vector: np.ndarray, xyz: np.ndarray, out: Path) -> str:
     figure, axes = _beside_cloud(xyz, f"{len(xyz):,} points")
     axes.plot(vector, linewidth=0.7)
     axes.set(title="Embedding", xlabel="the tokens' maxima, then their means")
-    figures.save(figure, picture := free_name(out.with_suffix(".png")))
+    figures.save(figure, picture := figures.beside(out))
     return f"saved {out}: {len(vector)} numbers; figure: {picture}"
 
 
@@ -97,7 +97,7 @@ def _save_labelled(cloud: Cloud, field: str, names: Mapping[int, str], out: Path
     for rank, label in enumerate(present[:_COLOURS]):
         axes.plot([], [], "o", color=f"C{rank}", label=names[label])
     figure.legend()
-    figures.save(figure, picture := free_name(out.with_suffix(".png")))
+    figures.save(figure, picture := figures.beside(out))
     return f"saved {out} and {picture}"
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgba_array
@@ -17,6 +18,10 @@ from pimae.reconstruction.points.sampling import at_most
 _MOST_DRAWN_POINTS = 20_000
 _MOST_LABELS = 30
 _COLOURS = to_rgba_array([f"C{number}" for number in (0, 1, 2, 3, 4, 5, 6, 8, 9)])
+
+
+def object_facts(found: list[SceneObject]) -> dict[str, Any]:
+    return {"objects": [thing.to_json() for thing in found]}
 
 
 def object_lines(found: list[SceneObject]) -> str:

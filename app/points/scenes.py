@@ -37,7 +37,7 @@ class SceneObject:
 def survey(cloud: Cloud, namer: Trained) -> list[SceneObject]:
     gallery = namer.gallery or Gallery.of_solids(load_describer(None, "cpu"))
     found = []
-    for thing in separate(cloud.xyz, gallery):
+    for thing in separate(cloud, gallery):
         xyz = cloud.xyz[thing.indices]
         answer = named(namer, Cloud(np.resize(xyz, (max(len(xyz), FEWEST_POINTS), 3))))
         centre, size = (tuple(each.tolist()) for each in (thing.box.mean(0), np.ptp(thing.box, 0)))

@@ -10,13 +10,13 @@ from pimae.reconstruction.points.architecture import DESCRIBER, Vocabulary
 from pimae.reconstruction.points.checkpoints import Trained, load_trained
 from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.training.optimiser import Recipe
-from pimae.reconstruction.training.point_shapes import FAMILIES, shape_task
+from pimae.reconstruction.training.point_shapes import LABEL_COUNTS, shape_task
 from pimae.reconstruction.training.runs import require_place, train_to_file
 from pimae.reconstruction.weights import shipped
 from pimae.reports.training import Outcome, report
 from pimae.sim.solids import OBJECTS
 
-_RECIPE = Recipe(3000, 64, 4e-3, 0.05, warmup_share=0.02)
+_RECIPE = Recipe(5000, 128, 3e-3, 0.05, warmup_share=0.02)
 
 
 def train_shapes(
@@ -25,12 +25,15 @@ def train_shapes(
     require_place(out, resume)
     recipe, where = _RECIPE.changed(**recipe_changes), choose_device(device)
     torch.manual_seed(recipe.seed)
-    model = Describer(replace(DESCRIBER, labels=len(OBJECTS) + FAMILIES))
-    if start:
-        origin = load_trained(
-            shipped(model.kind) if start == "shipped" else Path(start), model.kind
+    path = start and (shipped(Describer.kind) if start == "shipped" else Path(start))
+    origin = load_trained(path, Describer.kind).model if path else None
+    model = Describer(replace(origin.size if origin else DESCRIBER, labels=sum(LABEL_COUNTS)))
+    if origin:
+        # Older weights know only the first of today's families.
+        families = torch.cat(
+            [origin.get_parameter("families"), model.families[origin.size.labels :]]
         )
-        model.load_state_dict(origin.model.state_dict())
+        model.load_state_dict({**origin.state_dict(), "families": families})
     task = shape_task(model.to(where), recipe, Path(start).name if start else "random")
     header = Trained(model, Vocabulary(tuple(OBJECTS))).header()
     return report(train_to_file(model, header, task, recipe, out, device=where, resume=resume), out)

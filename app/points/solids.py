@@ -51,9 +51,9 @@ def _pipeline() -> Pipeline:
     return pipeline
 
 
-def scanned_points(
+def scanned_cloud(
     plan: BenchPlan, seen: solids.Rendering, pattern: str, shape: tuple[int, int], seed: int
-) -> np.ndarray:
+) -> Cloud:
     aim, scene = plan.aim(shape, Calibration()), Scene(seen.reflectivity, seen.range_m)
     planner = FixedPlanner(ScanPattern.named(pattern, shape, None, None), seed, 0.01)
     planned = planner.next_round(History(), Budget())
@@ -62,7 +62,7 @@ def scanned_points(
         visits = Engine(rig, aim, timing=True).look(planned)
         frame = visits.to_frame(shape, rig.gating.timebase())
     step = plan.view(aim.grid).tangent_per_px
-    return back_project(_pipeline()([frame])[0], frame.mask, even_tangents(shape, step), step).xyz
+    return back_project(_pipeline()([frame])[0], frame.mask, even_tangents(shape, step), step)
 
 
 def _drawn(shares: dict, rng: np.random.Generator) -> int | str:
@@ -87,7 +87,7 @@ def scanned_solid(
     pieces = solids.posed(name, rng)
     seen = solids.render(pieces, *view.tangents((3 * shape[0], 3 * shape[1])), WALL_M)
     pattern = pattern or str(_drawn(_PATTERNS, rng))
-    xyz = scanned_points(plan, seen, pattern, shape, int(rng.integers(2**31)))
+    xyz = scanned_cloud(plan, seen, pattern, shape, int(rng.integers(2**31))).xyz
     cut = foreground(xyz)
     xyz = xyz[cut & ~cut.all()]  # nothing, where the scan missed the object
     return Cloud(xyz, {"part": true_parts(pieces, view, xyz)})

@@ -19,6 +19,12 @@ def _stack(size: PointArchitecture, depth: int, lean: bool = False) -> Stack:
     return Stack(size.width, depth, size.width // size.head_width, mlp_ratio, drop_path)
 
 
+def _attend_among_few(qkv: Tensor) -> Tensor:
+    """For a few dozen tokens in bf16, the fused kernel's gradient takes ten times as long."""
+    query, key, value = qkv.permute(2, 0, 3, 1, 4)
+    return ((query @ key.mT * key.shape[-1] ** -0.5).softmax(-1) @ value).transpose(1, 2)
+
+
 def _position_embedding(width: int) -> nn.Module:
     return nn.Sequential(nn.Linear(3, 128), nn.GELU(), nn.Linear(128, width))
 
@@ -68,9 +74,11 @@ class Backbone(nn.Module):
         super().__init__()
         self.embed, self.position = PatchEmbedder(size), _position_embedding(size.width)
         self.stack, self.norm = _stack(size, size.depth, lean), nn.LayerNorm(size.width)
+        self.attends = [_attend_among_few] * size.depth if lean else None
 
     def forward(self, patches: Patches) -> Tensor:
-        return self.norm(self.stack(self.embed(patches.offsets), self.position(patches.centres)))
+        tokens, position = self.embed(patches.offsets), self.position(patches.centres)
+        return self.norm(self.stack(tokens, position, self.attends))
 
 
 class PointModel(nn.Module):

@@ -1,6 +1,6 @@
 """A scene as its scanner saw it, where near and far surfaces are sampled equally finely."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -39,6 +39,21 @@ def _one_a_cell(places: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
+def spacing(places: np.ndarray) -> float:
+    """A flat raster has 12 other points within two steps."""
+    asked, rank = places[at_most(len(places), 2000)], min(13, len(places))
+    return float(np.percentile(KDTree(places, balanced_tree=False).query(asked, [rank])[0], 35)) / 2
+
+
+def lie_on_surfaces(places: np.ndarray) -> bool:
+    """Stray returns fill a volume, and those that hang behind an outline lie along the beams."""
+    asked = places[at_most(len(places), 200)]
+    around = places[KDTree(places).query(asked, min(13, len(places)))[1]]
+    _, spreads, axes = np.linalg.svd(around - around.mean(1, keepdims=True), full_matrices=False)
+    is_flat = spreads[:, 2] < 0.35 * spreads[:, 1]
+    return bool(np.mean(is_flat & (np.abs(axes[:, 2, 2]) > 0.3)) > 0.3)
+
+
 @dataclass(frozen=True, eq=False)
 class Outlook:
     scanner: np.ndarray
@@ -60,11 +75,15 @@ class Outlook:
         finest = max(spans[:2].max(), spans[2] / 4, 1e-12) / _MOST_STEPS_ACROSS
         kept, standing_for[seen] = _one_a_cell(places, finest)
         places = places[kept]
-        asked, rank = places[at_most(len(kept), 2000)], min(13, len(kept))
-        # A flat raster has 12 other points within two steps.
-        step = np.percentile(KDTree(places, balanced_tree=False).query(asked, [rank])[0], 35) / 2
-        step = max(float(step), finest)
+        step = max(spacing(places), finest)
         return cls(scanner, xyz[kept], places / step, step, standing_for)
+
+    def suited_to(self, indices: np.ndarray) -> "Outlook":
+        """In the steps of these points, where they lie on surfaces that are sampled otherwise."""
+        ratio = min(max(spacing(self.places[indices]), 0.5), 4)
+        if 0.8 < ratio < 1.25 or not lie_on_surfaces(self.places[indices]):
+            return self
+        return replace(self, places=self.places / ratio, step=self.step * ratio)
 
     def place(self, xyz: np.ndarray) -> np.ndarray:
         """For other points, in the cloud's own coordinates."""

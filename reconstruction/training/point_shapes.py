@@ -1,5 +1,6 @@
 """Training the describer on generated shapes: to tell their families, and their hidden sides."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,29 +17,49 @@ from pimae.reconstruction.training.loop import Task
 from pimae.reconstruction.training.optimiser import Recipe
 from pimae.reconstruction.training.point_data import in_epochs
 from pimae.sim import families, solids
-from pimae.sim.tracing import Solid
+from pimae.sim.lookalikes import lookalike
+from pimae.sim.tracing import Maker, Piece, Solid, placed, turned
 from pimae.sim.views import Sighting, any_pose, sighting
 
-FAMILIES = 780
+FAMILIES = 1950
 """Training sees the generated families with lower numbers than this."""
-_SHARE_OF_SOLIDS = 0.22
+LOOKALIKES = 300
+LABEL_COUNTS = len(solids.OBJECTS), FAMILIES, LOOKALIKES
+"""Labels count through the nine solids, the families and the look-alikes, in that order."""
+_SHARES_OF_VIEWS = 0.24, 0.58, 0.18
 _FEWEST_SEEN = 40
 _WHOLE_POINTS = 256
-_MOST_VIEWS_HELD = 200_000
-_USES_OF_A_VIEW = 4
-_HIDDEN_SIDE_WEIGHT = 12.0
+_MOST_VIEWS_HELD = 300_000
+_USES_OF_A_VIEW = 6
+_HIDDEN_SIDE_WEIGHT = 14.0
+_UNKNOWN_WEIGHT = 3.0
+_SHARE_STRETCHED = 0.25
 
 
-def labelled_sighting(label: int, rng: np.random.Generator) -> Sighting:
-    """Labels count through the nine solids, and then through the generated families."""
-    makers = list(solids.OBJECTS.values())
+def _sighting(make: Maker, rng: np.random.Generator, most_yaw_deg: float = 180) -> Sighting:
     while True:
-        if label < len(makers):
-            pieces, pose = makers[label](rng), any_pose(rng, 65 if rng.random() < 0.8 else 180)
-        else:
-            pieces, pose = families.member(label - len(makers), rng), any_pose(rng)
-        if len((found := sighting(Solid(pieces), pose, rng)).seen) >= _FEWEST_SEEN:
+        found = sighting(Solid(make(rng)), any_pose(rng, most_yaw_deg), rng)
+        if len(found.seen) >= _FEWEST_SEEN:
             return found
+
+
+def _solid(number: int, rng: np.random.Generator) -> list[Piece]:
+    """Some are taller or flatter than the simulator's, as a lab's own boxes and cans are."""
+    height = np.exp(rng.uniform(-0.35, 0.45)) if rng.random() < _SHARE_STRETCHED else 1
+    pieces = [*solids.OBJECTS.values()][number](rng)
+    return pieces if pieces[0].form == "ball" else placed(pieces, np.diag([1, height, 1]))
+
+
+def solid_sighting(number: int, rng: np.random.Generator) -> Sighting:
+    return _sighting(partial(_solid, number), rng, 65 if rng.random() < 0.8 else 180)
+
+
+def family_sighting(number: int, rng: np.random.Generator) -> Sighting:
+    return _sighting(partial(families.member, number), rng)
+
+
+def lookalike_sighting(number: int, rng: np.random.Generator) -> Sighting:
+    return _sighting(partial(lookalike, number), rng, 65 if rng.random() < 0.6 else 180)
 
 
 class ShapeBatch(NamedTuple):
@@ -57,9 +78,10 @@ class _Views:
 
     def _make(self, number: int) -> None:
         rng, count = np.random.default_rng([*self.seed, number]), self.model.size.points
-        among = len(solids.OBJECTS) if rng.random() < _SHARE_OF_SOLIDS else self.model.size.labels
-        self.labels[number] = label = int(rng.integers(among))
-        seen, whole = labelled_sighting(label, rng)
+        stock = rng.choice(len(LABEL_COUNTS), p=_SHARES_OF_VIEWS)
+        within = int(rng.integers(LABEL_COUNTS[stock]))
+        self.labels[number] = sum(LABEL_COUNTS[:stock]) + within
+        seen, whole = (solid_sighting, family_sighting, lookalike_sighting)[stock](within, rng)
         placement = Placement.of(seen)
         self.points[number, :count] = in_sampling_order(placement.to_unit(seen), count)
         self.points[number, count:] = placement.to_unit(np.resize(whole, (_WHOLE_POINTS, 3)))
@@ -70,21 +92,24 @@ class _Views:
         size, device = self.model.size, self.model.device
         scale = rng.uniform(0.93, 1.07, (len(which), 1, 3))
         scale[..., 0] *= rng.choice([-1, 1], (len(which), 1))
-        points = torch.from_numpy(self.points[which] * scale.astype(np.float32)).to(device)
-        seen, whole = points[:, : size.points].contiguous(), points[:, size.points :]
+        turns = np.array([turned(*angles) for angles in rng.normal(0, 2.5, (len(which), 3))])
+        points = self.points[which].astype(np.float32) @ (scale * turns).astype(np.float32)
+        # Other centres cut a view into other patches each time that it is used.
+        early = 3 * size.points // size.points_a_centre // 2
+        order = np.argsort(np.arange(early) + rng.uniform(0, early / 2, early))
+        points[:, :early] = points[:, order]
+        seen, whole = torch.from_numpy(points).to(device).split([size.points, _WHOLE_POINTS], 1)
         labels = torch.from_numpy(self.labels[which]).to(device)
         return ShapeBatch(seen, patches_of(seen, self.model), whole, labels)
 
 
 def _gaps(points: Tensor, others: Tensor) -> Tensor:
     """From each point to the nearest other. Only that pair needs a gradient."""
-    with torch.no_grad():
-        lengths = others.square().sum(2)[:, None]
-        ranks = torch.baddbmm(lengths, points, others.mT, alpha=-2)
+    with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
+        lengths = others.square().sum(2, keepdim=True)
+        ranks = F.pad(-2 * points, (0, 1), value=1) @ torch.cat([others, lengths], 2).mT
         # numpy's is several times as fast on a CPU.
-        nearest = (
-            torch.from_numpy(ranks.float().numpy().argmin(2)) if ranks.is_cpu else ranks.argmin(2)
-        )
+        nearest = torch.from_numpy(ranks.numpy().argmin(2)) if ranks.is_cpu else ranks.argmin(2)
     return ((points - gather(others, nearest)).square().sum(2) + 1e-8).sqrt()
 
 
@@ -95,11 +120,13 @@ class ShapeLoss(nn.Module):
 
     def forward(self, batch: ShapeBatch) -> Tensor:
         description, hidden = self.model(batch.patches)
-        family = F.cross_entropy(self.model.family_logits(description), batch.labels)
-        completed = torch.cat([hidden.float(), batch.seen[:, : batch.seen.shape[1] // 2]], 1)
-        chamfer = (
-            _gaps(hidden.float(), batch.whole).mean() + _gaps(batch.whole[:, ::2], completed).mean()
-        )
+        logits, solids = self.model.family_logits(description).float(), self.model.solids
+        lead = logits[:, :solids].logsumexp(1) - logits[:, solids:].logsumexp(1)
+        unknown = F.binary_cross_entropy_with_logits(lead, (batch.labels < solids).float())
+        family = F.cross_entropy(logits, batch.labels) + _UNKNOWN_WEIGHT * unknown
+        hidden, seen, whole = hidden[::2].float(), batch.seen[::2], batch.whole[::2]  # for speed
+        completed = torch.cat([hidden, seen[:, : seen.shape[1] // 2]], 1)
+        chamfer = _gaps(hidden, whole).mean() + _gaps(whole[:, ::2], completed).mean()
         return family + _HIDDEN_SIDE_WEIGHT * chamfer
 
 
