@@ -7,6 +7,7 @@ from string import ascii_lowercase
 import numpy as np
 
 from pimae.core.errors import InputError
+from pimae.formats.pixel_lists import COLUMN_NAMES
 from pimae.formats.text_tables import Table
 
 log = logging.getLogger("pimae")
@@ -31,7 +32,8 @@ def _titles(table: Table) -> list[list[str]]:
 
 def is_matrix(table: Table) -> bool:
     titles = _titles(table)
-    named = table.find("x") is not None and table.find("y") is not None
+    places = (table.find("x"), table.find("y")), (table.find("row"), table.find(*COLUMN_NAMES))
+    named = any(None not in pair for pair in places)
     return not named and (not titles or _numbered(titles[-1]) or _numbered(titles[-1][1:]))
 
 

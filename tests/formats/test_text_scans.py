@@ -118,6 +118,15 @@ def test_a_list_by_row_and_column_has_row_zero_on_top(first):
     assert np.array_equal(read("\n".join(["col row counts (n)", *lines]))[0].counts, CLEAN)
 
 
+@pytest.mark.parametrize("names", ["row,column,counts", "col,row,counts", "x,y,counts"])
+@pytest.mark.parametrize(("units", "remark"), [(["-,-,-"], ""), ([], ",checked")])
+def test_a_list_may_have_a_row_of_units_or_a_column_of_remarks(names, units, remark):
+    lines = [",".join(map(str, pixel)) for pixel in PIXELS]
+    clean = read("\n".join([names, *lines]))[0].counts
+    text = "\n".join([names + remark, *units, *(line + remark for line in lines)])
+    assert np.array_equal(read(text)[0].counts, clean)
+
+
 def test_imagejs_list_has_y_downwards():
     lines = [f"{column},{row},{count}" for row, column, count in PIXELS]
     assert np.array_equal(read("\n".join(["X,Y,Value", *lines]))[0].counts, CLEAN)
