@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from plain_clouds import KINDS, plain_cloud
+from plain_clouds import KINDS, fine_bench, plain_cloud
 from scanned_scenes import Scan, Thing, floating, in_a_room, on_a_bench, owners
 from torch.nn import functional as F
 
@@ -22,19 +22,21 @@ from pimae.reconstruction.points.rules import rule_network
 from pimae.reconstruction.points.standing import Standing
 from pimae.reconstruction.weights import save_tensors
 
-SEEDS, MOST_PIECES = range(840), 60
+SEEDS, MOST_PIECES = range(1140), 60
 Example = tuple[np.ndarray, float, float]
 """Cues, the right answer, and how much it counts."""
 
 
 def any_scene(seed: int) -> Scan:
-    turn, kind = divmod(seed, 14)
-    side_px, beams = (64, 64, 96, 128, 80)[turn % 5], KINDS[turn % 4]
+    turn, kind = divmod(seed, 19)
+    side_px, beams = (64, 64, 96, 128, 80)[turn % 5], KINDS[turn % 5]
     if kind < 7:
         return (*[on_a_bench] * 3, floating, *[in_a_room] * 3)[kind](side_px, seed)
-    if kind < 11:
+    if kind < 12:
         return plain_cloud(KINDS[kind - 7], seed)
-    layout = "touching" if kind == 11 else "screened"
+    if kind < 16:
+        return fine_bench(seed)
+    layout = "touching" if kind == 16 else "screened"
     return plain_cloud(beams, seed, layout) if turn % 3 else in_a_room(side_px, seed, layout)
 
 

@@ -7,11 +7,15 @@ from rooms import room
 from scanned_scenes import Scan, Thing
 
 from pimae.core.cloud import Cloud
+from pimae.reconstruction.depth.points import directions
 from pimae.sim.families import block
 from pimae.sim.random_scenes import log_uniform
+from pimae.sim.scenes import WALL_M
+from pimae.sim.solids import render
+from pimae.sim.tabletop import tabletop
 from pimae.sim.tracing import Piece, Solid
 
-KINDS = ("raster", "random beams", "scan lines", "all sides")
+KINDS = ("raster", "random beams", "scan lines", "all sides", "fine raster")
 _SCALE_M = 0.4
 _WALL = block("box", (0, 0, 2.3), (20, 20, 0.1))
 
@@ -51,6 +55,7 @@ def plain_cloud(kind: str, seed: int, layout: str = "apart") -> Scan:
         truth.append(Thing(name, in_metres(seen), hidden_share, in_metres(whole)))
     aims = field * {
         "raster": _raster(side, side),
+        "fine raster": _raster(3 * side, 3 * side),
         "scan lines": _raster(3 * side, side * 2 // 3),
     }.get(kind, rng.uniform(-1, 1, (2, side**2)))
     if kind == "all sides":
@@ -66,3 +71,19 @@ def plain_cloud(kind: str, seed: int, layout: str = "apart") -> Scan:
     if rng.random() < 0.25:
         xyz = np.r_[xyz, rng.uniform(xyz.min(0), xyz.max(0), (len(xyz) // 200, 3))]
     return Cloud(rng.permutation(xyz)), truth
+
+
+def fine_bench(seed: int, side_px: int | None = None) -> Scan:
+    """The simulator's `tabletop` in a raster so fine that the noise may exceed its steps."""
+    scene = tabletop(rng := np.random.default_rng(seed))
+    steps = np.linspace(-0.18, 0.18, side_px or round(log_uniform(rng, 170, 600)))
+    seen = render(scene.pieces, steps[None], steps[:, None], WALL_M)
+    beams = directions(np.stack(np.meshgrid(steps, steps), -1))
+    owners = np.repeat([*range(len(scene.things)), -1], [*map(len, scene.things), 2])[seen.piece]
+    truth, exact = [], beams * seen.range_m[..., None]
+    for number, (name, thing) in enumerate(zip(scene.names, scene.things, strict=True)):
+        alone = 9 * np.sum(render(thing, steps[None, 1::3], steps[1::3, None], WALL_M).piece >= 0)
+        visible = exact[owners == number]
+        truth.append(Thing(name, visible, 1 - len(visible) / max(alone, 1), visible))
+    noise_m = rng.normal(0, log_uniform(rng, 5e-4, 4e-3), (*owners.shape, 1))
+    return Cloud((exact + noise_m * beams).reshape(-1, 3)), truth

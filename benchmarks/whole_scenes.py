@@ -5,22 +5,19 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from plain_clouds import KINDS, plain_cloud
+from plain_clouds import KINDS, fine_bench, plain_cloud
 from scanned_scenes import Scan, Thing, alone, floating, in_a_room, on_a_bench, owners, scan
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 import pimae
 from pimae.points.completing import complete
-from pimae.reconstruction.depth.points import directions
 from pimae.reconstruction.points.background import CLEAR, Background
 from pimae.reconstruction.points.completion import chamfer_distance
 from pimae.reconstruction.points.foreground import foreground
 from pimae.reconstruction.points.outlook import Outlook
 from pimae.reconstruction.training.point_shapes import FAMILIES
 from pimae.sim import families, solids
-from pimae.sim.scenes import WALL_M
-from pimae.sim.tabletop import tabletop
 
 FIRST_SEED, SCENES = 70_000, 48
 
@@ -101,19 +98,17 @@ def unseen_family(seed: int) -> Scan:
 
 
 def a_million_points() -> None:
-    rng, steps = np.random.default_rng(FIRST_SEED), np.linspace(-0.18, 0.18, 1000)
-    scene = tabletop(rng)
-    range_m = solids.render(scene.pieces, steps[None], steps[:, None], WALL_M).range_m
-    beams = directions(np.stack(np.meshgrid(steps, steps), -1))
-    xyz = (beams * rng.normal(range_m, 0.003)[..., None]).reshape(-1, 3)
-    start_s, names = time.process_time(), [thing.name for thing in pimae.objects(xyz)]
-    print(f"a million points: {time.process_time() - start_s:.1f} CPU s, {names} of {scene.names}")
+    cloud, truth = fine_bench(FIRST_SEED, 1000)
+    start_s, found = time.process_time(), pimae.objects(cloud)
+    took_s = time.process_time() - start_s
+    print(f"a million points: {took_s:.1f} CPU s, {len(found)} objects of {len(truth)}")
 
 
 if __name__ == "__main__":
     for side_px in (128, 96, 64):
         scenes(f"benches at {side_px} px", partial(simple_scene, side_px))
     scenes("rooms at 128 px", partial(in_a_room, 128))
+    scenes("benches in fine rasters", fine_bench, SCENES // 2)
     for kind in KINDS:
         scenes(kind, partial(plain_cloud, kind), SCENES // 2)
     for layout in ("screened", "touching"):

@@ -88,6 +88,11 @@ def test_a_wall_is_background_although_it_looks_rougher_than_the_floor():
     assert pimae.objects(scan(WALL, FLOOR, side=300, noise_m=0.01)[0]) == []
 
 
+def test_a_raster_that_is_finer_than_its_noise_sheds_no_crumbs():
+    xyz, owners = scan(BALL, RING, BOX, LAMP, WALL, FLOOR, side=450, noise_m=0.004)
+    assert_found(pimae.objects(xyz), xyz, owners, 4)
+
+
 def test_a_shade_that_looks_like_a_cone_stays_on_its_pole():
     shade = piece("cone", (0, 0.3, 0), (0.16, 0.11, 0.16))
     xyz, owners = scan([shade, piece("cylinder", (0, 0.1, 0), (0.012, 0.1, 0.012))], WALL, FLOOR)
