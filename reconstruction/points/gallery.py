@@ -11,7 +11,7 @@ from pimae.reconstruction.points.models import Describer
 
 UNKNOWN = "unknown"
 _SHARE_DOUBTED = 0.03
-_BAR_FOR_SOLIDS = -2.8
+_BAR_FOR_SOLIDS = -3.5
 _HIGHEST_BAR = -0.8
 """Examples that are all from one side agree too well to say what another side may look like."""
 _COST_OF_ONE_EXAMPLE = 4.0
