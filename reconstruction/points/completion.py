@@ -13,6 +13,8 @@ from pimae.reconstruction.points.outlook import Outlook
 _LEAST_BEHIND = 0.5
 _FARTHEST_FROM_A_BEAM = 1.0
 """Both are in steps between neighbouring points."""
+_LEAST_SHARE_IN_SHADOW = 0.2
+"""A guess that the beams contradict so widely is wrong in the shadow too."""
 
 
 def chamfer_distance(first: np.ndarray, second: np.ndarray) -> float:
@@ -25,10 +27,15 @@ def hidden_sides(model: Describer, xyz: np.ndarray, things: Sequence[Thing]) -> 
     """Only points in the shadow of a surface: where a beam passed freely there is nothing."""
     if not things:
         return np.empty((0, 3))
-    guessed = np.concatenate([guessed_surface(model, xyz[thing.indices]) for thing in things])
     outlook = Outlook.of(xyz[np.concatenate([thing.indices for thing in things])])
-    guessed = guessed[guessed[:, 1] > outlook.scanner[1]]
-    places = outlook.place(guessed)
-    gaps, beams = KDTree(outlook.places[:, :2]).query(places[:, :2])
-    behind = places[:, 2] - outlook.places[beams, 2] > _LEAST_BEHIND
-    return guessed[behind & (gaps < _FARTHEST_FROM_A_BEAM)]
+    beams = KDTree(outlook.places[:, :2])
+
+    def in_shadow(guessed: np.ndarray) -> np.ndarray:
+        ahead = guessed[guessed[:, 1] > outlook.scanner[1]]
+        places = outlook.place(ahead)
+        gaps, nearest = beams.query(places[:, :2])
+        behind = places[:, 2] - outlook.places[nearest, 2] > _LEAST_BEHIND
+        kept = ahead[behind & (gaps < _FARTHEST_FROM_A_BEAM)]
+        return kept if len(kept) > _LEAST_SHARE_IN_SHADOW * len(guessed) else kept[:0]
+
+    return np.concatenate([in_shadow(guessed_surface(model, xyz[t.indices])) for t in things])
