@@ -16,6 +16,7 @@ OWN = (
     "grouping",
     "shipped_points",
     "networks",
+    "fine_detail",
     "auto",
     "clocked_rigs",
     "console",

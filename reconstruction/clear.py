@@ -102,6 +102,27 @@ def _surroundings(rate: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.n
     return np.sort(squares.reshape(-1, 9))[:, 4]
 
 
+def _least_std(
+    near: _Neighbourhoods, seen: np.ndarray, time: np.ndarray, rate: np.ndarray, scatter: np.ndarray
+) -> np.ndarray:
+    """How sure an estimate can be at most, judged by how it misses the measurements nearby."""
+    at = near.row, near.column
+    expected = rate[at] * time + 1e-3
+    least = rate * near.everywhere(np.sqrt(scatter))
+    # Where most misses are far below shot noise, it copied the measurements, and their noise too.
+    close = (expected > 5) & ((seen - expected) ** 2 < expected / 4)  # 38% are by chance
+    share = near.sums(close) / (near.sums(np.ones(len(seen))) + 2)
+    copied = np.clip((share - 0.45) / 0.3, 0, 1)
+    scanned = np.maximum(least[at], near.at_scanned(copied) * np.sqrt(expected) / time)
+    if len(seen) < rate.size:
+        # Unscanned pixels cannot lean on a measurement, so they miss as the surroundings do.
+        around = _surroundings(rate, *at) * time + 1e-3
+        texture = np.maximum(near.scatter(seen - around, around), scatter)
+        least = rate * near.everywhere(np.sqrt(texture))
+    least[at] = scanned
+    return least
+
+
 def _amended(
     counts: np.ndarray, dwells: np.ndarray, rate: np.ndarray, std: np.ndarray
 ) -> np.ndarray:
@@ -111,8 +132,7 @@ def _amended(
     expected = rate[at] * time + 1e-3
     miss = seen - expected
     scatter = near.scatter(miss, expected)
-    floor = rate * near.everywhere(np.sqrt(scatter))
-    amended = np.stack([rate, np.maximum(std, floor)])
+    amended = np.stack([rate, np.maximum(std, _least_std(near, seen, time, rate, scatter))])
     roughness = near.at_scanned(_speckle(near, seen, time))
     speckle = np.minimum(near.at_scanned(scatter), roughness)
     # What is left of the scatter runs along some direction, and so is the scene's own.

@@ -45,6 +45,20 @@ def test_even_an_estimate_that_erased_the_detail_gets_it_back(name):
     assert (amended[~mask] == flat[~mask]).all()
 
 
+def test_an_estimate_that_copies_the_counts_is_no_surer_than_shot_noise():
+    counts = np.random.default_rng(0).poisson(900, ROW.shape)
+    _, std = respecting(counts, 1.0 * EVERYWHERE, counts.astype(np.float32), np.ones(ROW.shape))
+    assert std == pytest.approx(np.sqrt(counts), rel=0.05)
+
+
+def test_unscanned_pixels_are_as_unsure_as_the_texture_about_them_is_rough():
+    rng = np.random.default_rng(0)
+    counts, mask = rng.poisson(rng.normal(1000, 200, ROW.shape)), rng.random(ROW.shape) < 0.25
+    leaning = np.where(mask, counts, 1000).astype(np.float32)
+    _, std = respecting(counts * mask, 1.0 * mask, leaning, np.ones(ROW.shape))
+    assert np.median(std[~mask]) == pytest.approx(200, rel=0.15)
+
+
 def test_a_glint_stands_out_of_speckle():
     rng = np.random.default_rng(0)
     counts = rng.poisson(np.where(DETAILS["spot"], 3000, 300 * rng.gamma(30, 1 / 30, ROW.shape)))
