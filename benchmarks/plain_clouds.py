@@ -4,14 +4,12 @@ from itertools import chain
 
 import numpy as np
 from rooms import room
-from scanned_scenes import Scan, Thing
+from scanned_scenes import Scan, Thing, in_sight
 
 from pimae.core.cloud import Cloud
 from pimae.reconstruction.depth.points import directions
 from pimae.sim.families import block
 from pimae.sim.random_scenes import log_uniform
-from pimae.sim.scenes import WALL_M
-from pimae.sim.solids import render
 from pimae.sim.tabletop import tabletop
 from pimae.sim.tracing import Piece, Solid
 
@@ -77,13 +75,8 @@ def fine_bench(seed: int, side_px: int | None = None) -> Scan:
     """The simulator's `tabletop` in a raster so fine that the noise may exceed its steps."""
     scene = tabletop(rng := np.random.default_rng(seed))
     steps = np.linspace(-0.18, 0.18, side_px or round(log_uniform(rng, 170, 600)))
-    seen = render(scene.pieces, steps[None], steps[:, None], WALL_M)
+    _, exact, sights = in_sight(scene.things, [scene.bench], steps[None], steps[:, None])
+    truth = [Thing(name, *sight, sight[0]) for name, sight in zip(scene.names, sights, strict=True)]
     beams = directions(np.stack(np.meshgrid(steps, steps), -1))
-    owners = np.repeat([*range(len(scene.things)), -1], [*map(len, scene.things), 2])[seen.piece]
-    truth, exact = [], beams * seen.range_m[..., None]
-    for number, (name, thing) in enumerate(zip(scene.names, scene.things, strict=True)):
-        alone = 9 * np.sum(render(thing, steps[None, 1::3], steps[1::3, None], WALL_M).piece >= 0)
-        visible = exact[owners == number]
-        truth.append(Thing(name, visible, 1 - len(visible) / max(alone, 1), visible))
-    noise_m = rng.normal(0, log_uniform(rng, 5e-4, 4e-3), (*owners.shape, 1))
+    noise_m = rng.normal(0, log_uniform(rng, 5e-4, 4e-3), (*exact.shape[:2], 1))
     return Cloud((exact + noise_m * beams).reshape(-1, 3)), truth

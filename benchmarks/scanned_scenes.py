@@ -29,23 +29,33 @@ class Thing(NamedTuple):
 Scan = tuple[Cloud, list[Thing]]
 
 
+def in_sight(
+    things: list[list[Piece]], others: list[Piece], x: np.ndarray, y: np.ndarray
+) -> tuple[solids.Rendering, np.ndarray, list[tuple[np.ndarray, float]]]:
+    """What these beams meet, and where; each thing's visible points and hidden share."""
+    seen = solids.render([*chain(*things), *others], x, y, WALL_M)
+    xyz = directions(np.stack(np.broadcast_arrays(x, y), -1)) * seen.range_m[..., None]
+    owners = np.repeat(np.arange(len(things)), [len(thing) for thing in things])
+    owner, sights = np.r_[owners, [-1] * (len(others) + 1)][seen.piece], []
+    for number, thing in enumerate(things):
+        alone = 9 * np.sum(solids.render(thing, x[:, 1::3], y[1::3], WALL_M).piece >= 0)
+        visible = xyz[owner == number]
+        sights.append((visible, max(0, 1 - len(visible) / max(alone, 1))))
+    return seen, xyz, sights
+
+
 def scan(
     names: list[str], things: list[list[Piece]], others: list[Piece], side_px: int, seed: int
 ) -> Scan:
     """The points of a `random75` scan in the simulator's usual light, and what is in it."""
     plan, shape, rng = BenchPlan(None), (side_px, side_px), np.random.default_rng(seed)
     x, y = plan.view(plan.aim(shape, Calibration()).grid).tangents((3 * side_px, 3 * side_px))
-    seen = solids.render([*chain(*things), *others], x, y, WALL_M)
-    xyz = directions(np.stack(np.broadcast_arrays(x, y), -1)) * seen.range_m[..., None]
-    owners = np.repeat(np.arange(len(things)), [len(thing) for thing in things])
-    owner = np.r_[owners, [-1] * (len(others) + 1)][seen.piece]
+    seen, _, sights = in_sight(things, others, x, y)
     distance_m, scale_m = solids.distance_and_scale_m(x, y, WALL_M)
     truth = []
-    for number, (name, thing) in enumerate(zip(names, things, strict=True)):
-        alone = 9 * np.sum(solids.render(thing, x[:, 1::3], y[1::3], WALL_M).piece >= 0)
+    for name, thing, sight in zip(names, things, sights, strict=True):
         whole = scale_m * Solid(thing).surface(8192, rng)[:, [0, 2, 1]] + [0, distance_m, 0]
-        visible = xyz[owner == number]
-        truth.append(Thing(name, visible, max(0, 1 - len(visible) / max(alone, 1)), whole))
+        truth.append(Thing(name, *sight, whole))
     return scanned_cloud(plan, seen, "random75", shape, seed), truth
 
 

@@ -103,11 +103,15 @@ def _surroundings(rate: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.n
 
 
 def _least_std(
-    near: _Neighbourhoods, seen: np.ndarray, time: np.ndarray, rate: np.ndarray, scatter: np.ndarray
+    near: _Neighbourhoods,
+    seen: np.ndarray,
+    expected: np.ndarray,
+    time: np.ndarray,
+    rate: np.ndarray,
+    scatter: np.ndarray,
 ) -> np.ndarray:
     """How sure an estimate can be at most, judged by how it misses the measurements nearby."""
     at = near.row, near.column
-    expected = rate[at] * time + 1e-3
     least = rate * near.everywhere(np.sqrt(scatter))
     # Where most misses are far below shot noise, it copied the measurements, and their noise too.
     close = (expected > 5) & ((seen - expected) ** 2 < expected / 4)  # 38% are by chance
@@ -132,7 +136,8 @@ def _amended(
     expected = rate[at] * time + 1e-3
     miss = seen - expected
     scatter = near.scatter(miss, expected)
-    amended = np.stack([rate, np.maximum(std, _least_std(near, seen, time, rate, scatter))])
+    floor = _least_std(near, seen, expected, time, rate, scatter)
+    amended = np.stack([rate, np.maximum(std, floor)])
     roughness = near.at_scanned(_speckle(near, seen, time))
     speckle = np.minimum(near.at_scanned(scatter), roughness)
     # What is left of the scatter runs along some direction, and so is the scene's own.

@@ -187,8 +187,8 @@ def _bent(gene: Genes) -> list[Piece]:
     for number in range(count):
         piece = limb(form, root, (girth, gene(1.4, 2.2) / count, depth), 0, twist, roll)
         root, roll = _tip(piece), roll + min(bend, 110) * sway**number
-        pieces.append(replace(piece, centre=turn @ piece.centre, axes=turn @ piece.axes))
-    return pieces
+        pieces.append(piece)
+    return placed(pieces, turn)
 
 
 def _branched(gene: Genes, rng: np.random.Generator) -> list[Piece]:
@@ -200,9 +200,7 @@ def _branched(gene: Genes, rng: np.random.Generator) -> list[Piece]:
     for yaw in np.arange(count) * 360 / count:
         leaf = limb(form, (0, 0, 0), half, 0, lean + rng.normal(0, disorder))
         turn = turned(yaw + rng.normal(0, disorder))
-        leaves.append(
-            replace(leaf, centre=0.9 * _tip(hub) + turn @ leaf.centre, axes=turn @ leaf.axes)
-        )
+        leaves += placed([leaf], turn, 0.9 * _tip(hub))
     turn = turned(0, gene.choice((0, 0, 0, 90, 180)))
     return placed([hub, *leaves], turn)
 

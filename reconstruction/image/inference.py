@@ -65,7 +65,8 @@ class NetworkReconstructor:
     ) -> None:
         self.device, self.thorough, self._own_weights = choose_device(device), thorough, weights
         self._loaded: dict[Path, _Network] = {}
-        self._network("fast" if thorough is False else "intensity")  # a bad file is refused now
+        if weights:
+            self._network("intensity")  # a bad file is refused now
 
     def _network(self, name: str) -> _Network:
         if (path := self._own_weights or shipped(name)) not in self._loaded:
