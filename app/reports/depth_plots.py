@@ -9,8 +9,7 @@ from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame
 from pimae.core.store import Run
 from pimae.reconstruction.depth.gates import Gate, range_histogram
-from pimae.reports.figures import draw_points, span
-from pimae.reports.sheet import FONT_PT
+from pimae.reports.figures import FONT_PT, draw_points, span
 
 
 def draw_histogram(axes: Any, run: Run, name: str | None, frame: Frame) -> None:
@@ -38,6 +37,3 @@ def draw_surface(axes: Any, xyz: np.ndarray, scale: Mapping[str, Any]) -> None:
     size = float(np.clip(4000 / max(near.sum(), 1), 0.3, 5))
     draw_points(axes, xyz[near], range_m[near], cmap="turbo", s=size, **scale)
     axes.view_init(18, -62)
-    axes.tick_params(labelsize=FONT_PT - 1, pad=-3)
-    for name in "xyz":
-        getattr(axes, f"set_{name}label")(f"{name} (m)", labelpad=-6, fontsize=FONT_PT)

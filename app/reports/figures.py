@@ -18,6 +18,7 @@ from pimae.core.files import free_name, new_path, require_free
 from pimae.formats.pictures import FIGURE_MARK
 from pimae.reports.rulers import Ruler
 
+FONT_PT = 7
 _UNKNOWN_COLOUR = "#c9d3de"
 _MOST_DRAWN_PX = 1024
 _MOST_DRAWN_POINTS = 30_000
@@ -107,13 +108,13 @@ def draw_points(axes: Any, xyz: np.ndarray, colours: Any, **style: Any) -> Any:
     drawn = axes.scatter(
         *xyz[kept].T, c=np.asarray(colours)[kept], linewidths=0, depthshade=False, **style
     )
-    axes.tick_params(labelsize=6, pad=-2)
     axes.locator_params(nbins=3)
-    for name in "xyz":
-        getattr(axes, f"set_{name}label")(name, labelpad=-8, fontsize=8)
+    for name, pad_pt in zip("xyz", (-3, -3, 1), strict=True):  # z's minus signs face its axis
+        axes.tick_params(name, labelsize=FONT_PT - 1, pad=pad_pt)
+        getattr(axes, f"set_{name}label")(f"{name} (m)", labelpad=pad_pt - 3, fontsize=FONT_PT)
     if len(xyz):
         extent = np.ptp(xyz, axis=0) + 1e-9
-        axes.set_box_aspect(np.clip(extent / extent.max(), 0.25, 1))
+        axes.set_box_aspect(np.clip(extent / extent.max(), 0.25, 1), zoom=0.92)
     return drawn
 
 

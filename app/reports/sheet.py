@@ -13,10 +13,9 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from pimae.reports.figures import colour_bar, show
+from pimae.reports.figures import FONT_PT, colour_bar, show
 from pimae.reports.rulers import Ruler
 
-FONT_PT = 7
 # In inches. Three pictures or two flat ones fill the 7.2 of a page, and one the 3.4 of a column.
 _PICTURE, _FLAT_PICTURE, _LONE_PICTURE = 1.5, 2.62, 2.18
 _LEFT, _BAR_ROOM, _ABOVE, _BELOW, _HEADING = 0.48, 0.74, 0.26, 0.4, 0.2
