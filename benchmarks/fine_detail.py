@@ -33,7 +33,7 @@ def details(share, quality, rng):
 
 
 def textures(share, quality, rng):
-    for contrast, photons in product((0.1, 0.2, 0.5), (20, 200, 1000)):
+    for contrast, photons in product((0.05, 0.1, 0.2, 0.5), (5, 20, 200, 1000)):
         rate = photons * rng.gamma(contrast**-2, contrast**2, ROW.shape)
         yield scanned(rate, share, quality, rng)[2].mean()
 

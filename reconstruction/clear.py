@@ -13,6 +13,7 @@ from pimae.reconstruction.tiles import tiles
 
 _CLEAR_SIGMAS, _NOTABLE_SIGMAS = 4.5, 3.8
 _CELL_PX = 8
+_FAINT_CONTRAST = 0.15  # the most that is assumed without any sign of it
 _LAGS = ((0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1))
 _ALL = slice(None)
 
@@ -102,6 +103,22 @@ def _surroundings(rate: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.n
     return np.sort(squares.reshape(-1, 9))[:, 4]
 
 
+def _faint_texture(near: _Neighbourhoods, miss: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The relative variance of texture that is too weak to stand out from shot noise.
+
+    It is the mean of all that the misses allow, so it falls as photons and pixels rule more out.
+    """
+    weight = near.sums(expected**2) + 1e-12
+    excess = near.sums(np.minimum(miss**2, 9 * (expected + 1)) - expected) / weight
+    # Squared, the Gaussian's weights sum to a 4 pi-th of what they did.
+    doubt = np.sqrt(near.sums(2 * expected**2 + expected) / (4 * np.pi) + 1e-12) / weight
+    allowed = excess + doubt * np.sqrt(2 / np.pi) / special.erfcx(-excess / doubt / np.sqrt(2))
+    hidden = near.sums(expected) / weight  # that of shot noise; `scatter` sees what is stronger
+    return np.clip(
+        allowed, 0, np.minimum(hidden, _FAINT_CONTRAST**2 + np.maximum(excess - doubt, 0))
+    )
+
+
 def _least_std(
     near: _Neighbourhoods,
     seen: np.ndarray,
@@ -124,7 +141,8 @@ def _least_std(
         texture = np.maximum(near.scatter(seen - around, around), scatter)
         least = rate * near.everywhere(np.sqrt(texture))
     least[at] = scanned
-    return least
+    faint = _faint_texture(near, seen - expected, expected)
+    return np.maximum(least, rate * near.everywhere(np.sqrt(faint)))
 
 
 def _amended(

@@ -68,10 +68,12 @@ def test_a_glint_stands_out_of_speckle():
 
 
 @pytest.mark.parametrize("share", [1, 0.25])
-@pytest.mark.parametrize("contrast", [0.2, 0.5])
-def test_the_bars_cover_texture_that_looks_like_speckle(share, contrast):
+@pytest.mark.parametrize(
+    ("contrast", "photons"), [(0.2, 1000), (0.5, 1000), (0.05, 200), (0.1, 20), (0.2, 5)]
+)
+def test_the_bars_cover_texture_that_looks_like_noise(share, contrast, photons):
     rng = np.random.default_rng(0)
-    rate = 1000 * rng.gamma(contrast**-2, contrast**2, ROW.shape)
+    rate = photons * rng.gamma(contrast**-2, contrast**2, ROW.shape)
     result = pimae.fill(rng.poisson(rate), rng.random(ROW.shape) < share)
     assert inside_bars(result, rate).mean() > 0.75
 
