@@ -103,7 +103,7 @@ def reconstruct_with(
             raise InputError(f"{path} has no scanned pixel to reconstruct from")
         if not run.complete:
             log.warning(
-                "%s is unfinished; reconstructing from the %s pixels that it has",
+                "%s is unfinished; reconstructing from the %s visits that it has",
                 path,
                 f"{run.visit_count:,}",
             )
