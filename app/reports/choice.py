@@ -31,7 +31,7 @@ def describe_choice(run: Run) -> str | None:
     given = f"about {format_seconds(most_s)} on each"
     if most_s > 1.2 * least_s:
         given = (
-            f"{format_seconds(least_s)} to {format_seconds(most_s)} on each, "
+            f"{format_seconds(least_s)} to {format_seconds(most_s)} on nearly all, "
             "longest where it was least sure"
         )
     photons = frame.counts.sum() / dwell_s.sum() * each_s

@@ -129,7 +129,11 @@ def test_speckle_is_learned_from_repeated_visits(speckle):
 def test_auto_beats_a_flying_raster_on_a_target_and_says_why(cli):
     LAG.save(Path("lag.json"))
     words = "acquire", "--size", 48, "--scene", "R", "--calibration", "lag.json", "--pattern"
-    assert "because" in cli(*words, "auto", "--budget", "1s", "--seed", 1)
+    choice, reason = cli(*words, "auto", "--budget", "1s", "--seed", 1).splitlines()[1:3]
+    assert "because" in reason
+    listed = [line.split(maxsplit=1) for line in cli("info", "run.zarr").splitlines()]
+    assert ["choice", choice] in listed
+    assert ["reason", reason] in listed
     cli(*words, "flying", "--dwell", "420us", "--out", "flying.zarr", "--seed", 1)
     auto, flying = pimae.Run("run.zarr"), pimae.Run("flying.zarr")
     assert 0.99 <= bench_seconds(auto) <= 1 <= bench_seconds(flying)
