@@ -105,8 +105,8 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
         acquiring.resume(resume, **given) if resume else acquiring.acquire(**given, **(until or {}))
     )
     click.echo(summaries.headline(run))
-    if chosen := choice.describe_choice(run):
-        click.echo(chosen)
+    for sentence in choice.describe_choice(run).values():
+        click.echo(sentence)
     if bench_s := summaries.bench_seconds(run):
         verb = "The scan took" if run.header.source == "rig" else "A real scan would take"
         command = f"pimae reconstruct {as_typed(run.path)}"

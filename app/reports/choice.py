@@ -10,12 +10,12 @@ from pimae.scanpatterns.auto.lessons import repeat_scatter, rounds_of
 _NOTABLE_SCATTER = 0.03**2
 
 
-def describe_choice(run: Run) -> str | None:
-    """A line each for what and why, about the last frame."""
+def describe_choice(run: Run) -> dict[str, str]:
+    """A sentence each for the last frame's `choice` and its `reason`, if auto made one."""
     if str(run.header.settings.get("pattern")).strip().lower() != "auto":
-        return None
+        return {}
     if len(rounds := rounds_of(Visits(run.frame_rows(run.last_frame)))) < 2:
-        return None
+        return {}
     own = Visits(np.concatenate(rounds))
     top, left, height, width = run.header.settings["region"] or (0, 0, *run.header.shape)
     frame = own.to_frame(run.header.shape).cropped(np.s_[top : top + height, left : left + width])
@@ -41,7 +41,7 @@ def describe_choice(run: Run) -> str | None:
     ]
     if (scatter := repeat_scatter(own, run.header.shape)) > _NOTABLE_SCATTER:
         reasons.append(f"the light flickers by {np.sqrt(scatter):.0%} from visit to visit")
-    return (
-        f"auto {how} {frame.mask.mean():.0%} of the pixels and counted for {given}.\n"
-        f"That is because {', '.join(reasons[:-1])} and {reasons[-1]}."
-    )
+    return {
+        "choice": f"auto {how} {frame.mask.mean():.0%} of the pixels and counted for {given}.",
+        "reason": f"That is because {', '.join(reasons[:-1])} and {reasons[-1]}.",
+    }

@@ -82,7 +82,6 @@ def describe_run(run: Run) -> str:
     facts, settings = run_summary(run), run.header.settings
     timebase, resume = run.header.timebase, f"pimae acquire --resume {as_typed(run.path)}"
     exposures = dict.fromkeys(map(format_seconds, facts["exposure_range_s"] or ()))
-    choice, _, reason = (describe_choice(run) or "").partition("\n")
     lines = {
         "note": facts["note"],
         "tags": ", ".join(f"{name}={value}" for name, value in facts["tags"].items()),
@@ -93,8 +92,7 @@ def describe_run(run: Run) -> str:
         and f"{settings['pattern']}, patch {settings['patch_px']}, seed {settings['seed']}",
         "zoom": settings.get("zoom")
         and "{},{},{}x{} of {}".format(*settings["zoom"], settings["of"]),
-        "choice": choice,
-        "reason": reason,
+        **describe_choice(run),
         "rounds": facts["rounds"] > 1 and facts["rounds"],
         "dwell": facts["dwell_s"] and format_seconds(facts["dwell_s"]),
         "exposure": len(exposures) > 1 and " to ".join(exposures) + " a pixel",
