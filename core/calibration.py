@@ -1,10 +1,11 @@
 """What was measured about a bench, and the corrections that follow from it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from pimae.core.files import File, absent, replace_file
 from pimae.core.messages import warn
 from pimae.core.validation import as_json, between, build, validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 had no `detector` and no `further_channels`."""
+DetectorKind = Literal["free-running", "rearmed"]
 _MOST_EXTRAPOLATION = 1.2
 _NotNegative = Annotated[float, between(0)]
 GEOMETRY_POWERS = tuple((degree - j, j) for degree in range(4) for j in range(degree + 1))
@@ -48,6 +51,8 @@ class Calibration:
     """Counts a second that the room's light adds."""
     ambient_rate_std_hz: float | None = None
 
+    detector: DetectorKind | None = None
+    """A "free-running" one counts again after its dead time, a "rearmed" one at the next pulse."""
     dead_time_s: _NotNegative | None = None
     """How long the detector is blind after a click, in seconds."""
     dead_time_std_s: float | None = None
@@ -98,6 +103,12 @@ class Calibration:
     response_start_ps: float | None = None
     response_step_ps: _NotNegative | None = None
 
+    further_channels: list[dict[str, Any]] = field(default_factory=list)
+    """For each detector after the first, its own values of the keys above, such as `time_zero_ps`.
+
+    What is left out is the same as the first's, except for time zero, which is then found from the
+    photons.
+    """
     measured: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each kind of calibration, when it was made, and on which bench and devices."""
     format_version: int = FORMAT_VERSION
@@ -110,9 +121,25 @@ class Calibration:
             )
         if self.response and (self.response_start_ps is None or not self.response_step_ps):
             raise InputError("response needs response_start_ps and response_step_ps")
+        for channel in range(len(self.further_channels)):
+            self.of_channel(channel + 1)
+
+    def of_channel(self, channel: int) -> "Calibration":
+        """What holds for one detector, as if it were the only one."""
+        shared: dict[str, Any] = as_json(self) | {"further_channels": []}
+        if channel:
+            own = (*self.further_channels, *[{}] * channel)[channel - 1]
+            shared |= {"time_zero_ps": None, "time_zero_std_ps": None} | own
+        return build(Calibration, shared, f"channel {channel} of the calibration")
+
+    def with_channels(self, values: Sequence[Mapping[str, Any]]) -> "Calibration":
+        """A copy with these keys set, from one table for each channel."""
+        further = zip_longest(self.further_channels, values[1:], fillvalue=dict[str, Any]())
+        further_channels = [{**old, **new} for old, new in further]
+        return replace(self, **values[0], further_channels=further_channels)
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in as_json(self).items() if value is not None}
+        return {key: value for key, value in as_json(self).items() if value not in (None, [])}
 
     @staticmethod
     def from_json(
@@ -121,7 +148,7 @@ class Calibration:
         version = (stored or {}).get("format_version", FORMAT_VERSION)
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"{where} was written by a newer pimae; upgrade to read it")
-        return build(Calibration, stored or {}, where)
+        return build(Calibration, {**(stored or {}), "format_version": FORMAT_VERSION}, where)
 
     @staticmethod
     def load(path: Path) -> "Calibration":

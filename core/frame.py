@@ -14,6 +14,7 @@ MAX_FRAME_PIXELS = 2**25
 MAX_RUN_PIXELS = 2**28
 MAX_FRAMES = 100_000
 MAX_COUNTS = 2**40
+MAX_CHANNELS = 64
 
 
 def as_shape(size: Any) -> tuple[int, int]:
@@ -69,6 +70,7 @@ class Channel:
     """One detector of a run. A photon names it by its place in the header's list."""
 
     name: str = ""
+    """What the user calls it, such as "crossed"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +127,8 @@ class Frame:
 
     It is one dwell unless given, and None where no time is known.
     """
+    channel_counts: np.ndarray | None = None
+    """With several detectors, each one's part of `counts`: (channels, height, width)."""
 
     def __post_init__(self) -> None:
         counts, mask = np.asarray(self.counts), np.asarray(self.mask)
@@ -153,6 +157,12 @@ class Frame:
             )
         object.__setattr__(self, "counts", counts)
         object.__setattr__(self, "mask", mask)
+        if self.channel_counts is not None:
+            object.__setattr__(self, "channel_counts", np.where(mask, self.channel_counts, 0))
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.channel_counts is None else len(self.channel_counts)
 
     @property
     def dwells(self) -> np.ndarray:
@@ -173,7 +183,8 @@ class Frame:
             pixel = inside.ravel()[photons.pixel]
             photons = replace(photons, pixel=pixel).where(pixel >= 0)
         exposure_s = None if self.exposure_s is None else self.exposure_s[window]
-        return Frame(self.counts[window], mask, self.dwell_s, photons, exposure_s)
+        apart = None if self.channel_counts is None else self.channel_counts[:, *window]
+        return Frame(self.counts[window], mask, self.dwell_s, photons, exposure_s, apart)
 
 
 def _checked_exposure(given: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -18,6 +18,12 @@ RETURN = np.dtype(
         ("reflectivity", "f4"),
     ]
 )
+EXPORTED = {
+    "returns_m": "range_m",
+    "returns_std_m": "std_m",
+    "returns_signal": "photons",
+    "returns_reflectivity": "reflectivity",
+}
 _SECOND = Display("Second return", "range", "turbo", False, 5, least_share=0.2)
 SECOND_DEPTH = Layer("second_depth_m", "m", _SECOND, "range of the second return", dtype="f8")
 
@@ -54,6 +60,27 @@ class Returns:
         picture, own = np.full(shape, np.nan), self.rows["rank"] == rank
         picture.ravel()[self.rows["pixel"][own]] = self.rows[column][own]
         return picture
+
+    @property
+    def most(self) -> int:
+        """The number of surfaces in the pixel that has most."""
+        return int(np.bincount(self.rows["pixel"]).max(initial=0))
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place in its pixel, from 0 for the nearest, and that pixel's count of rows."""
+        pixel = self.rows["pixel"]
+        order, counts = np.lexsort((self.rows["range_m"], pixel)), np.bincount(pixel)
+        place = np.empty(len(pixel), np.intp)
+        place[order] = np.arange(len(pixel)) - (np.cumsum(counts) - counts)[pixel[order]]
+        return place, counts[pixel]
+
+    def stacks(self, shape: tuple[int, ...], depth: int) -> dict[str, np.ndarray]:
+        """As exported: (depth, height, width), nearest first, padded with NaN."""
+        place, stacks = self.numbers()[0], {}
+        for name, column in EXPORTED.items():
+            stacks[name] = np.full((depth, *shape), np.nan, RETURN[column])
+            stacks[name].reshape(depth, -1)[place, self.rows["pixel"]] = self.rows[column]
+        return stacks
 
     def layers(self, shape: tuple[int, ...]) -> list[Layer]:
         main = DEPTH.of(self.picture("range_m", 0, shape), self.picture("std_m", 0, shape))

@@ -53,7 +53,10 @@ def sparse_histograms(
 
 @dataclass(frozen=True, eq=False)
 class Visits:
-    """VISIT rows in the order measured. Each owns the next `photon_rows` rows of `photons`."""
+    """VISIT rows in the order measured. Each owns the next `photon_rows` rows of `photons`.
+
+    Several channels without timing have such rows too: their counts, all at tick 0.
+    """
 
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, VISIT))
     photons: np.ndarray = field(default_factory=lambda: np.empty(0, PHOTON))
@@ -91,7 +94,11 @@ class Visits:
         return mask
 
     def to_frame(
-        self, shape: tuple[int, int], timebase: Timebase | None = None, dwell_s: float | None = None
+        self,
+        shape: tuple[int, int],
+        timebase: Timebase | None = None,
+        dwell_s: float | None = None,
+        channels: int = 1,
     ) -> Frame:
         """Sums each pixel's visits. The nominal `dwell_s` is by default the median exposure."""
         flat = self.flat_pixels(shape)
@@ -101,14 +108,18 @@ class Visits:
         exposure_s = None
         if len(self) and not np.isnan(self.rows["dwell_s"]).any():
             exposure_s = np.bincount(flat, self.rows["dwell_s"], mask.size).reshape(shape)
-        photons = None
+        if not timebase and channels == 1:
+            return Frame(counts, mask, dwell_s, None, exposure_s)
+        pixel, photons, apart = flat.repeat(self.rows["photon_rows"]), None, None
+        tick, count, channel = (self.photons[name].copy() for name in PHOTON.names or ())
+        if channels > 1:
+            apart = np.zeros((channels, *shape), np.int64)
+            np.add.at(apart.ravel(), channel.astype(np.int64) * mask.size + pixel, count)
         if timebase:
-            pixel = flat.repeat(self.rows["photon_rows"])
-            tick, count, channel = (self.photons[name].copy() for name in PHOTON.names or ())
             photons = Photons(pixel, tick, count, timebase, channel if channel.any() else 0)
             if np.count_nonzero(mask) < len(self):
                 photons = photons.summed()
-        return Frame(counts, mask, dwell_s, photons, exposure_s)
+        return Frame(counts, mask, dwell_s, photons, exposure_s, apart)
 
     @staticmethod
     def from_frame(frame: Frame, index: int) -> "Visits":
@@ -121,6 +132,10 @@ class Visits:
         rows["row"], rows["column"] = frame.mask.nonzero()
         if frame.exposure_s is not None:
             rows["dwell_s"] = frame.exposure_s[frame.mask]
+        if frame.photons is None and frame.channel_counts is not None:
+            apart = frame.channel_counts[:, frame.mask].T
+            rows["photon_rows"], channel = frame.channels, np.indices(apart.shape)[1].ravel()
+            return Visits(rows, photon_rows(0 * channel, apart.ravel(), channel))
         if frame.photons is None:
             return Visits(rows)
         photons = frame.photons.where(np.argsort(frame.photons.pixel, kind="stable"))

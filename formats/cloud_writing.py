@@ -18,6 +18,7 @@ _PLY_TYPES = {
 }
 _LONGEST_PLY_COMMENT = 900  # the PLY library of Open3D and CloudCompare stops at 1,024
 _LONGEST_LAS_RECORD = 2**16 - 1
+_LAS_NUMBERS, _MOST_LAS_RETURNS = ("return_number", "number_of_returns"), 15
 
 
 def write_cloud(path: Path, cloud: Cloud, notes: Mapping[str, Any] | None = None) -> None:
@@ -108,7 +109,9 @@ def _write_las(path: Path, cloud: Cloud, text: str) -> None:
     taken |= {"header", "points", "scales", "offsets", "vlrs", "evlrs", "xyz"}  # laspy's own
     renamed = {name: f"source_{name}" for name in taken}
     renamed |= {"intensity": "photons"} if "measured" in cloud.fields else {}
-    extra = {renamed.get(name, name): values for name, values in _storable(cloud.fields).items()}
+    fields = _storable(cloud.fields)
+    numbers = {name: fields.pop(name, np.ones(len(cloud))) for name in _LAS_NUMBERS}
+    extra = {renamed.get(name, name): values for name, values in fields.items()}
     header.add_extra_dims(
         [laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()]
     )
@@ -124,7 +127,6 @@ def _write_las(path: Path, cloud: Cloud, text: str) -> None:
         points.points.array[name] = values
     intensity = np.nan_to_num(cloud.fields.get("intensity", np.zeros(len(cloud))))
     points.intensity = np.round(intensity).clip(0, 65_535).astype(np.uint16)
-    points.return_number = points.number_of_returns = 1 + (
-        extra.get("second_return", np.zeros(len(cloud))) > 0
-    ).astype(np.uint8)
+    for name, values in numbers.items():
+        points[name] = values.clip(1, _MOST_LAS_RETURNS).astype(np.uint8)
     points.write(path)

@@ -48,7 +48,7 @@ def create_run(
         progress = sealed({"visits": 0, "rounds": 0, "complete": False})
         new_table(scratch / "visits", VISIT, chunk_rows, "visit", **progress)
         new_table(scratch / "rounds", ROUND, ROUNDS_A_CHUNK, "planned_round")
-        if header.timebase:
+        if header.photon_columns:
             new_table(
                 scratch / "photons", PHOTON, 8 * chunk_rows, "photon_row", header.photon_columns
             )

@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Channel, Timebase, check_size
+from pimae.core.frame import MAX_CHANNELS, Channel, Timebase, check_size
 from pimae.core.geometry import Grid
 from pimae.core.settings import Region, ScanSettings
 from pimae.core.validation import as_json, validated
-from pimae.core.visits import PHOTON
 
 FORMAT_VERSION = 3
 Source = Literal["simulator", "emulators", "rig", "replay", "import"]
@@ -58,7 +57,10 @@ class RunHeader:
     """The `Calibration` that the run was acquired with, or None."""
     timebase: Timebase | None = None
     """The `Timebase` of its photons, or None if they were not timed."""
-    channels: Annotated[tuple[Channel, ...], Field(min_length=1)] = (Channel(),)
+    channels: Annotated[tuple[Channel, ...], Field(min_length=1, max_length=MAX_CHANNELS)] = (
+        Channel(),
+    )
+    """The detectors, each with its `name`. A photon's channel is its place in this list."""
     tangent_per_px: float | None = None
     """A pixel's width on a wall 1 m away, in metres."""
     dwell_s: float | None = None
@@ -108,5 +110,6 @@ class RunHeader:
 
     @property
     def photon_columns(self) -> tuple[str, ...]:
-        """Those that are stored. With one channel, every photon's is 0."""
-        return tuple(n for n in PHOTON.names or () if n != "channel" or len(self.channels) > 1)
+        """Those that are stored; the others are 0. One channel without timing needs none."""
+        tick, channel = ("tick",) * bool(self.timebase), ("channel",) * (len(self.channels) > 1)
+        return (*tick, "count", *channel) if tick or channel else ()

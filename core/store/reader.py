@@ -170,7 +170,7 @@ class Run:
 
     def frame_visits(self, index: int) -> Visits:
         rows, starts = self.frame_rows(index), self.totals.photon_starts
-        if self.header.timebase is None:
+        if not self.header.photon_columns:
             return Visits(rows)
         return Visits(rows, self._frame_part("photons", PHOTON, starts, index).copy())
 
@@ -188,7 +188,9 @@ class Run:
             Its counts, mask, exposure and photon times.
         """
         header = self.header
-        return self.frame_visits(index).to_frame(header.shape, header.timebase, self.dwell_s)
+        return self.frame_visits(index).to_frame(
+            header.shape, header.timebase, self.dwell_s, len(header.channels)
+        )
 
     def frame_blocks(self) -> Iterator[range]:
         """The `dense_frames`, in blocks that are efficient to handle at once."""

@@ -134,7 +134,7 @@ class RunWriter:
     def _tables(self) -> dict[str, _Table]:
         run, path = self.run, self.run.path
         tables = {"visits": _Table(path / "visits", VISIT.names, run.visit_count)}
-        if run.header.timebase:
+        if run.header.photon_columns:
             length = int(run.totals.photon_starts[-1])
             tables["photons"] = _Table(path / "photons", run.header.photon_columns, length)
         if run.round_count is None:  # its rounds are known, but not stored yet

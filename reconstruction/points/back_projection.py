@@ -54,10 +54,15 @@ def back_project(
     rows, pixel = returns.rows, returns.rows["pixel"]
     on_surface = ~flying(depth_m, std_m, tangent_per_px).ravel()
     rows = rows[np.where(rows["rank"] == 0, on_surface[pixel], mask.ravel()[pixel])]
-    pixel = rows["pixel"]
+    pixel, (place, number) = rows["pixel"], Returns(rows).numbers()
     fields = {
         "intensity": result.intensity.ravel()[pixel].astype(np.float32),
-        "range_std_m": std_m.ravel()[pixel].astype(np.float32),
+        "range_std_m": np.where(
+            np.isnan(rows["std_m"]), std_m.ravel()[pixel], rows["std_m"]
+        ).astype(np.float32),
+        "reflectivity": rows["reflectivity"],
+        "return_number": (place + 1).astype(np.uint8),
+        "number_of_returns": number.astype(np.uint8),
         "measured": mask.ravel()[pixel].astype(np.uint8),
         "second_return": (rows["rank"] > 0).astype(np.uint8),
     }
