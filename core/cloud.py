@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,15 @@ class Cloud:
     """(m, 3) indices, where the points are a mesh's vertices."""
     las_source: Path | None = None
     """The LAS file that these points came from, with its map projection."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """Its run's `note` and `tags`, and `range_is_relative` if that is so."""
 
     def __len__(self) -> int:
         return len(self.xyz)
 
     def pick(self, which: np.ndarray) -> "Cloud":
-        return Cloud(self.xyz[which], {name: each[which] for name, each in self.fields.items()})
+        fields = {name: each[which] for name, each in self.fields.items()}
+        return Cloud(self.xyz[which], fields, notes=self.notes)
 
 
 def require_few_points(source: object, points: int) -> None:

@@ -11,6 +11,7 @@ from pimae.core.frame import Frame, check_size
 from pimae.core.messages import warn
 from pimae.formats.arrays import Variable
 from pimae.formats.flags import as_flags
+from pimae.formats.recording import numbered_channels
 
 
 def bare(name: str) -> str:
@@ -82,6 +83,29 @@ class ArrayFile:
         except (InputError, ValueError):
             warn(f"{name} in {self.path} is not one number above zero, and is unused")
             return None
+
+    def channel_names(self, numbers: np.ndarray) -> dict[int, str]:
+        """For channels of those numbers. Names that the file lists also hold for silent ones."""
+        if not (key := self._key("channel_names")):
+            return numbered_channels(self.path, numbers)
+        names = [str(each) for each in self.held[key].load().ravel().astype(str)]
+        if len(names) <= numbers.max(initial=0):
+            raise self.unclear(f"channel_names has no name for channel {numbers.max(initial=0)}")
+        return dict(zip(numbered_channels(self.path, np.arange(len(names))), names, strict=True))
+
+    def dead_time_ps(self, numbers: list[int]) -> dict[int, float]:
+        """For each channel of those numbers, if the file says."""
+        if not (stored := self.named("dead_time_ps")):
+            return {}
+        values = stored.load().ravel().astype(float)
+        if len(values) > max(numbers) and len(values) > len(numbers):  # some channels are silent
+            values = values[numbers]
+        if len(values) not in (1, len(numbers)) or not ((values >= 0) & (values < math.inf)).all():
+            raise self.unclear(
+                "dead_time_ps must be one time from 0, or one for each channel, of which there "
+                f"are {len(numbers)}"
+            )
+        return dict(zip(numbers, np.broadcast_to(values, len(numbers)).tolist(), strict=True))
 
     def _for_each_pixel(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
         if not (stored := self.named(name)):

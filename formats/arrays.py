@@ -128,9 +128,12 @@ def _hdf5(file: Any) -> dict[str, Variable]:
                 yield dataset[start : start + step]
 
     def walk(group: Any) -> Iterator[tuple[str, Variable]]:
-        for name in {"tick_ps", "period_ps", "dwell_s"}.intersection(group.attrs):
+        for name in {"tick_ps", "period_ps", "dwell_s", "dead_time_ps"}.intersection(group.attrs):
             value = partial(iter, [np.asarray(group.attrs[name])])
-            yield f"{group.name}/{name}".lstrip("/"), Variable((), "float64", value)
+            yield (
+                f"{group.name}/{name}".lstrip("/"),
+                Variable(np.shape(group.attrs[name]), "float64", value),
+            )
         if isinstance(group, h5py.Dataset):
             matlab = "MATLAB_class" in group.attrs
             kind = "cell" if h5py.check_ref_dtype(group.dtype) else _kind(group.dtype)

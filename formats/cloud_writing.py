@@ -2,9 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,9 +19,9 @@ _LONGEST_LAS_RECORD = 2**16 - 1
 _LAS_NUMBERS, _MOST_LAS_RETURNS = ("return_number", "number_of_returns"), 15
 
 
-def write_cloud(path: Path, cloud: Cloud, notes: Mapping[str, Any] | None = None) -> None:
-    """`notes` are stored as JSON, which is one line of ASCII whatever they hold."""
-    text = json.dumps(notes) if notes else ""
+def write_cloud(path: Path, cloud: Cloud) -> None:
+    """Its notes are stored as JSON, which is one line of ASCII whatever they hold."""
+    text = json.dumps(cloud.notes) if cloud.notes else ""
     if path.suffix.lower() not in WRITTEN_SUFFIXES:
         raise InputError(
             f"points are written as {', '.join(WRITTEN_SUFFIXES)}, not as {path.suffix!r}"

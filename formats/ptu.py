@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from pimae.core.errors import InputError, import_extra
-from pimae.core.frame import Frame, Photons, Timebase, check_size
+from pimae.core.frame import MAX_CHANNELS, Frame, Photons, Timebase, check_size
 from pimae.core.messages import warn
 from pimae.formats.ptu_lines import Lines, Markers, find_lines, in_rows
 from pimae.formats.reading import reading
+from pimae.formats.recording import Recording, no_channel, numbered_channels
 from pimae.formats.scans import MAX_PHOTONS, Wishes, timed_frame
 
 _RECORDS_AT_ONCE = 2**21
@@ -85,11 +86,8 @@ def _survey(path: Path, file: Any) -> tuple[Markers, np.ndarray]:
 
 def _channels(path: Path, photons: np.ndarray, asked: int | None) -> np.ndarray:
     active = np.flatnonzero(photons)
-    listing = ", ".join(f"{each} ({photons[each]:,} photons)" for each in active) or "none"
     if asked is not None and asked not in active:
-        raise InputError(f"{path} has no photon on channel {asked}; its channels are: {listing}")
-    if asked is None and len(active) > 1:
-        warn(f"the channels {listing} of {path} are added up; --channel takes one")
+        raise no_channel(path, asked, dict(zip(active, photons[active], strict=True)))
     return active if asked is None else np.array([asked])
 
 
@@ -100,8 +98,8 @@ def _no_image(path: Path, file: Any) -> InputError:
     )
 
 
-def read_ptu(path: Path, wishes: Wishes) -> list[Frame]:
-    """Repeats of the picture and detector channels are added up, unless wished otherwise."""
+def read_ptu(path: Path, wishes: Wishes) -> Recording:
+    """Repeats of the picture are added up, unless wished otherwise."""
     ptufile = import_extra("ptufile", "reading PTU files")
     with reading(path, "a PTU file"), ptufile.PtuFile(path) as file:
         if not file.is_t3:
@@ -116,7 +114,9 @@ def read_ptu(path: Path, wishes: Wishes) -> list[Frame]:
         markers, photons = _survey(path, file)
         if not len(markers.time):
             raise _no_image(path, file)
-        return _frames(file, markers, _channels(path, photons, wishes.channel), wishes)
+        channels = _channels(path, photons, wishes.channel)
+        names = numbered_channels(path, channels)
+        return Recording(_frames(file, markers, channels, wishes), names)
 
 
 def _frames(file: Any, markers: Markers, channels: np.ndarray, wishes: Wishes) -> list[Frame]:
@@ -142,18 +142,13 @@ def _frames(file: Any, markers: Markers, channels: np.ndarray, wishes: Wishes) -
     timebase = Timebase(file.tcspc_resolution * 1e12, period_s * 1e12)
     photons = _placed(path, file, lines, row, sweep, channels, timebase)
     typical_s = float(np.median(exposure_s[exposure_s > 0]))
-    # One pulse can make each detector click, which pile-up must allow for. So several have no
-    # dwell; only where exposures differ, and must be kept, does each detector's time count.
-    detectors = max(len(channels), 1)
-    timed = detectors == 1 or not np.allclose(exposure_s[exposure_s > 0] / typical_s, 1)
     bounds = np.searchsorted(photons.pixel, np.arange(count + 1) * height * width)
     frames = []
     for index, own_s in enumerate(exposure_s):
         own = photons.where(np.arange(*bounds[index : index + 2]))
-        result = timed_frame(own_s > 0, own.pixel % own_s.size, own.tick, own.count, timebase)
-        if timed:
-            result = replace(result, dwell_s=typical_s * detectors, exposure_s=own_s * detectors)
-        frames.append(result)
+        rows = own.pixel % own_s.size, own.tick, own.count
+        result = timed_frame(own_s > 0, *rows, timebase, own.channel, max(len(channels), 1))
+        frames.append(replace(result, dwell_s=typical_s, exposure_s=own_s))
     return frames
 
 
@@ -191,6 +186,7 @@ def _placed(
         inside &= (column >= 0) & (column < sweep.width)
         inside &= (line < len(row) - 1) | last_swept.take(column, mode="clip")
         keys = (row[line] * sweep.width + column) * _TICKS + piece["dtime"]
+        keys = keys * MAX_CHANNELS + np.searchsorted(channels, piece["channel"])
         parts.append(np.unique(keys[inside], return_counts=True))
         seen, filled = seen + len(piece), filled + len(parts[-1][0])
         if filled > MAX_PHOTONS:
@@ -201,4 +197,5 @@ def _placed(
             f"only {count.sum():,} of the {seen:,} photons in {path} came during its lines; check "
             "its markers"
         )
-    return Photons(*np.divmod(keys, _TICKS), count, timebase).summed()
+    keys, channel = np.divmod(keys, MAX_CHANNELS)
+    return Photons(*np.divmod(keys, _TICKS), count, timebase, channel).summed()

@@ -14,9 +14,11 @@ from pimae.core.visits import sparse_histograms
 from pimae.formats.array_files import ArrayFile, bare
 from pimae.formats.arrays import Variable, variables
 from pimae.formats.reading import reading
+from pimae.formats.recording import Recording, frame_of_channels
 
 MAX_PHOTONS = 500_000_000
-_MAX_TICK = 2**36
+_MAX_TICK, _MAX_INPUT = 2**36, 2**16
+_APART = "channel_counts"
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,22 @@ class Wishes:
 
 
 def timed_frame(
-    mask: np.ndarray, pixel: np.ndarray, tick: np.ndarray, count: np.ndarray, timebase: Timebase
+    mask: np.ndarray,
+    pixel: np.ndarray,
+    tick: np.ndarray,
+    count: np.ndarray,
+    timebase: Timebase,
+    channel: np.ndarray | int = 0,
+    channels: int = 1,
 ) -> Frame:
-    counts = np.bincount(pixel, count, mask.size).reshape(mask.shape)
-    frame = Frame(counts, mask)
-    return replace(
-        frame, photons=Photons(pixel, tick, count, timebase).where(frame.mask.ravel()[pixel])
+    """From rows of a sparse histogram. `channel` is each row's place among the `channels`."""
+    place = np.asarray(channel, np.int64) * mask.size + pixel
+    apart = np.bincount(place, count, channels * mask.size).reshape(channels, *mask.shape)
+    frame = Frame(
+        apart.sum(0), mask, channel_counts=apart.astype(np.int64) if channels > 1 else None
     )
+    photons = Photons(pixel, tick, count, timebase, channel if channels > 1 else 0)
+    return replace(frame, photons=photons.where(frame.mask.ravel()[pixel]))
 
 
 def _whole_numbers(values: np.ndarray, what: str, largest: int) -> np.ndarray:
@@ -53,21 +64,24 @@ def _whole_numbers(values: np.ndarray, what: str, largest: int) -> np.ndarray:
 
 
 def _from_tags(
-    per_pixel: np.ndarray, tags: np.ndarray, mask: np.ndarray, timebase: Timebase
+    per_pixel: np.ndarray,
+    tags: np.ndarray,
+    mask: np.ndarray,
+    timebase: Timebase,
+    channel: np.ndarray | int = 0,
+    channels: int = 1,
 ) -> Frame:
     owner = np.arange(per_pixel.size).repeat(per_pixel.ravel())
-    rows, lengths = sparse_histograms(
-        owner, _whole_numbers(tags, "time tags, in ticks,", _MAX_TICK), mask.size
-    )
-    return timed_frame(
-        mask, np.arange(mask.size).repeat(lengths), rows["tick"], rows["count"], timebase
-    )
+    ticks = _whole_numbers(tags, "time tags, in ticks,", _MAX_TICK)
+    rows, lengths = sparse_histograms(owner, ticks * channels + channel, mask.size)
+    pixel, (tick, place) = np.arange(mask.size).repeat(lengths), np.divmod(rows["tick"], channels)
+    return timed_frame(mask, pixel, tick, rows["count"], timebase, place, channels)
 
 
 class _Scan(ArrayFile):
     def __init__(self, path: Path, held: dict[str, Variable], wishes: Wishes) -> None:
         super().__init__(path, held, wishes.variable)
-        self.wishes = wishes
+        self.wishes, self.channels = wishes, {0: ""}
 
     def tick_ps(self) -> float | None:
         return self.wishes.tick_ps or self.number("tick_ps")
@@ -103,7 +117,30 @@ class _Scan(ArrayFile):
         if (missing := np.isnan(counts)).all():
             raise InputError(f"every count in {self.path} is nan, which stands for unscanned")
         frames = [Frame(*pair) for pair in zip(counts, masks & ~missing, strict=True)]
-        return self._with_times(frames, counts, times) if (times := self.named("times")) else frames
+        if times := self.named("times"):
+            return self._with_times(frames, counts, times)
+        return self._with_channels(frames, apart) if (apart := self.named(_APART)) else frames
+
+    def _with_channels(self, frames: list[Frame], apart: Variable) -> list[Frame]:
+        shape = frames[0].mask.shape
+        if apart.shape[-2:] != shape or math.prod(apart.shape[:-3]) != len(frames):
+            raise self.unclear(f"{_APART} must be (C,H,W) or (N,C,H,W), to fit {self.main_name}")
+        stack = apart.load().reshape(len(frames), -1, *shape)
+        self.channels = self.channel_names(np.arange(stack.shape[1]))
+        split = [frame_of_channels(each, own.mask) for each, own in zip(stack, frames, strict=True)]
+        if any((new.counts != old.counts).any() for new, old in zip(split, frames, strict=True)):
+            raise self.unclear(f"{self.main_name} must be the sum of {_APART}")
+        return split
+
+    def _places(self, photons: int) -> np.ndarray | None:
+        """Each photon's place among the channels, which this also finds."""
+        if not (stored := self.named("channel")) or math.prod(stored.shape) == 1 != photons:
+            return None  # one number only notes the input that was used
+        if (listed := math.prod(stored.shape)) != photons:
+            raise self.unclear(f"channel has {listed:,} entries, but times has {photons:,}")
+        numbers = _whole_numbers(stored.load().ravel(), "the entries of channel", _MAX_INPUT)
+        self.channels = self.channel_names(np.flatnonzero(np.bincount(numbers)))
+        return np.searchsorted(list(self.channels), numbers).astype(np.int8)
 
     def _with_times(
         self, frames: list[Frame], all_counts: Iterable[np.ndarray], times: Variable
@@ -123,13 +160,13 @@ class _Scan(ArrayFile):
         if total > MAX_PHOTONS:
             raise InputError(f"{self.path} has {total:,} photons; the limit is {MAX_PHOTONS:,}")
         per_pixel = [_whole_numbers(counts, "counts", MAX_PHOTONS) for counts in listed]
-        tags = np.split(
-            times.load().ravel(), np.cumsum([counts.sum() for counts in per_pixel])[:-1]
-        )
-        return [
-            _from_tags(counts, own, frame.mask, timebase)
-            for frame, counts, own in zip(frames, per_pixel, tags, strict=True)
-        ]
+        tags, places = times.load().ravel(), self._places(total)
+        timed, start = [], 0
+        for frame, counts in zip(frames, per_pixel, strict=True):
+            own = slice(start, start := start + counts.sum())
+            place, channels = 0 if places is None else places[own], len(self.channels)
+            timed.append(_from_tags(counts, tags[own], frame.mask, timebase, place, channels))
+        return timed
 
     def _cells(self, variable: Variable) -> Frame:
         timebase, mask = self.timebase(), self.mask(variable.shape)
@@ -197,7 +234,8 @@ class _Scan(ArrayFile):
         return timed_frame(mask & (missing == 0).reshape(mask.shape), pixel, tick, count, timebase)
 
 
-def read_scan(path: Path, wishes: Wishes) -> list[Frame]:
+def read_scan(path: Path, wishes: Wishes) -> Recording:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
         file = _Scan(path, held, wishes)
-        return file.exposed(file.frames())
+        frames = file.exposed(file.frames())
+        return Recording(frames, file.channels, file.dead_time_ps(list(file.channels)))

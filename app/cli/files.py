@@ -20,6 +20,9 @@ from pimae.cli.help_sections import Sectioned, section
 @click.option(
     "--bin-axis", type=options.Whole(0, 2), help="The time axis of a histogram cube.  [default: 2]"
 )
+@click.option(
+    "--channel", type=options.Whole(0), help="One detector, from 0.  [default: all, kept apart]"
+)
 @section("What the file does not say")
 @click.option(
     "--dwell",
@@ -45,11 +48,20 @@ from pimae.cli.help_sections import Sectioned, section
     type=options.PICOSECONDS,
     help="Pulse width at half height.  [default: estimated]",
 )
+@click.option(
+    "--dead-time",
+    "dead_time_s",
+    type=options.SECONDS,
+    help="How long a detector is blind after a click, as in 50ns.",
+)
+@click.option(
+    "--detector",
+    type=click.Choice(["free-running", "rearmed"], case_sensitive=False),
+    help="Whether it counts again after its dead time, or from the next pulse on.  "
+    "[default: worked out]",
+)
 @options.field
 @section("For PTU files")
-@click.option(
-    "--channel", type=options.Whole(0), help="One detector of a PTU, from 0.  [default: their sum]"
-)
 @click.option("--keep-frames", is_flag=True, help="Do not add up the repeats in a PTU.")
 @click.option(
     "--line-shift",

@@ -1,26 +1,25 @@
 """`export`: a run as arrays, pictures, a table or points."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pimae.core.checks import unknown, whole
 from pimae.core.errors import InputError
 from pimae.core.files import File, new_path
-from pimae.core.frame import Frame
 from pimae.core.messages import inform, warn
 from pimae.core.store import Run
+from pimae.core.visits import VISIT
+from pimae.files.npz_export import export_npz
 from pimae.formats import cloud_writing, picture_writing
-from pimae.formats.npz_context import Context
-from pimae.reconstruction.points.back_projection import even_tangents
-from pimae.reconstruction.points.run_geometry import beam_tangents, run_cloud
-from pimae.reports.arrays import measured, reconstructed
-from pimae.reports.rulers import field_is_known
+from pimae.reconstruction.points.run_geometry import range_is_relative, run_cloud
+from pimae.reports import arrays
+from pimae.reports.rulers import Ruler
 
 _PICTURE_SUFFIXES = (".png", ".gif", ".tif", ".tiff")
 _FIGURE_SUFFIXES = (".pdf", ".svg")
+_FRAMES_TO_TIME = 64
 
 
 def export(
@@ -89,17 +88,13 @@ def export(
     frames = range(run.dense_frames) if every else range(frame or 0, (frame or 0) + 1)
     with new_path(file) as scratch:
         if suffix == ".npz":
-            _npz(run, scratch, frames, reconstruction, field_deg)
+            export_npz(run, scratch, frames, reconstruction, field_deg)
         elif suffix in _PICTURE_SUFFIXES:
-            _pictures(run, scratch, layer, frames, reconstruction)
+            _pictures(run, scratch, layer, frames, reconstruction, field_deg)
         elif suffix == ".csv":
-            visits = run.visits if frame is None else run.frame_visits(frame).rows
-            np.savetxt(
-                scratch, visits, "%s", ",", header=",".join(visits.dtype.names or ()), comments=""
-            )
+            _visits(scratch, run.visit_blocks() if frame is None else [run.frame_rows(frame)])
         elif suffix in cloud_writing.WRITTEN_SUFFIXES:
-            cloud = run_cloud(run, frames[0], reconstruction, field_deg)
-            cloud_writing.write_cloud(scratch, cloud, _notes(run))
+            cloud_writing.write_cloud(scratch, run_cloud(run, frames[0], reconstruction, field_deg))
         else:
             raise InputError(
                 f"cannot export to {file}: end it in .npz, .tif, .png, .gif, .pdf, .svg, .csv, "
@@ -108,54 +103,11 @@ def export(
     return file
 
 
-def _notes(run: Run) -> dict[str, Any]:
-    return {key: value for key in ("note", "tags") if (value := getattr(run.header, key))}
-
-
-def _times(frame: Frame) -> np.ndarray:
-    """In the form that `import` reads."""
-    photons = frame.photons
-    assert photons is not None
-    order = np.lexsort((photons.tick, photons.pixel))
-    smallest = np.promote_types(np.min_scalar_type(photons.tick.max(initial=0)), np.int32)
-    return photons.tick[order].astype(smallest).repeat(photons.count[order])
-
-
-def _npz(run: Run, path: Path, frames: range, name: str | None, field_deg: float | None) -> None:
-    times: list[np.ndarray] = []
-
-    def each_frame() -> Iterator[Frame]:
-        for frame in map(run.frame, frames):
-            if frame.photons:
-                times.append(_times(frame))
-            yield frame
-
-    layers = measured(run, each_frame(), len(frames)) | reconstructed(run, frames, name)
-    arrays = {key: layer.values for key, layer in layers.items()}
-    if times:
-        arrays["times"] = np.concatenate(times)
-    numbers = {"dwell_s": run.dwell_s}
-    if timebase := run.header.timebase:
-        numbers |= {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps}
-    arrays |= {key: np.array(value) for key, value in numbers.items() if value}
-    with path.open("wb") as file:
-        np.savez(file, **arrays, **_context(run, name, field_deg).to_arrays())  # type: ignore[arg-type]
-
-
-def _context(run: Run, name: str | None, field_deg: float | None) -> Context:
-    """With the calibration that made the exported layers, which need not be the scan's."""
-    header = run.header
-    name = name or run.latest_reconstruction()
-    calibration = run.calibration(name) if name else header.bench_calibration
-    beams, step = beam_tangents(run, name, field_deg)
-    even = np.allclose(beams, even_tangents(header.shape, step), rtol=0, atol=1e-4 * step)
-    return Context(
-        _notes(run),
-        calibration,
-        header.timebase.pulse_sigma_ps if header.timebase else None,
-        step if field_is_known(run, name, field_deg) else None,
-        None if even else beams,
-    )
+def _visits(path: Path, blocks: Iterable[np.ndarray]) -> None:
+    with path.open("w", encoding="ascii") as file:
+        file.write(",".join(VISIT.names or ()) + "\n")
+        for rows in blocks:
+            np.savetxt(file, rows, "%s", ",")
 
 
 def _main_layer(layers: Container[str]) -> str:
@@ -175,30 +127,41 @@ def _figure(
     inform(f"the figure shows {layer}")
 
 
-def _pictures(run: Run, path: Path, layer: str | None, frames: range, name: str | None) -> None:
-    arrays = reconstructed(run, frames, name)
-    what = "layer" if arrays else "layer of a run that is not reconstructed:"
-    layer = layer or _main_layer(arrays)
-    if layer not in arrays:
-        arrays |= measured(run, map(run.frame, frames), len(frames))
-    if layer == "exposure_s" and layer not in arrays:
+def _pictures(
+    run: Run,
+    path: Path,
+    layer: str | None,
+    frames: range,
+    name: str | None,
+    field_deg: float | None,
+) -> None:
+    made = arrays.pictures(run, frames, name)
+    stacks = {key: each for key, each in arrays.measured(run, frames).items() if not each.further}
+    stacks |= {"counts": arrays.counts_or_nan(run, frames)} | made
+    layer = layer or _main_layer(stacks)
+    if layer == "exposure_s" and layer not in stacks:
         raise InputError(f"the exposure of {run.path} is not known; import it with --dwell")
-    if layer not in arrays:
-        raise unknown(what, layer, arrays)
+    if layer not in stacks:
+        raise unknown(
+            "layer" if made else "layer of a run that is not reconstructed:", layer, stacks
+        )
     inform(f"the picture shows {layer}")
-    stack, from_zero, notes = arrays[layer].values, arrays[layer].display.from_zero, _notes(run)
+    stack, notes = stacks[layer], run.header.notes
+    unit, from_zero = stack.layer.unit, stack.layer.display.from_zero
+    if unit == "m" and range_is_relative(run, name):
+        notes |= {"range_is_relative": True}
     if path.suffix.lower() == ".png":
-        picture_writing.write_png(path, stack[0], from_zero, notes)
+        picture_writing.write_png(path, stack, from_zero, notes)
     elif path.suffix.lower() == ".gif":
         picture_writing.write_gif(path, stack, from_zero, notes, _frame_time_s(run))
     else:
-        stack = np.where(arrays["mask"].values, stack, np.nan) if layer == "counts" else stack
-        picture_writing.write_tiff(path, stack, notes, _frame_time_s(run))
+        pixel_deg = Ruler.of(run, name, field_deg).pixel_deg
+        picture_writing.write_tiff(path, stack, notes, _frame_time_s(run), unit, pixel_deg)
 
 
 def _frame_time_s(run: Run) -> float | None:
-    """The typical time from the start of one frame to that of the next."""
-    times_s = run.column("visits", "time_s", 0, run.visit_count)
-    starts_s = times_s[np.unique(run.totals.frame_starts)[:-1]]
+    """The typical time from the start of one frame to that of the next, among the first ones."""
+    firsts = np.unique(run.totals.frame_starts)[:-1][:_FRAMES_TO_TIME]
+    starts_s = [run.column("visits", "time_s", first, first + 1)[0] for first in firsts]
     typical_s = float(np.median(np.diff(starts_s))) if len(starts_s) > 1 else 0
     return typical_s if typical_s > 0 else None

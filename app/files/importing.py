@@ -3,13 +3,15 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 
-from pimae.core.checks import require_between, whole
+from pimae.core.calibration import Calibration, DetectorKind
+from pimae.core.checks import require_between, unknown, whole
 from pimae.core.errors import InputError
 from pimae.core.files import File, absent, require_free
-from pimae.core.frame import MAX_SIDE_PX, Frame, as_shape
+from pimae.core.frame import MAX_SIDE_PX, Channel, Frame, as_shape
 from pimae.core.geometry import tangent_per_px
 from pimae.core.messages import warn
 from pimae.core.store import RunHeader, create_run
@@ -17,6 +19,7 @@ from pimae.core.visits import Visits
 from pimae.formats import arrays, clouds, paper_csv, pictures, text_tables
 from pimae.formats.npz_context import read_context
 from pimae.formats.ptu import read_ptu
+from pimae.formats.recording import Recording
 from pimae.formats.scans import Wishes, read_scan
 from pimae.formats.text_scans import read_text_scan
 from pimae.reports.run import Run
@@ -33,6 +36,8 @@ def import_scan(
     period_ps: float | None = None,
     pulse_fwhm_ps: float | None = None,
     dwell_s: float | None = None,
+    dead_time_s: float | None = None,
+    detector: DetectorKind | None = None,
     field_deg: float | None = None,
     channel: int | None = None,
     keep_frames: bool = False,
@@ -62,10 +67,15 @@ def import_scan(
     dwell_s : float, optional
         The counting time at each pixel, in seconds, which the corrections for dead time and pile-up
         need. If the file gives each pixel an exposure of its own, that is kept.
+    dead_time_s : float, optional
+        How long each detector is blind after a click, in seconds.
+    detector : {"free-running", "rearmed"}, optional
+        Whether it counts again after its dead time, or only from the next laser pulse on. Without
+        it, that is worked out from the photons.
     field_deg : float, optional
         The field of view across the longer side, in degrees.
     channel : int, optional
-        One detector of a PTU file, from 0. Without it, all are summed.
+        One detector, by its number in the file, from 0. Without it, all are kept apart.
     keep_frames : bool, default False
         Keep the repeats in a PTU file as frames, and do not add them up.
     line_shift_px : float, optional
@@ -99,16 +109,22 @@ def import_scan(
     for name, value in quantities.items():
         if value is not None:
             require_between(name, value, 1e-12)
+    if dead_time_s is not None:
+        require_between("dead_time_s", dead_time_s, 0)
+    if detector not in (None, *get_args(DetectorKind)):
+        raise unknown("detector", str(detector), get_args(DetectorKind))
     shape = None if size is None else as_shape(size)
     if line_shift_px is not None:
         require_between("the line shift in pixels", line_shift_px, -MAX_SIDE_PX, MAX_SIDE_PX)
     channel = None if channel is None else whole("the channel", channel, 0)
-    if source.suffix.lower() != ".ptu" and (channel is not None or keep_frames or line_shift_px):
-        raise InputError("--channel, --keep-frames and --line-shift are for PTU files")
+    if source.suffix.lower() != ".ptu" and (keep_frames or line_shift_px):
+        raise InputError("--keep-frames and --line-shift are for PTU files")
     wishes = Wishes(
         variable, tick_ps, bin_axis, shape, dwell_s, channel, bool(keep_frames), line_shift_px
     )
-    frames = _read(source, wishes)
+    recording = _read(source, wishes)
+    recording = recording if channel is None else recording.of_channel(source, channel)
+    frames = recording.frames
     found = frames[0].mask.shape
     if shape and shape != found:
         raise InputError(f"{source} is {found[0]}x{found[1]}, not {shape[0]}x{shape[1]}")
@@ -134,7 +150,8 @@ def import_scan(
         "import",
         imported_from=source.name,
         **context.notes,
-        bench_calibration=context.calibration,
+        bench_calibration=_calibration(context.calibration, recording, dead_time_s, detector),
+        channels=tuple(map(Channel, recording.channels.values())),
         timebase=timebase,
         tangent_per_px=(
             context.tangent_per_px if field_deg is None else tangent_per_px(field_deg, found)
@@ -149,6 +166,24 @@ def import_scan(
         all_visits=(Visits.from_frame(frame, index) for index, frame in enumerate(frames)),
     )
     return Run(out)
+
+
+def _calibration(
+    stored: Calibration | None,
+    recording: Recording,
+    dead_time_s: float | None,
+    detector: DetectorKind | None,
+) -> Calibration | None:
+    """What the user says of the detectors, over what the file says."""
+    if stored and len(recording.channels) == 1:
+        stored = stored.of_channel(*recording.channels)
+    stated: list[dict[str, Any]] = []
+    for number in recording.channels:
+        own_ps = recording.dead_time_ps.get(number)
+        dead_s = own_ps / 1e12 if dead_time_s is None and own_ps is not None else dead_time_s
+        dead = {} if dead_s is None else {"dead_time_s": dead_s, "dead_time_std_s": None}
+        stated.append(dead | ({"detector": detector} if detector else {}))
+    return (stored or Calibration()).with_channels(stated) if any(stated) else stored
 
 
 def _exposed(
@@ -167,14 +202,14 @@ def _exposed(
     return frames, dwell_s
 
 
-def _read(source: Path, wishes: Wishes) -> list[Frame]:
+def _read(source: Path, wishes: Wishes) -> Recording:
     suffix = source.suffix.lower()
     if not source.exists():
         raise absent("file or folder", source)
     if (source / "zarr.json").is_file() and (source / "visits").is_dir():
         raise InputError(f"{source} is a run already; `pimae reconstruct` takes it as it is")
     if source.is_dir():
-        return [paper_csv.read_pixel_folder(source, wishes.shape)]
+        return Recording([paper_csv.read_pixel_folder(source, wishes.shape)])
     if suffix in arrays.SUFFIXES:
         return read_scan(source, wishes)
     if suffix == ".ptu":
@@ -182,9 +217,9 @@ def _read(source: Path, wishes: Wishes) -> list[Frame]:
             warn(f"{source} states its own tick, so --tick is unused")
         return read_ptu(source, wishes)
     if suffix in text_tables.SUFFIXES:
-        return read_text_scan(source, wishes)
+        return Recording(read_text_scan(source, wishes))
     if suffix in pictures.SUFFIXES:
-        return [Frame(counts, np.isfinite(counts)) for counts in pictures.read_counts(source)]
+        return Recording([Frame(each, np.isfinite(each)) for each in pictures.read_counts(source)])
     if suffix in clouds.READ_SUFFIXES:
         raise InputError(f"{source} is a cloud, not a scan; `pimae points` takes it as it is")
     if suffix in (".xls", ".xlsx", ".ods"):

@@ -1,89 +1,156 @@
-"""A run's frames as dense arrays, plain or with xarray's labels."""
+"""A run as dense arrays. Each is read a few frames at a time, so that a long run fits."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pimae.core.errors import import_extra
-from pimae.core.frame import Frame
-from pimae.core.layers import COUNTS, EXPOSURE, MASK, Layer
+from pimae.core.layers import COUNTS, EXPOSURE, MASK, Display, Layer
 from pimae.core.messages import warn
+from pimae.core.returns import EXPORTED, RETURN, SECOND_DEPTH
 from pimae.core.store import Run
-from pimae.reports.rulers import Ruler
+from pimae.core.store.pictures import frames_per_chunk
 
-_AXES = "frame", "y", "x"
+_OF_A_CHANNEL = re.compile(r"channel_\d+(_std)?")
+_CHANNEL_COUNTS = Layer("channel_counts", "counts", Display("", "photons counted in each channel"))
+_CHANNEL_INTENSITY = Layer(
+    "channel_intensity", "counts", Display("", "intensity of each channel"), has_bar=True
+)
+_RETURNS = {
+    "returns_m": ("m", "range of each surface, nearest first"),
+    "returns_std_m": ("m", "standard deviation of that range"),
+    "returns_signal": ("counts", "photons from the surface in one dwell, without dead time"),
+    "returns_reflectivity": ("counts m2", "those photons times the square of the range"),
+}
 
 
-def measured(run: Run, frames: Iterable[Frame], number: int) -> dict[str, Layer]:
-    """Counts, mask and, where it is known, exposure: each (frames, height, width)."""
-    shape = (number, *run.header.shape)
-    layers = [COUNTS.of(np.zeros(shape, np.int64)), MASK.of(np.zeros(shape, bool))]
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """One array of an export: (frames, height, width), or with a `further` axis after the first."""
+
+    layer: Layer
+    frames: range
+    picture_shape: tuple[int, int]
+    read: Callable[[range], np.ndarray]
+    """Gives some of its frames."""
+    further: dict[str, int] = field(default_factory=dict)
+    """The name and length of that axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.frames), *self.further.values(), *self.picture_shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.layer.dtype)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        step = frames_per_chunk(self.picture_shape)
+        for start in range(0, len(self.frames), step):
+            yield self.read(self.frames[start : start + step])
+
+    def whole(self) -> np.ndarray:
+        values, start = np.empty(self.shape, self.dtype), 0
+        for block in self.blocks():
+            values[start : (start := start + len(block))] = block
+        return values
+
+
+def measured(run: Run, frames: range) -> dict[str, Stack]:
+    """Counts, mask and, where it is known, exposure; with several channels, their counts too."""
+
+    def exposure_s(block: range) -> np.ndarray:
+        return np.nan_to_num(run.summed("dwell_s", block)[0], nan=run.dwell_s or 0)
+
+    def channel_counts(block: range) -> np.ndarray:
+        return np.array([run.frame(index).channel_counts for index in block])
+
+    def stack(layer: Layer, dtype: str, read: Callable[[range], np.ndarray], **axis: int) -> Stack:
+        return Stack(replace(layer, dtype=dtype), frames, run.header.shape, read, axis)
+
+    stacks = [
+        stack(COUNTS, "i8", lambda block: run.summed("counts", block)[0]),
+        stack(MASK, "?", lambda block: run.summed("counts", block)[1]),
+    ]
     if run.dwell_s:
-        layers.append(EXPOSURE.of(np.zeros(shape)))
-    for place, frame in enumerate(frames):
-        for layer in layers:
-            layer.values[place] = getattr(frame, layer.name)
-    return {layer.name: layer for layer in layers}
+        stacks.append(stack(EXPOSURE, "f8", exposure_s))
+    if (channels := len(run.header.channels)) > 1:
+        stacks.append(stack(_CHANNEL_COUNTS, "i8", channel_counts, channel=channels))
+    return {each.layer.name: each for each in stacks}
 
 
-def reconstructed(run: Run, frames: range, name: str | None) -> dict[str, Layer]:
-    """The layers and their error bars, each (frames, height, width)."""
-    if name or run.latest_reconstruction():
-        layers = run.stacks(name, slice(frames.start, frames.stop)).pictures()
-        return {key: each.of(_padded(each.values, len(frames))) for key, each in layers.items()}
-    if run.reconstructions():
-        warn(f"{run.path} has grown since it was reconstructed, so only its counts are exported")
-    return {}
+def counts_or_nan(run: Run, frames: range) -> Stack:
+    """For formats that have no mask beside the counts."""
+
+    def read(block: range) -> np.ndarray:
+        counts, mask = run.summed("counts", block)
+        return np.where(mask, counts, np.nan)
+
+    return Stack(replace(COUNTS, dtype="f8"), frames, run.header.shape, read)
 
 
-def _padded(stack: np.ndarray, frames: int) -> np.ndarray:
-    """A scan may have gone on since it was reconstructed."""
-    lacking = [(0, frames - len(stack)), (0, 0), (0, 0)]
-    return np.pad(stack, lacking, constant_values=np.nan) if frames > len(stack) else stack
-
-
-def _attributes(long_name: str, units: str | None) -> dict[str, str]:
-    return {"long_name": long_name} | ({"units": units} if units else {})
-
-
-def _coordinates(run: Run, name: str | None) -> dict[str, Any]:
-    ruler, (height, width) = Ruler.of(run, name), run.header.shape
-    x, y = ("angle to the right", "angle upwards") if ruler.in_degrees else ("column", "row")
-    units = "degrees" if ruler.in_degrees else "pixels"
-    times_s = np.full(run.dense_frames, np.nan)
-    for index in range(run.last_frame + 1):
-        if len(rows := run.frame_rows(index)):
-            times_s[index] = rows["time_s"][-1]
+def pictures(run: Run, frames: range, name: str | None) -> dict[str, Stack]:
+    """A reconstruction's layers and their error bars, as they are stored."""
+    if not (details := run.details(name)):
+        if run.reconstructions():
+            warn(
+                f"{run.path} has grown since it was reconstructed, so only its counts are exported"
+            )
+        return {}
     return {
-        "frame": np.arange(run.dense_frames),
-        "y": ("y", ruler.y, _attributes(y, units)),
-        "x": ("x", ruler.x, _attributes(x, units)),
-        "row": ("y", np.arange(height)),
-        "column": ("x", np.arange(width)),
-        "time_s": ("frame", times_s, _attributes("bench time at the frame's end", "s")),
+        each.name: Stack(each, frames, run.header.shape, partial(_stored, run, details, each.name))
+        for layer in map(Layer.from_json, details["descriptions"])
+        for each in layer.pictures()
     }
 
 
-def dataset(run: Run, name: str | None) -> Any:
-    """The run as an xarray Dataset. Its attributes are text and numbers, which netCDF can hold."""
-    xarray = import_extra("xarray", "Run.to_xarray")
-    header, frames = run.header, range(run.dense_frames)
-    layers = reconstructed(run, frames, name)
-    layers = measured(run, map(run.frame, frames), len(frames)) | layers
-    layers["counts"] = COUNTS.of(np.where(layers["mask"].values, layers["counts"].values, np.nan))
-    name = name or run.latest_reconstruction()
-    facts = {
-        "source": header.source,
-        "created": header.created,
-        "dwell_s": run.dwell_s,
-        "reconstruction": name,
-        "note": header.note,
-        **{f"tag_{key}": value for key, value in header.tags.items()},
+def _stored(run: Run, details: dict[str, Any], name: str, block: range) -> np.ndarray:
+    """A scan may have gone on since it was reconstructed."""
+    stack = run.stored_layer(details, name, slice(block.start, block.stop))
+    return np.pad(stack, [(0, len(block) - len(stack)), (0, 0), (0, 0)], constant_values=np.nan)
+
+
+def reconstructed(run: Run, frames: range, name: str | None) -> dict[str, Stack]:
+    """The `pictures`, with those of the channels stacked, and the table of returns as arrays."""
+    stored = pictures(run, frames, name)
+    stacks = {key: each for key, each in stored.items() if not _OF_A_CHANNEL.fullmatch(key)}
+    if "channel_0" in stored:
+        channels = len(run.header.channels)
+        for layer, end in zip(_CHANNEL_INTENSITY.pictures(), ("", "_std"), strict=True):
+            read = partial(_together, [stored[f"channel_{n}{end}"] for n in range(channels)])
+            stacks[layer.name] = Stack(layer, frames, run.header.shape, read, {"channel": channels})
+    if SECOND_DEPTH.name in stored:
+        stacks |= _returns(run, frames, run.details(name))
+    return stacks
+
+
+def _together(stacks: list[Stack], block: range) -> np.ndarray:
+    return np.stack([each.read(block) for each in stacks], 1)
+
+
+def _returns(run: Run, frames: range, details: dict[str, Any]) -> dict[str, Stack]:
+    shape, step = run.header.shape, frames_per_chunk(run.header.shape)
+    blocks = (frames[start : start + step] for start in range(0, len(frames), step))
+    most = max(1, *(run.stored_returns(details, block).most for block in blocks))
+
+    def read(name: str, block: range) -> np.ndarray:
+        table = run.stored_returns(details, block)
+        return table.stacks((len(block), *shape), most)[name].swapaxes(0, 1)
+
+    layers = (
+        Layer(name, unit, Display("", meaning), dtype=RETURN[EXPORTED[name]].str)
+        for name, (unit, meaning) in _RETURNS.items()
+    )
+    return {
+        each.name: Stack(each, frames, shape, partial(read, each.name), {"return": most})
+        for each in layers
     }
-    variables = {
-        key: (_AXES, each.values, _attributes(each.meaning or each.display.quantity, each.unit))
-        for key, each in layers.items()
-    }
-    known = {key: value for key, value in facts.items() if value is not None}
-    return xarray.Dataset(variables, _coordinates(run, name), known)
+
+
+def channel_names(run: Run) -> list[str]:
+    """Empty for a run with one channel."""
+    channels = run.header.channels
+    return [each.name for each in channels] if len(channels) > 1 else []

@@ -55,6 +55,12 @@ class Ruler:
             return Ruler.in_pixels(shape)  # the scanner is turned on its side
         return Ruler(np.degrees(np.arctan(x)), np.degrees(np.arctan(y)), in_degrees=True)
 
+    @property
+    def pixel_deg(self) -> tuple[float, float] | None:
+        """A pixel's mean width and height, where angles are known."""
+        steps = [abs(float(np.diff(each).mean())) for each in (self.x, self.y) if len(each) > 1]
+        return (steps[0], steps[-1]) if self.in_degrees and steps else None
+
     def _ticks(self, values: np.ndarray, room: int) -> dict[float, str]:
         from matplotlib.ticker import MaxNLocator  # an export needs a ruler, but no matplotlib
 

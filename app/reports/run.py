@@ -79,9 +79,10 @@ class Run(store.Run):
         -------
         xarray.Dataset
             Its dimensions are `frame`, `y` and `x`. The last two are in degrees if the field of
-            view is known, and otherwise in pixels. Counts are NaN where no pixel was scanned.
+            view is known, and otherwise in pixels. Counts are NaN where no pixel was scanned. The
+            surfaces of a pixel lie along `return`, and several detectors along `channel`.
         """
-        from pimae.reports.arrays import dataset
+        from pimae.reports.dataset import dataset
 
         return dataset(self, reconstruction)
 

@@ -77,7 +77,7 @@ def _checked(source: Path, values: np.ndarray) -> np.ndarray:
 def _array_file(source: Path, variable: str | None) -> Sequence[np.ndarray | Frame]:
     with reading(source, "arrays"), arrays.variables(source) as held:
         if "counts" in held and variable in (None, "counts"):
-            return read_scan(source, Wishes())
+            return read_scan(source, Wishes()).frames
         usable = {
             name: v for name, v in held.items() if len(v.shape) in (2, 3) and v.kind != "other"
         }

@@ -47,6 +47,8 @@ class RunHeader:
     """The `ScanSettings` that `acquire` or `start` was given. None for any other run."""
     calibrates: CalibrationSetup | None = None
     imported_from: str | None = None
+    overruled: dict[str, float] = field(default_factory=dict)
+    """What an imported file stated, such as its "tick_ps", where the user gave another value."""
     note: str | None = None
     """The user's note, or None."""
     tags: dict[str, str] = field(default_factory=dict)
@@ -81,6 +83,11 @@ class RunHeader:
     def calibration(self) -> dict[str, Any] | None:
         """`bench_calibration`, as the dictionary that a calibration file holds."""
         return self.bench_calibration.to_json() if self.bench_calibration else None
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """`note` and `tags`, where it has them."""
+        return {key: value for key in ("note", "tags") if (value := getattr(self, key))}
 
     @property
     def settings(self) -> dict[str, Any]:

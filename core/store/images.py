@@ -1,6 +1,5 @@
 """The dense pictures that a run keeps for other programs. They are derived from its visits."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -36,12 +35,5 @@ def write_images(run: Run) -> None:
 
 def _sums(run: Run, column: str) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """For each block of frames: a column summed over each pixel's visits, and the mask."""
-    height, width = run.header.shape
     for block in run.frame_blocks():
-        start, stop = run.totals.frame_starts[[block.start, block.stop]]
-        flat, values = run.flat_pixels(block), run.column("visits", column, start, stop)
-        shape = (len(block), height, width)
-        sums, mask = np.zeros(math.prod(shape), values.dtype), np.zeros(math.prod(shape), bool)
-        np.add.at(sums, flat, values)
-        mask[flat] = True
-        yield slice(block.start, block.stop), sums.reshape(shape), mask.reshape(shape)
+        yield slice(block.start, block.stop), *run.summed(column, block)

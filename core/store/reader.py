@@ -132,6 +132,16 @@ class Run:
         row, column = (self.column("visits", name, *starts[[0, -1]]) for name in ("row", "column"))
         return (np.arange(len(frames)).repeat(np.diff(starts)) * height + row) * width + column
 
+    def summed(self, column: str, frames: range) -> tuple[np.ndarray, np.ndarray]:
+        """For those frames: a column summed over each pixel's visits, and the mask."""
+        start, stop = self.totals.frame_starts[[frames.start, frames.stop]]
+        flat, values = self.flat_pixels(frames), self.column("visits", column, start, stop)
+        shape = (len(frames), *self.header.shape)
+        sums, mask = np.zeros(math.prod(shape), values.dtype), np.zeros(math.prod(shape), bool)
+        np.add.at(sums, flat, values)
+        mask[flat] = True
+        return sums.reshape(shape), mask.reshape(shape)
+
     @property
     def last_frame(self) -> int:
         """The last one that was reached."""
@@ -282,11 +292,26 @@ class Run:
     def _filled(self, details: dict[str, Any], frames: int | slice) -> Reconstruction:
         if not details:
             raise InputError(f"{self.path} is not reconstructed yet; run `pimae reconstruct` on it")
-        part = f"reconstructions/{details['name']}"
         return Reconstruction(
-            layer.of(*(self._read(f"{part}/{each.name}/0", frames) for each in layer.pictures()))
+            layer.of(*(self.stored_layer(details, each.name, frames) for each in layer.pictures()))
             for layer in map(Layer.from_json, details["descriptions"])
         )
+
+    def stored_layer(self, details: dict[str, Any], layer: str, frames: int | slice) -> np.ndarray:
+        """Of the reconstruction that has those `details`."""
+        return self._read(f"reconstructions/{details['name']}/{layer}/0", frames)
+
+    def stored_returns(self, details: dict[str, Any], frames: range) -> Returns:
+        """One table for several frames, whose pixels are counted on from frame to frame."""
+        first, last = (min(end, details["frames"]) for end in (frames.start, frames.stop))
+        if not details["has_returns"]:
+            return migrate.result_returns(self._filled(details, slice(first, last))) or Returns()
+        table = f"reconstructions/{details['name']}/returns"
+        starts = self.column(table, "frame_starts", first, last + 1)
+        rows = self._table(table, RETURN, *starts[[0, -1]])
+        frame = np.arange(last - first, dtype="i4").repeat(np.diff(starts))
+        rows["pixel"] += frame * math.prod(self.header.shape)
+        return Returns(rows)
 
     def stacks(self, name: str | None = None, frames: slice = slice(None)) -> Reconstruction:
         """The layers of a reconstruction, by default the latest, each (frames, height, width)."""
@@ -319,9 +344,7 @@ class Run:
             raise InputError(f"{self.path} had not reached frame {index} when {made} was made")
         result = self._filled(details, index)
         if details["has_returns"]:
-            table = f"reconstructions/{details['name']}/returns"
-            start, stop = self.column(table, "frame_starts", index, index + 2)
-            result.returns = Returns(self._table(table, RETURN, start, stop))
+            result.returns = self.stored_returns(details, range(index, index + 1))
         else:
             result.returns = migrate.result_returns(result)
         return result

@@ -1,5 +1,7 @@
 """Where a run's beams went, and the 3D points that follow from its depth."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pimae.core.calibration import Calibration
@@ -16,6 +18,11 @@ _ASSUMED_FIELD_DEG = 20.0
 def is_mapped(run: Run, name: str | None) -> bool:
     """Whether a geometry calibration went into that reconstruction, by default the latest."""
     return "tangent_x_terms" in (run.details(name).get("calibration") or {})
+
+
+def range_is_relative(run: Run, name: str | None) -> bool:
+    """Whether that reconstruction, by default the latest, had no calibrated time zero."""
+    return "time_zero_ps" not in (run.details(name).get("calibration") or {})
 
 
 def beam_tangents(
@@ -57,4 +64,6 @@ def run_cloud(
             f"the field of view is not known, so {_ASSUMED_FIELD_DEG:g} degrees are assumed; give "
             "--field"
         )
-    return back_project(result, run.frame(frame).mask, *beam_tangents(run, name, field_deg))
+    cloud = back_project(result, run.frame(frame).mask, *beam_tangents(run, name, field_deg))
+    relative = {"range_is_relative": True} if range_is_relative(run, name) else {}
+    return replace(cloud, notes=run.header.notes | relative)

@@ -20,6 +20,7 @@ NOTES = {
     "note": '=1+1\nend_header\nimages=9 "5 µm" TextureFile a.png',
     "tags": {"sample\n": "@A1,é", "element vertex 3": ""},
 }
+RELATIVE = NOTES | {"range_is_relative": True}
 RNG = np.random.default_rng(0)
 EXPOSURE_S = RNG.choice([0, 1e-3, 4e-3, 4e-3], (2, 6, 7))
 COUNTS = RNG.poisson(1e4 * EXPOSURE_S)
@@ -101,14 +102,15 @@ def test_notes_stay_text_in_every_format():
     settings = pimae.import_scan(out["npz"], "again.zarr").header.settings
     assert settings == {"imported_from": "a.npz", **NOTES}
     with tifffile.TiffFile(out["tif"]) as file:
-        assert json.loads(file.imagej_metadata["Info"]) == NOTES
+        assert json.loads(file.imagej_metadata["Info"]) == RELATIVE
         assert file.asarray().shape == (8, 8)
     with Image.open(out["png"]) as png, Image.open(out["gif"]) as gif:
         assert {"note": png.text["Description"], "tags": json.loads(png.text["Tags"])} == NOTES
-        assert json.loads(gif.info["comment"]) == NOTES
-    assert json.loads("".join(plyfile.PlyData.read(out["ply"]).comments)) == NOTES
+        assert json.loads(gif.info["comment"]) == RELATIVE
+        assert png.text["range_is_relative"] == "true"
+    assert json.loads("".join(plyfile.PlyData.read(out["ply"]).comments)) == RELATIVE
     las = laspy.read(out["las"])
-    assert json.loads(las.vlrs.get_by_id("LASF_Spec", [3])[0].record_data[:-1]) == NOTES
+    assert json.loads(las.vlrs.get_by_id("LASF_Spec", [3])[0].record_data[:-1]) == RELATIVE
     assert las.header.global_encoding.wkt
     assert len(read_cloud(out["ply"])) == len(las.points) > 0
     assert len(list(csv.DictReader(out["csv"].read_text().splitlines()))) == run.visit_count
@@ -116,7 +118,7 @@ def test_notes_stay_text_in_every_format():
 
 @pytest.mark.parametrize("name", ["long.ply", "long.laz"])
 def test_a_long_note_leaves_a_cloud_readable(name):
-    write_cloud(Path(name), Cloud(np.eye(3)), {"note": "é" * 20_000})
+    write_cloud(Path(name), Cloud(np.eye(3), notes={"note": "é" * 20_000}))
     assert np.allclose(read_cloud(Path(name)).xyz, np.eye(3))
 
 

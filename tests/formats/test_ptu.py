@@ -56,7 +56,7 @@ def save(events, shape=PICTURE.shape, pixel_time=100, **tags):
 
 
 def read(path, **wishes):
-    return ptu.read_ptu(path, Wishes(**wishes))
+    return ptu.read_ptu(path, Wishes(**wishes)).frames
 
 
 @given(st.floats(9, 4e4), st.floats(0.5, 2), st.booleans(), st.sampled_from([0, 80]))
@@ -140,10 +140,13 @@ def test_return_lines_can_be_shifted():
     assert np.argwhere(~frame.mask).tolist() == [[1, 0], [3, 0]]
 
 
-def test_channels_are_kept_apart_on_request(cli):
+def test_channels_are_kept_apart(cli):
     second = [(time, 0, 2) for time, marker, _ in sweep([PICTURE[::-1]]) if not marker]
     path = save(sweep([PICTURE]) + second)
-    assert np.array_equal(read(path)[0].counts, PICTURE + PICTURE[::-1])
+    both = pimae.import_scan(path, "both.zarr")
+    assert [each.name for each in both.header.channels] == ["input 0", "input 2"]
+    assert np.array_equal(both.frame().channel_counts, [PICTURE, PICTURE[::-1]])
+    assert both.dwell_s == pytest.approx(100 * PERIOD_S)
     cli("import", path, "--channel", 2, "--out", "run.zarr")
     assert np.array_equal(pimae.Run("run.zarr").frame().counts, PICTURE[::-1])
     assert "are: 0 (" in cli("import", path, "--channel", 1, "--out", "no.zarr", fails=True)

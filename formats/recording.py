@@ -1,0 +1,62 @@
+"""What a reader finds in a file: its frames, and what the file says about them."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from pimae.core.errors import InputError
+from pimae.core.frame import MAX_CHANNELS, Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    frames: list[Frame]
+    channels: dict[int, str] = field(default_factory=lambda: {0: ""})
+    """The name of each of the frames' channels, under the number that it has in the file."""
+    dead_time_ps: dict[int, float] = field(default_factory=dict)
+    """By the same numbers."""
+
+    def of_channel(self, path: Path, number: int) -> "Recording":
+        if number not in self.channels:
+            totals = sum(_apart(frame).sum((1, 2)) for frame in self.frames)
+            raise no_channel(path, number, dict(zip(self.channels, np.ravel(totals), strict=True)))
+        place = list(self.channels).index(number)
+        frames = [_of_channel(frame, place) for frame in self.frames]
+        return replace(self, frames=frames, channels={number: self.channels[number]})
+
+
+def _apart(frame: Frame) -> np.ndarray:
+    return frame.counts[None] if frame.channel_counts is None else frame.channel_counts
+
+
+def _of_channel(frame: Frame, place: int) -> Frame:
+    if photons := frame.photons:
+        own = np.broadcast_to(photons.channel == place, photons.pixel.shape)
+        photons = replace(photons.where(own), channel=0)
+    return replace(frame, counts=_apart(frame)[place], photons=photons, channel_counts=None)
+
+
+def no_channel(path: Path, number: int, photons: dict[int, int]) -> InputError:
+    listing = ", ".join(f"{each} ({int(count):,} photons)" for each, count in photons.items())
+    return InputError(f"{path} has no channel {number}; its channels are: {listing or 'none'}")
+
+
+def numbered_channels(path: Path, numbers: np.ndarray) -> dict[int, str]:
+    """Those without names. A gap in their numbers would be lost in a run, so they then get some."""
+    if len(numbers) > MAX_CHANNELS:
+        raise InputError(f"{path} has {len(numbers)} channels; the limit is {MAX_CHANNELS}")
+    plain = np.array_equal(numbers, np.arange(len(numbers)))
+    return {int(each): "" if plain else f"input {each}" for each in numbers} or {0: ""}
+
+
+def frame_of_channels(channel_counts: np.ndarray, mask: np.ndarray) -> Frame:
+    """From untimed counts (channels, height, width). NaN in any channel means unscanned."""
+    mask = mask & ~np.isnan(channel_counts).any(0)
+    if len(channel_counts) == 1:
+        return Frame(channel_counts[0], mask)
+    apart = np.array([Frame(each, mask).counts for each in channel_counts])  # which checks them
+    if (fraction := apart[apart % 1 != 0]).size:
+        raise InputError(f"photon counts are whole numbers, but one is {fraction[0]:g}")
+    apart = apart.astype(np.int64)
+    return Frame(apart.sum(0), mask, channel_counts=apart)
