@@ -71,7 +71,7 @@ def test_a_zoom_keeps_the_angles_of_the_run_that_it_looks_into(wall):
 
 def test_labelled_arrays_agree_with_the_run_and_its_points(wall):
     data, frame = wall.to_xarray(), wall.frame()
-    assert dict(data.sizes) == {"frame": 1, "y": 12, "x": 20}
+    assert dict(data.sizes) == {"frame": 1, "y": 12, "x": 20, "return": 1}
     assert np.array_equal(data.counts[0], np.where(frame.mask, frame.counts, np.nan), True)
     assert np.array_equal(data.depth_m[0], wall.reconstruction().depth_m, True)
     assert (data.depth_m.units, data.exposure_s.units, data.x.units) == ("m", "s", "degrees")
