@@ -13,7 +13,7 @@ from pimae.core.cloud import Cloud
 from pimae.points.simulated_sets import scanned_cloud
 from pimae.reconstruction.points.back_projection import directions
 from pimae.sim import solids
-from pimae.sim.scenes import WALL_M
+from pimae.sim.scene import WALL_M
 from pimae.sim.tabletop import tabletop
 from pimae.sim.tracing import Piece, Solid
 

@@ -7,7 +7,7 @@ import numpy as np
 from pimae.calibration import dot_grid
 from pimae.calibration.measuring import Setup
 from pimae.sim.bench import Bench
-from pimae.sim.scenes import Scene, View
+from pimae.sim.scene import Scene, View
 
 
 @dataclass

@@ -43,12 +43,24 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def sparse_histograms(
-    owner: np.ndarray, tick: np.ndarray, owners: int
+    owner: np.ndarray, tick: np.ndarray, owners: int, channel: np.ndarray | int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Single photons -> PHOTON rows sorted by owner and tick, and each owner's number of rows."""
-    span = int(tick.max(initial=0)) + 1
-    keys, count = np.unique(owner.astype(np.int64) * span + tick, return_counts=True)
-    return photon_rows(keys % span, count), np.bincount(keys // span, minlength=owners)
+    """Single photons -> PHOTON rows by owner, tick and channel, and each owner's number of rows."""
+    span, bits = int(tick.max(initial=0)) + 1, int(np.max(channel, initial=0)).bit_length()
+    keys = owner.astype(np.int64) * span + tick
+    keys, count = np.unique(keys << bits | channel if bits else keys, return_counts=True)
+    channel, keys = keys & (1 << bits) - 1, keys >> bits
+    owner = keys // span
+    return photon_rows(keys - owner * span, count, channel), np.bincount(owner, minlength=owners)
+
+
+def channel_rows(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Untimed counts (visits, channels) -> PHOTON rows, and each visit's number of them."""
+    visits, channels = counts.shape
+    if channels == 1:
+        return np.empty(0, PHOTON), np.zeros(visits, int)
+    channel = np.tile(np.arange(channels), visits)
+    return photon_rows(0 * channel, counts.ravel(), channel), np.full(visits, channels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,9 +145,8 @@ class Visits:
         if frame.exposure_s is not None:
             rows["dwell_s"] = frame.exposure_s[frame.mask]
         if frame.photons is None and frame.channel_counts is not None:
-            apart = frame.channel_counts[:, frame.mask].T
-            rows["photon_rows"], channel = frame.channels, np.indices(apart.shape)[1].ravel()
-            return Visits(rows, photon_rows(0 * channel, apart.ravel(), channel))
+            apart, rows["photon_rows"] = channel_rows(frame.channel_counts[:, frame.mask].T)
+            return Visits(rows, apart)
         if frame.photons is None:
             return Visits(rows)
         photons = frame.photons.where(np.argsort(frame.photons.pixel, kind="stable"))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pimae.core.errors import DeviceError, InputError
-from pimae.core.frame import Timebase
+from pimae.core.frame import Channel, Timebase
 from pimae.core.messages import warn
 from pimae.core.units import format_seconds
 from pimae.core.visits import photon_rows
@@ -32,6 +32,11 @@ class Gating:
         if self.clocked_gate_s:
             return GATE_RANGE_S
         return getattr(self.detector.driver, "dwell_range_s", (0, math.inf))
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        """As a run's header has them."""
+        return tuple(map(Channel, getattr(self.detector.driver, "counted_channels", [""])))
 
     def require_possible(self, dwell_s: float) -> None:
         """For the dwell that the operator asked for, once the detector is open."""

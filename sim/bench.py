@@ -1,4 +1,4 @@
-"""The simulated bench: one scene, one mirror, one detector and one clock."""
+"""The simulated bench: one scene, one mirror, its detectors and one clock."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pimae.core.geometry import Grid
-from pimae.core.visits import PHOTON, sparse_histograms
+from pimae.core.visits import PHOTON, channel_rows, sparse_histograms
 from pimae.instrument.clocks import VirtualClock
 from pimae.instrument.stopping import Stop
+from pimae.sim.fog import Fog
 from pimae.sim.mirror import Mirror
-from pimae.sim.photons import PhotonCounter
+from pimae.sim.photons import Light, PhotonCounter
 from pimae.sim.physics import Physics
-from pimae.sim.scenes import Scene
+from pimae.sim.scene import Scene
 
 _RAYS = 16
 _TRUTH_PIXELS = 4096  # at a time, so that their rays stay in the cache
@@ -32,9 +33,21 @@ MOMENTS = (np.arange(_RAYS // 2) + 0.5) / (_RAYS // 2)
 
 
 class Clicks(NamedTuple):
+    """Each gate's counts over all channels, and the PHOTON rows that it owns."""
+
     counts: np.ndarray
     photons: np.ndarray = np.empty(0, PHOTON)
     photon_rows: np.ndarray = np.empty(0, int)
+
+
+class Detections(NamedTuple):
+    """Single clicks, by channel and then in the order of time."""
+
+    gate: np.ndarray
+    pulse: np.ndarray
+    """The number of the last laser pulse. They come at whole periods of the bench's clock."""
+    delay_ps: np.ndarray
+    channel: np.ndarray
 
 
 class Stretch(NamedTuple):
@@ -64,7 +77,12 @@ class Bench:
         self.field = grid
         """What the scene fills. It is wider than the grid of a zoom."""
         self.mirror = Mirror(physics)
-        self.counter = PhotonCounter(physics, seed, response)
+        self.counters = [
+            PhotonCounter(physics.of_channel(channel), seed, response, channel)
+            for channel in range(physics.channels)
+        ]
+        self.stream = self.counters[0].stream
+        self._fog = Fog(physics.fog_extinction_per_m) if physics.fog_extinction_per_m else None
         self.transmission = 1.0
         """Of a filter in front of the detector."""
         self.laser_on = self.shutter_open = True
@@ -90,39 +108,92 @@ class Bench:
         places = self.scene.places(down - spot.imag / height, across + spot.real / width)
         return places.reshape(_RAYS, -1).T
 
-    def _signal_hz(self, places: np.ndarray) -> np.ndarray:
-        return self.scene.brightness_at(places.T).T * (self.physics.signal_rate_hz / _RAYS)
+    def _lights(self, places: np.ndarray, real: bool = True, ranged: bool = True) -> list[Light]:
+        """For each channel. Light that is not `real` has no speckle, filter, shutter or lamp."""
+        physics, scene, gates = self.physics, self.scene, len(places)
+        ray_hz = physics.signal_rate_hz / _RAYS
+        # (gates, sources), where the first _RAYS sources are the opaque surface.
+        echo_hz = scene.brightness.take(places.T, 1).reshape(-1, gates).T.astype(float) * ray_hz
+        range_m = np.empty((gates, 0))
+        if ranged or self._fog:
+            range_m = scene.ranges_at(places.T).reshape(-1, gates).T
+        if real:
+            echo_hz = self.counters[0].speckled(echo_hz)
+        if self._fog:
+            fog_hz = self._fog.echo(range_m[:, :_RAYS]) * scene.near_m**2 * ray_hz
+            echo_hz = np.c_[echo_hz * self._fog.transmission(range_m), fog_hz]
+            range_m = np.c_[range_m, range_m[:, :_RAYS]]
+        steady_hz = np.full(gates, physics.background_rate_hz + self.lamp_rate_hz * real, float)
+        if physics.daylight_rate_hz:
+            steady_hz += physics.daylight_rate_hz * scene.daylit.take(places).mean(1, float)
+        if real:
+            echo_hz *= self.transmission * (self.laser_on and self.shutter_open)
+            steady_hz *= self.transmission
+        lights = []
+        for channel, share in enumerate(physics.efficiencies):
+            own_hz = echo_hz * share
+            if scene.crossed_share is not None and physics.channels > 1:
+                crossed = scene.crossed_share.take(places)
+                own_hz[:, :_RAYS] *= 2 * (crossed if channel % 2 else 1 - crossed)
+            lights.append(Light(own_hz, range_m, steady_hz * share, _RAYS * bool(self._fog)))
+        return lights
 
     def truth(self, gate_s: float) -> dict[str, np.ndarray]:
-        """What a flawless scanner and detector would see on average, and the true range."""
-        shape = self.grid.shape
-        counts, range_m = np.empty((2, shape[0] * shape[1]), np.float32)
-        for start in range(0, len(counts), _TRUTH_PIXELS):
-            flat = np.arange(start, min(start + _TRUTH_PIXELS, len(counts)))
+        """What a flawless scanner and detector would see on average, and the true ranges."""
+        shape, parts = self.grid.shape, []
+        for start in range(0, shape[0] * shape[1], _TRUTH_PIXELS):
+            flat = np.arange(start, min(start + _TRUTH_PIXELS, shape[0] * shape[1]))
             x, y = self.grid.positions(np.stack(np.divmod(flat, shape[1]), 1)).T
-            signal_hz = self._signal_hz(self._places((x + 1j * y)[:, None])).sum(1)
-            counts[flat] = (signal_hz + self.physics.background_rate_hz) * gate_s
-            range_m[flat] = self.scene.range_at(self.scene.places(*self.field.shares(x, y)))
-        return {"intensity": counts.reshape(shape), "depth_m": range_m.reshape(shape)}
+            lights = self._lights(self._places((x + 1j * y)[:, None]), real=False, ranged=False)
+            counts = [(each.echo_hz.sum(1) + each.steady_hz) * gate_s for each in lights]
+            depth_m, *layers_m = self.scene.ranges_at(self.scene.places(*self.field.shares(x, y)))
+            part = {"intensity": sum(counts), "depth_m": depth_m}
+            part |= {f"see_through_{index}_m": each for index, each in enumerate(layers_m)}
+            if len(counts) > 1:
+                part |= {f"channel_{index}_intensity": each for index, each in enumerate(counts)}
+            parts.append({name: np.float32(values) for name, values in part.items()})
+        return {name: np.hstack([part[name] for part in parts]).reshape(shape) for name in parts[0]}
 
-    def _light(self, path: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Each ray's signal rate and place in the scene, and the rate of everything else."""
-        places = self._places(self.mirror.beam(path))
-        signal_hz = self.counter.speckled(self._signal_hz(places))
-        signal_hz *= self.transmission * (self.laser_on and self.shutter_open)
-        steady_hz = (self.physics.background_rate_hz + self.lamp_rate_hz) * self.transmission
-        return signal_hz, places, steady_hz + self.physics.dark_rate_hz
+    def count(self, path: np.ndarray, gates_s: np.ndarray) -> np.ndarray:
+        """(gates, channels), while the mirror is at `path` (gates, MOMENTS).
 
-    def expose(self, path: np.ndarray, gates_s: np.ndarray, timing: bool) -> Clicks:
-        """Gates during which the mirror is at `path` (visits, MOMENTS). The clock stands still."""
-        signal_hz, places, noise_hz = self._light(path)
+        Here and in `detect` the clock stands still.
+        """
+        lights = self._lights(self._places(self.mirror.beam(path)), ranged=False)
+        counts = [
+            each.counts(
+                light.echo_hz.sum(1) + (light.steady_hz + each.physics.dark_rate_hz), gates_s
+            )
+            for each, light in zip(self.counters, lights, strict=True)
+        ]
+        return np.stack(counts, 1)
+
+    def detect(
+        self, path: np.ndarray, opens_ps: np.ndarray, gates_s: np.ndarray, timing: bool = True
+    ) -> Detections:
+        """Click by click. Only `timing` can rearm a detector, as it is the timer that does so."""
+        lights = self._lights(self._places(self.mirror.beam(path)))
+        rearmed = timing and self.physics.detector == "rearmed"
+        parts = [
+            counter.clicks(light, opens_ps, gates_s, rearmed)
+            for counter, light in zip(self.counters, lights, strict=True)
+        ]
+        channel = np.arange(len(parts), dtype="i1").repeat([len(part[0]) for part in parts])
+        gate, pulse, delay_ps = map(np.concatenate, zip(*parts, strict=True))
+        return Detections(gate, pulse, delay_ps, channel)
+
+    def ticks(self, clicks: Detections) -> np.ndarray:
+        return (clicks.delay_ps / self.physics.tick_ps).astype(np.int64)
+
+    def expose(
+        self, path: np.ndarray, opens_ps: np.ndarray, gates_s: np.ndarray, timing: bool
+    ) -> Clicks:
         if not timing:
-            return Clicks(self.counter.counts(signal_hz.sum(1) + noise_hz, gates_s))
-        range_m = np.nan_to_num(self.scene.range_at(places))
-        visit, ticks = self.counter.arrivals(signal_hz, range_m, noise_hz, gates_s)
-        return Clicks(
-            np.bincount(visit, minlength=len(path)), *sparse_histograms(visit, ticks, len(path))
-        )
+            counts = self.count(path, gates_s)
+            return Clicks(counts.sum(1), *channel_rows(counts))
+        clicks = self.detect(path, opens_ps, gates_s)
+        histograms = sparse_histograms(clicks.gate, self.ticks(clicks), len(path), clicks.channel)
+        return Clicks(np.bincount(clicks.gate, minlength=len(path)), *histograms)
 
     def pass_time(self, duration_ns: int = 0, stop: Stop | None = None) -> None:
         """Bring the mirror up to the clock; then time passes, which the caller's path covers."""
@@ -139,15 +210,32 @@ class Bench:
         self.pass_time()
         self.mirror.target = complex(x, y)
 
-    def _path_of_gate(self, gate_s: float) -> np.ndarray:
+    def _one_gate(self, gate_s: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Lets it pass, wherever the mirror is. Returns its path, opening and length."""
+        opens_ps = np.array([self.clock.now_ns() * 1e3])
         self.pass_time(round(gate_s * 1e9))
-        return self.mirror.stay(gate_s, MOMENTS)[None]
+        return self.mirror.stay(gate_s, MOMENTS)[None], opens_ps, np.array([gate_s])
 
     def gate(self, gate_s: float, timing: bool = False) -> Clicks:
-        """One gate, wherever the mirror is."""
-        return self.expose(self._path_of_gate(gate_s), np.array([gate_s]), timing)
+        return self.expose(*self._one_gate(gate_s), timing)
 
-    def timestamps_s(self, gate_s: float) -> np.ndarray:
-        """Click times under steady light."""
-        signal_hz, _, noise_hz = self._light(self._path_of_gate(gate_s))
-        return self.counter.timestamps_s(float(signal_hz.sum()) + noise_hz, gate_s)
+    def detect_gate(self, gate_s: float, timing: bool) -> Detections:
+        return self.detect(*self._one_gate(gate_s), timing)
+
+    def times_ps(self, clicks: Detections) -> np.ndarray:
+        """On the bench's clock."""
+        return clicks.pulse * self.physics.period_ps + clicks.delay_ps
+
+    def timestamps_s(self, gate_s: float) -> list[np.ndarray]:
+        """For each channel, the times of its clicks since the gate opened."""
+        opens_ps, clicks = self.clock.now_ns() * 1e3, self.detect_gate(gate_s, timing=False)
+        times_s = (self.times_ps(clicks) - opens_ps) / 1e12
+        return [times_s[clicks.channel == channel] for channel in range(self.physics.channels)]
+
+
+def rates_hz(scene: Scene, physics: Physics) -> np.ndarray:
+    """Roughly, the photons a second from each place of a scene. Fog is left out."""
+    light_hz = physics.signal_rate_hz * scene.brightness.sum(0) + physics.background_rate_hz
+    if physics.daylight_rate_hz:
+        light_hz += physics.daylight_rate_hz * scene.daylit
+    return light_hz * sum(physics.efficiencies) + physics.dark_rate_hz

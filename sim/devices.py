@@ -7,8 +7,9 @@ import numpy as np
 from pimae.core.frame import Timebase
 from pimae.instrument.protocols import ScannerTraits
 from pimae.instrument.stopping import Stop
-from pimae.instrument.sweeps import Course, Readings
-from pimae.sim.bench import MOMENTS, Bench
+from pimae.instrument.sweeps import Course, Readings, nanoseconds
+from pimae.sim.bench import MOMENTS, Bench, rates_hz
+from pimae.sim.scene import Scene
 
 IDENTITY = "pimae simulator"
 SETTLE_S = 1.5e-3
@@ -45,6 +46,10 @@ class SimulatedDetector:
     def open(self) -> str:
         return IDENTITY
 
+    @property
+    def counted_channels(self) -> list[str]:
+        return [""] * self.bench.physics.channels
+
     def set_dwell(self, dwell_s: float) -> float:
         self.gate_s = dwell_s
         return dwell_s
@@ -60,7 +65,7 @@ class SimulatedDetector:
         return photons["tick"], photons["count"]
 
     def timestamps_s(self) -> np.ndarray:
-        return self.bench.timestamps_s(self.gate_s)
+        return self.bench.timestamps_s(self.gate_s)[0]
 
     def close(self) -> None:
         """Nothing was opened."""
@@ -86,15 +91,17 @@ class SimulatedClock:
     """Plays whole courses, which makes a dry run hundreds of times faster than the scan."""
 
     bench: Bench
+    _scene: Scene | None = None
+    _mean_hz: float = 0.0
 
     def piece_s(self, course: Course) -> float:
-        bench, physics = self.bench, self.bench.physics
-        rate_hz = physics.signal_rate_hz + physics.background_rate_hz + physics.dark_rate_hz
-        affordable_s = _PHOTONS_A_PIECE / (rate_hz + bench.lamp_rate_hz + 1)
-        return min(
-            affordable_s if course.timing else np.inf,
-            PACED_PIECE_S if bench.clock.paced else np.inf,
-        )
+        bench, affordable_s = self.bench, np.inf
+        if course.timing:
+            if self._scene is not bench.scene:
+                self._scene = bench.scene
+                self._mean_hz = float(rates_hz(bench.scene, bench.physics).mean())
+            affordable_s = _PHOTONS_A_PIECE / (self._mean_hz + bench.lamp_rate_hz + 5)
+        return min(affordable_s, PACED_PIECE_S if bench.clock.paced else np.inf)
 
     def duration_s(self, course: Course) -> float:
         return float(course.durations_ns().sum()) / 1e9
@@ -108,12 +115,11 @@ class SimulatedClock:
         else:
             targets = course.commands @ [1, 1j]
             path = bench.mirror.follow(targets, course.waits_s, gates_s, MOMENTS, course.travel_s)
+        opens_ps = (ends_ns - nanoseconds(gates_s)) * 1e3
         parts = [
-            bench.expose(path[some], gates_s[some], course.timing)
+            bench.expose(path[some], opens_ps[some], gates_s[some], course.timing)
             for start in range(0, len(course), _VISITS_IN_CACHE)
             for some in [slice(start, start + _VISITS_IN_CACHE)]
         ]
         counts, photons, photon_rows = map(np.concatenate, zip(*parts, strict=True))
-        return Readings(
-            counts, gates_s, ends_ns / 1e9, photons, photon_rows if course.timing else 0
-        )
+        return Readings(counts, gates_s, ends_ns / 1e9, photons, photon_rows)

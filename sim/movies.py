@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimae.sim.scenes import Scene, View, built_in
+from pimae.sim.scene import Scene, View
+from pimae.sim.scenes import built_in
 
 _REACH = 0.2  # of the field, to either side
 _FRAMES_A_SWING = (80, 130)  # across, and down
@@ -39,28 +40,25 @@ class Movie:
         rows, columns = ((np.arange(n) + 0.5) / n for n in self.mover.range_m.shape)
         # Mirrored at the edges, so that a picture that pans has no seam.
         moved = (1 - np.abs(1 - np.abs(each)) for each in (rows[:, None] - down, columns - across))
-        places = self.mover.places(*moved)
-        hides = np.isfinite(range_m := self.mover.range_m.take(places))
+        mover = self.mover.taken(self.mover.places(*moved))
+        if np.isnan(self.still.range_m).all():
+            return mover
+        hides = np.isfinite(mover.range_m)
         return Scene(
-            np.where(hides, self.mover.reflectivity.take(places), self.still.reflectivity),
-            np.where(hides, range_m, self.still.range_m),
+            np.where(hides, mover.reflectivity, self.still.reflectivity),
+            np.where(hides, mover.range_m, self.still.range_m),
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
         """As a run keeps it."""
         parts = {"scene": self.still} | ({"mover": self.mover} if self.mover else {})
         return {
-            f"{name}_{layer}": getattr(part, layer)
+            f"{name}_{key}": picture
             for name, part in parts.items()
-            for layer in ("reflectivity", "range_m")
+            for key, picture in part.pictures().items()
         }
 
     @staticmethod
     def of(arrays: Mapping[str, np.ndarray]) -> "Movie":
-        return Movie(
-            *(
-                Scene(arrays[f"{name}_reflectivity"], arrays[f"{name}_range_m"])
-                for name in ("scene", "mover")
-                if f"{name}_range_m" in arrays
-            )
-        )
+        prefixes = [each for each in ("scene_", "mover_") if f"{each}range_m" in arrays]
+        return Movie(*(Scene.of(arrays, prefix) for prefix in prefixes))

@@ -34,6 +34,10 @@ class Replay:
     def open(self) -> str:
         return f"replay of {self.source.path.name}"
 
+    @property
+    def counted_channels(self) -> list[str]:
+        return [channel.name for channel in self.source.header.channels]
+
     def move_to(self, x: float, y: float) -> None:
         """Visits are looked up by pixel."""
 
@@ -68,7 +72,7 @@ class Replay:
         dwell_s = np.where(np.isnan(rows["dwell_s"]), course.dwell_s, rows["dwell_s"])
         ends_ns = self.clock.now_ns() + np.cumsum(replace(course, dwell_s=dwell_s).durations_ns())
         self.clock.sleep_ns(int(ends_ns[-1]) - self.clock.now_ns(), stop)
-        if not course.timing:
+        if not self.source.header.photon_columns:
             return Readings(rows["counts"], dwell_s, ends_ns / 1e9)
         lengths = rows["photon_rows"]
         photons = self._visits.photons[ranges(self._photon_starts[chosen], lengths)]

@@ -1,8 +1,6 @@
-"""What the simulated beam looks at."""
+"""The built-in scenes by name, and scenes from the user's pictures."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -10,70 +8,24 @@ from PIL import Image
 from pimae.core.checks import unknown
 from pimae.core.errors import InputError
 from pimae.sim import random_scenes, solids
+from pimae.sim.field_scenes import FIELD_SCENES
 from pimae.sim.glyphs import glyph
+from pimae.sim.scene import WALL_M, Scene, View
 from pimae.sim.tabletop import tabletop
 
-WALL_M = 2.0
 _LETTER_M = 1.5
 _WALL_REFLECTIVITY = 0.04
-NAMES = ("letters", "digits", "chart", "clutter", "wall", "solids", "tabletop", *solids.OBJECTS)
-
-
-@dataclass(frozen=True, eq=False)
-class Scene:
-    """Two pictures that span the field, at any resolution."""
-
-    reflectivity: np.ndarray
-    range_m: np.ndarray
-    """Along the beam; NaN where it meets nothing."""
-
-    @cached_property
-    def _brightness(self) -> np.ndarray:
-        ranges = self.range_m[np.isfinite(self.range_m)]
-        near_m = np.percentile(ranges, 2) if ranges.size else 1.0
-        return np.nan_to_num(self.reflectivity * (near_m / self.range_m) ** 2)
-
-    def places(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-        """Flat indices into the pictures, for places given as shares of the field."""
-        row, column = (
-            np.clip(share * length, 0, length - 1).astype(np.int32)
-            for share, length in zip((down, across), self.range_m.shape, strict=True)
-        )
-        return row * self.range_m.shape[1] + column
-
-    def brightness_at(self, places: np.ndarray) -> np.ndarray:
-        """With the fall-off over range."""
-        return self._brightness.take(places).astype(float)
-
-    def range_at(self, places: np.ndarray) -> np.ndarray:
-        return self.range_m.take(places).astype(float)
-
-
-@dataclass(frozen=True)
-class View:
-    """The field that a scene must fill."""
-
-    shape: tuple[int, int]
-    tangent_per_px: float
-
-    @property
-    def fine_shape(self) -> tuple[int, int]:
-        """Finer than the frame, so that a pixel can straddle an edge."""
-        factor = int(np.clip(1024 // max(self.shape), 1, 6))
-        return self.shape[0] * factor, self.shape[1] * factor
-
-    def tangents(self, shape: tuple[int, int] | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """x (1, width) and y (height, 1) of a picture's pixels, on a wall 1 m away."""
-        height, width = shape or self.fine_shape
-        x = ((np.arange(width) + 0.5) / width - 0.5) * self.shape[1] * self.tangent_per_px
-        y = (0.5 - (np.arange(height) + 0.5) / height) * self.shape[0] * self.tangent_per_px
-        return x[None], y[:, None]
-
-    def flat(self, reflectivity: np.ndarray, distance_m: np.ndarray | float = WALL_M) -> Scene:
-        """A picture on a plane, or on several, square to the axis."""
-        x, y = self.tangents(reflectivity.shape)
-        range_m = distance_m * np.sqrt(1 + x**2 + y**2)
-        return Scene(reflectivity.astype(np.float32), range_m.astype(np.float32))
+NAMES = (
+    "letters",
+    "digits",
+    "chart",
+    "clutter",
+    "wall",
+    "solids",
+    "tabletop",
+    *FIELD_SCENES,
+    *solids.OBJECTS,
+)
 
 
 def _resized(picture: np.ndarray, shape: tuple[int, int], how: Image.Resampling) -> np.ndarray:
@@ -132,6 +84,8 @@ def built_in(name: str, view: View, rng: np.random.Generator) -> Scene:
             view,
             str(rng.choice(list("ABCDEFGHKLMNOPRSTUVWXYZ" if kind == "letters" else "0123456789"))),
         )
+    if kind in FIELD_SCENES:
+        return FIELD_SCENES[kind].make(view)
     if kind == "chart":
         return view.flat(_chart(shape))
     if kind == "wall":

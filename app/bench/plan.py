@@ -37,7 +37,8 @@ from pimae.sim.bench import Bench
 from pimae.sim.devices import SETTLE_S
 from pimae.sim.emulators import Emulated
 from pimae.sim.physics import Physics
-from pimae.sim.scenes import Scene, View, built_in, from_pictures
+from pimae.sim.scene import Scene, View
+from pimae.sim.scenes import built_in, from_pictures
 
 _SIMULATED_HALF_SPAN = 0.5
 

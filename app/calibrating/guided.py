@@ -33,7 +33,8 @@ from pimae.instrument.rig import Rig
 from pimae.instrument.stopping import Stop
 from pimae.reports import figures
 from pimae.reports.calibration import save_fit_figure
-from pimae.sim.scenes import WALL_M, built_in
+from pimae.sim.scene import WALL_M
+from pimae.sim.scenes import built_in
 
 _DENSITIES = (0, 0.3, 0.6, 1, 1.5, 2)
 _SIMULATED_MARGIN = 1.25

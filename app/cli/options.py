@@ -46,8 +46,8 @@ wire_log = click.option(
 scene = click.option(
     "--scene",
     help="What the simulator looks at: letters, digits, one character, text:WORDS, chart, "
-    "clutter, wall, solids, tabletop, a solid such as chair, a picture, "
-    "or an .npz of depth and intensity. "
+    "clutter, wall, solids, tabletop, fog, window, retro, outdoors, far, polarisation, "
+    "a solid such as chair, a picture, or an .npz of depth and intensity. "
     "For --frames: moving, or moving:SCENE.",
 )
 simulator = click.option(

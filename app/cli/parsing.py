@@ -54,8 +54,9 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise InputError(f"cannot read {text!r}: give KEY=VALUE, as in signal_rate_hz=900")
+    listed = f"[{value}]" if "," in value and not value.startswith("[") else value
     try:
-        return key.lower(), tomllib.loads(f"value = {value.lower()}")["value"]
+        return key.lower(), tomllib.loads(f"value = {listed.lower()}")["value"]
     except tomllib.TOMLDecodeError:
         return key.lower(), value
 

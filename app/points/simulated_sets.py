@@ -28,7 +28,7 @@ from pimae.scanpatterns.layout import PatternLayout
 from pimae.scanpatterns.planners import FixedPlanner
 from pimae.sim import solids
 from pimae.sim.random_scenes import log_uniform
-from pimae.sim.scenes import WALL_M, Scene, View
+from pimae.sim.scene import WALL_M, Scene, View
 
 _MOST_POINTS_KEPT = 1024
 _MOST_FAILURES = 20

@@ -84,6 +84,8 @@ def _extending(earlier: Run, given: Fields) -> tuple[Fields, Inputs]:
 def _zooming(parent: Run, given: Fields) -> tuple[Fields, Inputs]:
     settings = _going_on(settings_of(parent), parent, given.get("rig"))
     bench = settings.of_bench()
+    if "simulator" in given:  # a run may hold more constants than were typed, such as its scene's
+        given = given | {"simulator": settings.simulator | given["simulator"]}
     for name in given.keys() & bench.keys() - _FREE_IN_A_ZOOM:
         if given[name] != bench[name]:
             raise InputError(f"a zoom keeps the bench and scene of {parent.path}; leave out {name}")

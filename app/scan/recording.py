@@ -27,6 +27,7 @@ from pimae.reports.run import Run, RunWriter
 from pimae.scan import simulated_scene
 from pimae.scan.planning import Planning
 from pimae.scanpatterns.layout import PatternLayout
+from pimae.sim.bench import rates_hz
 from pimae.sim.movies import Movie
 from pimae.sim.photons import require_timeable
 from pimae.sim.replay import Replay
@@ -37,6 +38,8 @@ class Recording:
 
     def __init__(self, settings: ScanSettings, inputs: Mapping[str, np.ndarray] = {}) -> None:
         settings.require_consistent()
+        if "scene_range_m" not in inputs:
+            settings = simulated_scene.with_its_physics(settings)
         patch_px = PatternLayout.of_scan(settings).patch_px
         self.plan = BenchPlan(settings.rig, settings.emulate, settings.simulator)
         self.aim = self.plan.aim(
@@ -45,13 +48,14 @@ class Recording:
         self.settings = replace(settings, half_span=self.aim.grid.half_span, patch_px=patch_px)
         self.inputs = dict(inputs)
         if self.plan.simulated and not settings.replay:
-            if settings.timing:
-                require_timeable(self.plan.physics, settings.dwell_s)
             if "scene_range_m" not in inputs:
                 name = settings.scene or "letters"
                 self.inputs |= simulated_scene.scene_inputs(
                     name, settings.seed, self.plan, self.aim.grid
                 )
+            if settings.timing:
+                rates = rates_hz(Movie.of(self.inputs).scene(0), self.plan.physics)
+                require_timeable(rates.max(), settings.dwell_s)
         self.planning = Planning(settings, self.plan, self.aim)
         self.events, self.stop = Publisher(), Stop()
         self.planning_s = 0.0
@@ -153,6 +157,7 @@ class Recording:
             if settings.calibration == Calibration()
             else settings.calibration,
             timebase=rig.gating.timebase() if settings.timing else None,
+            channels=rig.gating.channels,
             tangent_per_px=(
                 Run(settings.replay).header.tangent_per_px if settings.replay else tangent_per_px
             ),

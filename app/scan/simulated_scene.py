@@ -1,19 +1,38 @@
 """What the simulator looks at during a scan."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pimae.bench.plan import BenchPlan
 from pimae.core.geometry import Grid
+from pimae.core.settings import ScanSettings
 from pimae.core.store import RunWriter
 from pimae.sim.bench import Bench
+from pimae.sim.field_scenes import FIELD_SCENES
 from pimae.sim.movies import Movie
 
 _MOVING = "moving"
 _WAITING_PIXELS = 2**18
+
+
+def with_its_physics(settings: ScanSettings) -> ScanSettings:
+    """With the constants that a built-in scene needs, such as its fog. The run then keeps them."""
+    name = (settings.scene or "").lower().removeprefix(f"{_MOVING}:")
+    if name not in FIELD_SCENES or Path(settings.scene or "").is_file():
+        return settings
+    given = (settings.rig.simulator if settings.rig else {}) | settings.simulator
+    # A rig has its own field and detectors.
+    left_out: tuple[str, ...] = ("full_scale_", "channel_") if settings.rig else ()
+    left_out += ("channel_",) * any(key.startswith("channel_") for key in given)
+    needed = {
+        key: value
+        for key, value in FIELD_SCENES[name].physics.items()
+        if key not in given and not key.startswith(left_out)
+    }
+    return replace(settings, simulator=needed | settings.simulator)
 
 
 def scene_inputs(name: str, seed: int, plan: BenchPlan, grid: Grid) -> dict[str, np.ndarray]:

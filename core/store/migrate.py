@@ -30,6 +30,9 @@ def header(stored: dict[str, Any]) -> dict[str, Any]:
         # In format 1 the masks of successive frames were unrelated.
         pattern = Pattern.parse(settings["pattern"])
         new["scan"] = {"take_turns": False} | settings | {"pattern": pattern}
+        if new["source"] in ("simulator", "emulators") and settings.get("timing"):
+            # Their simulator knew no other kind of detector.
+            new["scan"]["simulator"] = {"detector": "rearmed"} | settings.get("simulator", {})
     elif "calibrates" in settings:
         renamed = {"calibrates": "kind", "conditions": "jumps"}
         new["calibrates"] = {renamed.get(key, key): value for key, value in settings.items()}

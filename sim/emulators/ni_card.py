@@ -232,7 +232,7 @@ class NiCard(Emulated):
         for lines in self._clocked_by("/ao/sampleclock", "do"):
             if wired and lines.samples is not None:
                 markers = np.flatnonzero(np.diff(lines.samples >> int(wired[0]) & 1, prepend=0) > 0)
-        fault, rng = self.faults_due.pop(self.waveforms, None), self.bench.counter.stream("faults")
+        fault, rng = self.faults_due.pop(self.waveforms, None), self.bench.stream("faults")
         self.waveforms += 1
         if fault in ("missing-marker", "moved-marker"):
             lost = markers[rng.integers(len(markers))]

@@ -78,7 +78,7 @@ class Playback:
             end_ns = min(self._start_ns + round(stop * tick_s * 1e9), bench.clock.now_ns())
             path = bench.play(volts / self.outputs.full_scale_v, tick_s, end_ns)
             for counter in self.counters:
-                counter.counted.append(bench.expose(path, np.full(len(path), tick_s), False).counts)
+                counter.counted.append(bench.count(path, np.full(len(path), tick_s)).sum(1))
             markers = self.markers[(first <= self.markers) & (self.markers < stop)] - first
             start_ps = self._start_ns * 1e3 + first * tick_s * 1e12
             for listener in bench.light_listeners:

@@ -89,7 +89,7 @@ class TimeTagger(EmulatedTagger):
         return self
 
     def startFor(self, capture_duration: int, clear: bool = True) -> None:
-        self.begin_gate(capture_duration / 1e12, click_by_click=len(self._channels) == 1)
+        self.begin_gate(capture_duration / 1e12, timing=len(self._channels) > 1)
 
     def isRunning(self) -> bool:
         return self.is_listening()

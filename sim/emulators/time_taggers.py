@@ -64,11 +64,10 @@ class Tdc1(_TimingEmulator):
             )
             delays_ps = self.arrivals_ps(gate_s)
             clicks_ps = (
-                self.bench.counter.stream("pulse number").choice(pulses_ps, len(delays_ps))
-                + delays_ps
+                self.bench.stream("pulse number").choice(pulses_ps, len(delays_ps)) + delays_ps
             )
         else:
-            clicks_ps = self.bench.timestamps_s(gate_s) * 1e12
+            clicks_ps = np.concatenate(self.bench.timestamps_s(gate_s)) * 1e12
         # In a quiet half of the clock's range, a word without an event keeps the host in step.
         half_ps, events_ps = 2**26 * self._TICK_PS, np.r_[pulses_ps, clicks_ps]
         busy = np.unique(events_ps // half_ps)

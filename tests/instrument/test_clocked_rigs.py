@@ -20,8 +20,8 @@ from pimae.instrument.engine import Engine
 from pimae.instrument.executors import waveform_bench
 from pimae.instrument.stopping import StopRequested
 from pimae.scanpatterns.routes import route
-from pimae.sim.bench import Clicks
-from pimae.sim.scenes import WALL_M
+from pimae.sim.bench import Detections
+from pimae.sim.scene import WALL_M
 
 pytest.importorskip("nidaqmx")
 GRID = Grid((6, 6))
@@ -126,11 +126,16 @@ def test_each_detector_counts_and_times_clocked_or_stepped(detector, marked):
 def coded(bench):
     """Each tick yields a code for the pixel that the beam is on, so a shifted count shows."""
 
-    def expose(path, gates_s, timing):
+    def count(path, gates_s):
         down, across = GRID.shares(path[:, 4].real, path[:, 4].imag)
-        return Clicks((1 + down * 6 // 1 * 6 + across * 6 // 1).astype(int))
+        return (1 + down * 6 // 1 * 6 + across * 6 // 1).astype(int)[:, None]
 
-    bench.expose, bench.laser_on = expose, False
+    def detect(path, opens_ps, gates_s):
+        gate = np.arange(len(path)).repeat(count(path, gates_s)[:, 0])
+        times_ps = (opens_ps + gates_s * 0.5e12)[gate]
+        return Detections(gate, *np.divmod(times_ps, bench.physics.period_ps), 0 * gate)
+
+    bench.count, bench.detect = count, detect
 
 
 CARD_FAULTS = [

@@ -3,7 +3,6 @@ import pytest
 from PIL import Image
 
 import pimae
-from pimae.core.units import METRES_PER_PS
 from pimae.sim import scenes, solids
 from pimae.sim.mirror import Mirror
 from pimae.sim.photons import PhotonCounter
@@ -30,31 +29,10 @@ def test_counting_statistics(changes, mean, fano):
     assert counts.var() / counts.mean() == pytest.approx(fano, rel=0.03)
 
 
-def test_click_by_click_agrees_with_the_counting_law():
-    stamps_s = counter(dead_time_s=1e-5).timestamps_s(1e5, 2.0)
-    assert len(stamps_s) == pytest.approx(100_000, rel=0.01)
-    assert np.diff(stamps_s).min() >= 1e-5
-
-
 def test_speckle_has_the_gamma_contrast():
     assert counter(speckle_shape=4).speckled(np.ones((50_000, 1))).std() == pytest.approx(
         0.5, rel=0.02
     )
-
-
-def test_pile_up_makes_even_light_decay_exponentially():
-    _, ticks = counter(period_ps=1e5, tick_ps=10).arrivals(
-        np.zeros((1, 1)), np.ones((1, 1)), 1e7, 0.02
-    )
-    assert len(ticks) == pytest.approx(2e5 * (1 - np.exp(-1)), rel=0.01)
-    assert (ticks < 5000).mean() == pytest.approx((1 - np.exp(-0.5)) / (1 - np.exp(-1)), abs=0.005)
-
-
-def test_a_far_return_wraps_round_with_its_pulse_shape():
-    timer = counter(period_ps=50_000, tick_ps=1, tail_share=0.2, tail_ps=300)
-    _, ticks = timer.arrivals(np.full((1, 1), 2e4), np.full((1, 1), 70_000 * METRES_PER_PS), 0, 4.0)
-    assert ticks.mean() == pytest.approx(20_000 + 0.2 * 300, abs=3)
-    assert ticks.var() == pytest.approx(80**2 + 50**2 + 300**2 * (2 * 0.2 - 0.2**2), rel=0.05)
 
 
 def test_the_mirror_lags_exponentially():
@@ -65,7 +43,7 @@ def test_the_mirror_lags_exponentially():
 
 
 def test_light_falls_off_with_range_squared():
-    brightness = scenes.Scene(np.ones((1, 2)), np.array([[1.0, 3.0]])).brightness_at(np.arange(2))
+    brightness = scenes.Scene(np.ones((1, 2)), np.array([[1.0, 3.0]])).brightness[0]
     assert brightness[0] / brightness[1] == pytest.approx(9)
 
 
