@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, check_size
 from pimae.core.messages import warn
-from pimae.formats.arrays import Variable
+from pimae.formats.arrays import SUFFIXES, Variable
+from pimae.formats.axes import in_order, sides_of
 from pimae.formats.flags import as_flags
+from pimae.formats.hdf5_labels import texts
 from pimae.formats.recording import numbered_channels
 
 
@@ -18,13 +21,20 @@ def bare(name: str) -> str:
     return name.rpartition("/")[2].lower()
 
 
+def _long_axes(variable: Variable) -> int:
+    return sum(side > 1 for side in variable.shape)
+
+
 class ArrayFile:
     def __init__(self, path: Path, held: dict[str, Variable], chosen: str | None) -> None:
         self.path, self.held = path, held
         self.main_name = self._main_name(chosen)
         self.main = self._numbers(self.main_name)
+        self._axes, self._sides = "", dict[str, int]()
 
     def unclear(self, problem: str) -> InputError:
+        if self.path.suffix.lower() not in SUFFIXES:  # a file whose arrays have no names
+            return InputError(f"{self.path}: {problem}")
         listing = ", ".join(f"{name} ({variable})" for name, variable in self.held.items())
         return InputError(f"{problem}. {self.path} holds: {listing or 'nothing'}")
 
@@ -50,25 +60,32 @@ class ArrayFile:
 
     def _main_name(self, chosen: str | None) -> str:
         if chosen:
-            if not (spelled := self._spelled(chosen.lstrip("/"))):
-                raise self.unclear(f"there is no variable {chosen!r}")
-            return spelled
-        if counts := self._spelled("counts"):
+            ending = [key for key in self.held if key.lower().endswith(f"/{chosen.lower()}")]
+            if not (spelled := self._spelled(chosen.lstrip("/"))) and len(ending) != 1:
+                problem = "are several variables" if ending else "is no variable"
+                raise self.unclear(f"there {problem} {chosen!r}")
+            return spelled or ending[0]
+        if counts := self._spelled("counts") or self._spelled("channel_counts"):
             return counts
         pictures = {
             name: v
             for name, v in self.held.items()
             if v.kind != "other"
             and bare(name) not in ("mask", "exposure_s", "dwell_s")
-            and len(v.shape) in (2, 3)
-            and min(v.shape[:2]) > 1
+            and _long_axes(v) > 1
         }
-        timed = [k for k, v in pictures.items() if v.kind in ("cell", "sparse") or v.shape[2:]]
-        likely = timed or list(pictures)
+        timed = [
+            k for k, v in pictures.items() if v.kind in ("cell", "sparse") or _long_axes(v) > 2
+        ]
+        likely = timed or self._cells_of_sparse() or list(pictures)
         likely = [name for name in likely if bare(name) == "counts"] or likely
-        if len(likely) != 1:
+        if len(likely) != 1 and len(self.held) != 1:
             raise self.unclear("cannot tell which variable is the scan; name it with --variable")
-        return likely[0]
+        return (likely or list(self.held))[0]
+
+    def _cells_of_sparse(self) -> list[str]:
+        cells = {name: v for name, v in self.held.items() if v.kind == "cell" and 0 not in v.shape}
+        return [name for name, v in cells.items() if hasattr(v.load().flat[0], "nnz")]
 
     def number(self, name: str) -> float | None:
         if not (stored := self.named(name)):
@@ -84,11 +101,11 @@ class ArrayFile:
             warn(f"{name} in {self.path} is not one number above zero, and is unused")
             return None
 
-    def channel_names(self, numbers: np.ndarray) -> dict[int, str]:
+    def channel_names(self, numbers: np.ndarray, named: bool = True) -> dict[int, str]:
         """For channels of those numbers. Names that the file lists also hold for silent ones."""
-        if not (key := self._key("channel_names")):
+        if not (named and (key := self._key("channel_names"))):
             return numbered_channels(self.path, numbers)
-        names = [str(each) for each in self.held[key].load().ravel().astype(str)]
+        names = [each.strip() for each in texts(self.held[key].load())]
         if len(names) <= numbers.max(initial=0):
             raise self.unclear(f"channel_names has no name for channel {numbers.max(initial=0)}")
         return dict(zip(numbered_channels(self.path, np.arange(len(names))), names, strict=True))
@@ -107,38 +124,58 @@ class ArrayFile:
             )
         return dict(zip(numbers, np.broadcast_to(values, len(numbers)).tolist(), strict=True))
 
-    def _for_each_pixel(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+    def lay_out(self, shape: tuple[int, ...], axes: str) -> np.ndarray:
+        """Notes the scan's axes, in whose order the other arrays are too. Returns its masks."""
+        self._axes, self._sides = axes, sides_of(shape, axes)
+        frames, *size = self._stack_shape
+        check_size(size, frames)
+        mask, exposure_s = self._for_each_pixel("mask"), self.exposure_s()
+        what = f"the mask in {self.path}"
+        mask = np.ones(self._stack_shape, bool) if mask is None else as_flags(mask, what)
+        return mask if exposure_s is None else mask & (exposure_s != 0)
+
+    @property
+    def _stack_shape(self) -> tuple[int, ...]:
+        return tuple(self._sides[each] for each in "TYX")
+
+    def has_for_each_frame(self, name: str) -> bool:
+        return (stored := self.named(name)) is not None and stored.shape == self.main.shape
+
+    def _fitting_axes(self, stored: Variable) -> str | None:
+        """Those of an array with a value for each pixel of all frames, of one, or for all alike."""
+        for letters in ("TYX", "YX", ""):
+            axes = "".join(each for each in self._axes if each in letters and self._sides[each] > 1)
+            if [side for side in stored.shape if side != 1] == [self._sides[each] for each in axes]:
+                return axes
+        return None
+
+    def _for_each_pixel(self, name: str) -> np.ndarray | None:
         if not (stored := self.named(name)):
             return None
-        if stored.shape not in (shape, shape[-2:], (1, *shape)) and math.prod(stored.shape) != 1:
-            raise self.unclear(f"the {name}'s shape {stored.shape} is not the scan's {shape}")
-        return np.broadcast_to(stored.load().reshape(stored.shape[-len(shape) :]), shape)
+        if (axes := self._fitting_axes(stored)) is None:
+            raise self.unclear(f"the {name}'s shape {stored.shape} does not fit the scan's")
+        return np.broadcast_to(in_order(stored.load().squeeze(), axes, "TYX"), self._stack_shape)
 
-    def exposure_s(self, shape: tuple[int, ...]) -> np.ndarray | None:
+    def exposure_s(self) -> np.ndarray | None:
         """Zero where unscanned. A `dwell_s` for each pixel means the same."""
-        exposure_s = self._for_each_pixel("exposure_s", shape)
-        if exposure_s is None and self._dwell_is_a_map(shape):
-            exposure_s = self._for_each_pixel("dwell_s", shape)
+        exposure_s = self._for_each_pixel("exposure_s")
+        if exposure_s is None and self._dwell_is_a_map():
+            exposure_s = self._for_each_pixel("dwell_s")
         return None if exposure_s is None else np.where(np.isnan(exposure_s), 0, exposure_s)
 
-    def _dwell_is_a_map(self, shape: tuple[int, ...]) -> bool:
+    def _dwell_is_a_map(self) -> bool:
         stored = self.held.get(self._key("dwell_s") or "")
-        return stored is not None and stored.shape in (shape, shape[-2:])
+        return stored is not None and bool(self._fitting_axes(stored))
 
-    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
-        check_size(shape[-2:], math.prod(shape[:-2]))
-        mask = self._for_each_pixel("mask", shape)
-        mask = np.ones(shape, bool) if mask is None else as_flags(mask, f"the mask in {self.path}")
-        exposure_s = self.exposure_s(shape)
-        return mask if exposure_s is None else mask & (exposure_s != 0)
+    @cached_property
+    def dwell_s(self) -> float | None:
+        return None if self._dwell_is_a_map() else self.optional("dwell_s")
 
     def exposed(self, frames: list[Frame]) -> list[Frame]:
         """All with one nominal dwell: the file's, or else the median exposure."""
-        shape = (len(frames), *frames[0].mask.shape)
-        dwell_s = None if self._dwell_is_a_map(shape) else self.optional("dwell_s")
-        if (exposure_s := self.exposure_s(shape)) is None:
+        dwell_s = self.dwell_s
+        if (exposure_s := self.exposure_s()) is None:
             return [replace(frame, dwell_s=dwell_s) for frame in frames] if dwell_s else frames
-        exposure_s = exposure_s.reshape(-1, *shape[-2:])
         used_s = exposure_s[np.array([frame.mask for frame in frames])]
         dwell_s = dwell_s or (float(np.median(used_s)) if used_s.size else None)
         return [

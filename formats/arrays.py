@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from pimae.core.errors import import_extra
+from pimae.formats.hdf5_labels import axes_of, unit_of
 
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf")
 _SLAB_VALUES = 2**24
@@ -28,13 +29,23 @@ class Variable:
     """Stored with the last axis first, as MATLAB does."""
     sparse: Callable[[], Any] | None = None
     """For a sparse matrix, gives it as one of scipy's."""
+    axes: str = ""
+    """What the file says of each axis, in the letters of `axes`, if anything."""
+    tick_ps: float | None = None
+    """The width of a bin along its time axis."""
+    unit: str = ""
 
     def load(self) -> np.ndarray:
-        whole = np.concatenate([np.atleast_1d(slab) for slab in self.slabs()])
+        slabs = [np.atleast_1d(slab) for slab in self.slabs()]
+        whole = slabs[0] if len(slabs) == 1 else np.concatenate(slabs)
         return (whole.T if self.reversed_axes else whole).reshape(self.shape)
 
     def __str__(self) -> str:
         return f"{'x'.join(map(str, self.shape)) or 'one'} {self.kind}"
+
+
+def in_memory(values: np.ndarray, axes: str = "") -> Variable:
+    return Variable(values.shape, _kind(values.dtype), lambda: iter([values]), axes=axes)
 
 
 def _sparse(shape: tuple[int, ...], load: Callable[[], Any]) -> Variable:
@@ -114,9 +125,11 @@ def _matlab_73_sparse(group: Any) -> Variable:
 def _hdf5(file: Any) -> dict[str, Variable]:
     import h5py
 
-    def cell(reference: Any) -> np.ndarray:
+    def cell(reference: Any) -> Any:
         content = file[reference]
-        return np.empty(0) if content.attrs.get("MATLAB_empty") else content[()]
+        if "MATLAB_sparse" in content.attrs and (load := _matlab_73_sparse(content).sparse):
+            return load()
+        return np.empty(0) if content.attrs.get("MATLAB_empty") else content[()].T
 
     def slabs(dataset: Any) -> Iterator[np.ndarray]:
         if h5py.check_ref_dtype(dataset.dtype):
@@ -137,16 +150,16 @@ def _hdf5(file: Any) -> dict[str, Variable]:
         if isinstance(group, h5py.Dataset):
             matlab = "MATLAB_class" in group.attrs
             kind = "cell" if h5py.check_ref_dtype(group.dtype) else _kind(group.dtype)
-            yield (
-                group.name[1:],
-                Variable(group.shape[:: -1 if matlab else 1], kind, partial(slabs, group), matlab),
-            )
+            shape = (group.shape or ())[:: -1 if matlab else 1]
+            axes, tick_ps = axes_of(group) if len(shape) > 1 and not matlab else ("", None)
+            values, unit = partial(slabs, group), unit_of(group)
+            yield group.name[1:], Variable(shape, kind, values, matlab, None, axes, tick_ps, unit)
         elif "MATLAB_sparse" in group.attrs:
             yield group.name[1:], _matlab_73_sparse(group)
         elif isinstance(group, h5py.Group):
             for name in group:
-                if not name.startswith("#"):
-                    yield from walk(group[name])
+                if not name.startswith("#") and (item := group.get(name)) is not None:
+                    yield from walk(item)
 
     return dict(walk(file))
 

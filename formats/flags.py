@@ -7,8 +7,12 @@ from pimae.core.errors import InputError
 _YES = (1, 255, 65_535)
 
 
+def is_flag(values: np.ndarray) -> np.ndarray:
+    return np.isin(values, (0, *_YES)) | np.isnan(values)
+
+
 def are_flags(values: np.ndarray) -> bool:
-    return values.dtype == bool or bool((np.isin(values, (0, *_YES)) | np.isnan(values)).all())
+    return values.dtype == bool or bool(is_flag(values).all())
 
 
 def as_flags(values: np.ndarray, what: str) -> np.ndarray:

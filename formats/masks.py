@@ -7,9 +7,9 @@ import numpy as np
 from pimae.core.errors import InputError
 from pimae.core.frame import check_size
 from pimae.core.geometry import Grid
-from pimae.core.messages import inform, warn
+from pimae.core.messages import inform
 from pimae.formats import arrays, pictures, text_tables
-from pimae.formats.flags import are_flags
+from pimae.formats.flags import are_flags, is_flag
 from pimae.formats.matrices import is_matrix, read_matrices
 from pimae.formats.pixel_lists import COLUMN_NAMES, marked, numbered_pixels, unexplained_flags
 from pimae.formats.reading import reading
@@ -60,7 +60,7 @@ def _from_table(table: text_tables.Table, shape: Shape | None) -> np.ndarray:
     if table.find("row") is None or table.find(*COLUMN_NAMES) is None:
         if not table.headers and values.shape[1] == 2 and values.shape != shape:
             return _listed(path, values.T, shape)
-        if not is_matrix(table) or not are_flags(pages := read_matrices(table, shape)):
+        if not is_matrix(table) or not are_flags(pages := read_matrices(table, shape, is_flag)):
             raise InputError(
                 f"{path} needs the header row,column, or must hold only 0 and 1, 0 and 255, or "
                 "True and False"
@@ -74,10 +74,10 @@ def _from_table(table: text_tables.Table, shape: Shape | None) -> np.ndarray:
     if (flags := marked(table)) is not None:
         return _listed(path, pixels[:, flags], shape)
     if names := unexplained_flags(table):
-        doubt = f"if the column {names[0]} of {path} says which pixels to scan, name it scan"
-        if len(values) == np.prod(np.ptp(pixels, axis=1) + 1):
-            raise InputError(f"{doubt}; to scan them all, delete it")
-        warn(f"{doubt}; as it is, all listed pixels are scanned")
+        raise InputError(
+            f"if the column {names[0]} of {path} says which pixels to scan, name it scan; to scan "
+            "all that are listed, delete it"
+        )
     return _listed(path, pixels, shape)
 
 

@@ -1,12 +1,13 @@
 """Pictures saved as a matrix of numbers, with or without labels, one frame or several."""
 
 import re
+from collections.abc import Callable
 from string import ascii_lowercase
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.messages import warn
+from pimae.core.messages import inform
 from pimae.formats.pixel_lists import COLUMN_NAMES
 from pimae.formats.text_tables import Table
 
@@ -71,32 +72,30 @@ def _blocks(table: Table, values: np.ndarray, size: Shape | None) -> list[np.nda
     lengths = [len(block) for block in blocks]
     if size and rows == size[0]:
         return [values]
-    if len(set(lengths)) == 1 < len(blocks) and lengths[0] > 1:
-        warn(
-            f"{table.path} is read as {len(blocks)} frames, as lines part its rows; for one frame, "
-            f"give --size with the height {rows}"
-        )
-        return blocks
     if size and rows == size[0] + 1:
         return [values]
+    equal = len(set(lengths)) == 1
+    # One empty line in the middle may be a slip.
+    if equal and lengths[0] > 1 < len(blocks) and (size or len(blocks) > 2 or table.captioned):
+        inform(f"{table.path} is read as {len(blocks)} frames, as lines part its rows")
+        return blocks
     if size and not rows % size[0] and values.shape[1] - size[1] in (0, 1):
-        warn(f"{table.path} is read as {rows // size[0]} frames of that size")
         return np.split(values, rows // size[0])
-    if len(blocks) > 1 and max(lengths) > 1:
-        doubt = (
-            f"{table.path} may be one picture or several frames, but its parts have "
-            f"{', '.join(map(str, lengths[:6]))} rows"
+    if len(blocks) > 1 and lengths[0] == lengths[1] > 1:
+        advice = f"{lengths[0]} for frames" if equal else "else fill up each frame with nan"
+        raise InputError(
+            f"{table.path} may be one picture or several frames, as its parts have "
+            f"{', '.join(map(str, lengths[:6]))} rows. Give --size with the height {rows} for one "
+            f"picture, or {advice}"
         )
-        if len(blocks) > 2 and lengths[0] == lengths[1] > 1:
-            raise InputError(
-                f"{doubt}; for one picture give --size with the height {rows}, or else fill up "
-                "each frame with nan"
-            )
-        warn(f"{doubt}, so it is read as one; for frames, fill up each with nan")
+    if len(blocks) > 1 and table.captioned and max(lengths) > 1:
+        inform(f"the parts of {table.path} differ in length, so they are one picture")
     return [values]
 
 
-def read_matrices(table: Table, size: Shape | None) -> np.ndarray:
+def read_matrices(
+    table: Table, size: Shape | None, may_be_data: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     """(frames, height, width). `size` decides whatever could be read in two ways."""
     path, values, titles = table.path, table.values, _titles(table)
     if table.gaps:
@@ -118,12 +117,15 @@ def read_matrices(table: Table, size: Shape | None) -> np.ndarray:
     top, left = _labels(blocks[0])
     if titles and _numbered(titles[-1][1:]):
         top = 0
-    if top or left:
-        warn(
-            f"the first {' and the first '.join(['row'] * top + ['column'] * left)} of {path} "
-            "rises evenly, so it is taken for labels and left out; if it is data, give --size "
-            f"{height}x{width}"
+    edge = "row" if top else "column"
+    if top != left and may_be_data(blocks[0][0] if top else blocks[0][:, 0]).all():
+        raise InputError(
+            f"the first {edge} of {path} rises evenly. Give --size {height - top}x{width - left} "
+            f"if it holds labels, or --size {height}x{width} if it is part of the picture"
         )
+    if top or left:
+        edge = "row and column" if top == left else edge
+        inform(f"the labels in the first {edge} of {path} are left out")
     return np.array(blocks)[:, top:, left:]
 
 

@@ -74,8 +74,8 @@ def write_tiff(
     metadata: dict[str, Any] = {"axes": "TYX"}
     if frame_time_s:
         metadata["finterval"] = frame_time_s
-    if unit:  # ImageJ reads the values' unit only with a function; 0 is a straight line
-        metadata |= {"cf": 0, "c0": 0.0, "c1": 1.0, "vunit": unit}
+    if unit:
+        metadata["vunit"] = unit
     if pixel_deg:
         metadata["unit"] = "degree"
     if notes:  # ImageJ's description is lines of key=value, which a note could add to

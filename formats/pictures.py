@@ -1,22 +1,19 @@
 """Picture files, as counts or as scenes."""
 
-import math
 import re
-import struct
-from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
 from PIL import Image, ImageFile, ImageOps
 
-from pimae.core.errors import InputError, import_extra
+from pimae.core.errors import InputError
 from pimae.core.frame import check_size
 from pimae.core.messages import warn
+from pimae.formats import tiffs
 from pimae.formats.reading import reading
 
-TIFF_SUFFIXES = (".tif", ".tiff")
+TIFF_SUFFIXES = tiffs.SUFFIXES
 SUFFIXES = (".png", ".jpg", ".jpeg", *TIFF_SUFFIXES, ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 FIGURE_MARK = {"Source": "a pimae figure"}
 
@@ -43,26 +40,31 @@ def read_picture(path: Path) -> np.ndarray:
             return grey
 
 
-def read_counts(path: Path) -> np.ndarray:
+def read_counts(path: Path, even_if_altered: bool = False) -> np.ndarray:
     """A picture, or every page of a TIFF, as frames (N,H,W) of the values that were saved.
 
     What is transparent was not scanned, and is NaN.
     """
     if path.suffix.lower() in TIFF_SUFFIXES:
         with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
-            return _as_imagej_shows(path, _tiff_frames(path, file), file.imagej_metadata or {})
+            stack = tiffs.main_stack(path, file)
+            if "S" in stack.axes or sum(side > 1 for side in stack.shape[:-2]) > 1:
+                raise InputError(
+                    f"{path} has the axes {stack.axes}; save one channel and one slice"
+                )
+            return stack.load().reshape(-1, *stack.shape[-2:])
     grey = read_picture(path)
-    with Image.open(path) as image:
+    with reading(path, "a picture"), Image.open(path) as image:
         if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
             raise InputError(f"{path} is animated; save its frames as a TIFF")
         counts = np.round(grey / _stretch(path, image))
         colours = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
-        if image.format in ("JPEG", "MPO"):
-            warn(f"{path} is a JPEG, whose compression has changed the counts")
-    if np.ptp(colours[..., :3], axis=2).any():
-        warn(
-            f"{path} is in colour, so its brightness is taken as counts; under a colour map that "
-            "is wrong"
+        lossy = image.format in ("JPEG", "MPO")
+    if (lossy or np.ptp(colours[..., :3], axis=2).any()) and not even_if_altered:
+        cause = "a JPEG, whose compression" if lossy else "in colour, and a colour map"
+        raise InputError(
+            f"{path} is {cause} changes counts. Save the numbers as a grey TIFF or PNG, or give "
+            "--values counts to take its brightness for counts"
         )
     return np.where(colours[..., 3] > 0, counts, np.nan)[None]
 
@@ -81,17 +83,6 @@ def _stretch(path: Path, image: ImageFile.ImageFile) -> float:
     return 255 if image.mode == "1" else shown / stored
 
 
-def _as_imagej_shows(path: Path, stored: np.ndarray, notes: dict[str, Any]) -> np.ndarray:
-    """It stores signed values shifted, and notes the way back as a straight line: function 0."""
-    if "cf" not in notes:
-        return stored
-    values = notes.get("c0", 0) + notes.get("c1", 1) * stored.astype(float)
-    if notes["cf"] == 0 and not (values % 1 > 0).any():
-        return values
-    warn(f"ImageJ's calibration of {path} gives no counts, so the raw values are taken")
-    return stored
-
-
 def read_grey_tiff(path: Path) -> np.ndarray | None:
     """Its pages by their values, whichever end is shown as white. None for one in colour."""
     with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
@@ -101,39 +92,6 @@ def read_grey_tiff(path: Path) -> np.ndarray | None:
         if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
             warn(f"{path} shows its high values as black; those count as bright")
     return read_counts(path)
-
-
-def _tiff_frames(path: Path, file: tifffile.TiffFile) -> np.ndarray:
-    grey = [each for each in file.series if each.axes.endswith("YX")]
-    if not grey:
-        raise InputError(f"{path} is in colour; counts are one grey value a pixel")
-    pages = Counter[tuple[int, ...]]()
-    for each in grey:
-        pages[each.shape[-2:]] += math.prod(each.shape[:-2])
-    main = max(grey, key=lambda each: (pages[each.shape[-2:]], math.prod(each.shape[-2:])))
-    if sum(length > 1 for length in main.shape[:-2]) > 1:
-        raise InputError(f"{path} has the axes {main.axes}; save one channel and one slice")
-    shape = main.shape[-2:]
-    stacks = [main] if file.is_ome else [each for each in grey if each.shape[-2:] == shape]
-    if len(stacks) < len(file.series):
-        warn(f"{path} holds other pictures, such as previews, which are left out")
-    frames = sum(math.prod(each.shape[:-2]) for each in stacks)
-    if _breaks_off(file) or frames < (file.imagej_metadata or {}).get("images", 0):
-        raise InputError(f"{path} is cut short: some of its pages are missing")
-    check_size(shape, frames)
-    if main.keyframe.compression not in tifffile.TIFF.DECOMPRESSORS:
-        import_extra("imagecodecs", f"the compression of {path}")
-    if len(stacks) == 1:
-        return main.asarray().reshape(-1, *shape)
-    # A script that appends frames makes many series, and those need not keep the pages' order.
-    return np.array([page.asarray() for page in file.pages if page.shape == shape])
-
-
-def _breaks_off(file: tifffile.TiffFile) -> bool:
-    """tifffile only logs this, and goes on with the pages that it found."""
-    file.filehandle.seek(file.pages.next_page_offset or 0)
-    link = file.filehandle.read(file.tiff.offsetsize)
-    return struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
 
 
 def read_scene(path: Path) -> tuple[np.ndarray, np.ndarray | None]:

@@ -1,12 +1,13 @@
 """Tables with a line for each pixel: of a scan, or of a mask."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, check_size
-from pimae.core.messages import warn
+from pimae.core.messages import inform
 from pimae.formats.flags import are_flags, as_flags
 from pimae.formats.text_tables import Table
 
@@ -16,7 +17,7 @@ COUNT_NAMES = (
     *("count rate", "countrate", "cps", "kcps", "intensity", "signal", "value"),
 )
 COLUMN_NAMES = ("column", "col")
-_IMAGEJ_HEADER = ["x", "y", "value"]
+_IMAGEJ_HEADER = ["X", "Y", "Value"]
 _YES_NAMES = ("scan", "scanned", "mask", "measure", "measured", "use", "keep", "selected", "valid")
 _NO_NAMES = ("skip", "skipped", "exclude", "excluded", "unscanned")
 _TIME_NAMES = ("exposure", "dwell", "dwell time", "exposure time")
@@ -87,23 +88,55 @@ def _by_number(table: Table, size: Shape | None) -> tuple[tuple[np.ndarray, ...]
     """With row 0 at the top."""
     pixels = np.array([table.column("row"), table.column(*COLUMN_NAMES)])
     ends = np.nan_to_num(pixels, posinf=0).max(1).clip(0)
-    if (pixels.min(1) == 1).all() and (not size or (ends == size).any()):
-        warn(
-            f"{table.path} has no row 0 and no column 0, so it is taken to count from 1; if it "
-            "counts from 0, give a --size that holds it"
-        )
+    if (pixels >= 1).all() and _counts_from_one(table, pixels, ends, size):
         pixels, ends = pixels - 1, ends - 1
     shape = size or (int(ends[0]) + 1, int(ends[1]) + 1)
     return numbered_pixels(table.path, pixels, shape), shape
 
 
-def _exposure_s(table: Table) -> np.ndarray | None:
-    if (index := table.find(*_TIME_NAMES)) is None or np.isnan(table.values[:, index]).all():
+def _counts_from_one(
+    table: Table, pixels: np.ndarray, ends: np.ndarray, size: Shape | None
+) -> bool:
+    """For a list without a 0. It does if it reaches the frame's far edge, or fills all up to it."""
+    if table.find("photon_rows") is not None:  # one of pimae's own
+        return False
+    if size:
+        return bool((ends == size).any())
+    if np.unique(pixels, axis=1).shape[1] == ends.prod():
+        inform(f"{table.path} lists every pixel from row 1 and column 1 on, so it counts from 1")
+        return True
+    height, width = ends.astype(int)
+    raise InputError(
+        f"{table.path} has no row 0 and no column 0. Give --size {height}x{width} if it counts "
+        f"from 1, or a --size of at least {height + 1}x{width + 1} if it counts from 0"
+    )
+
+
+def exposures_s(table: Table, dwell_s: float | None) -> np.ndarray | None:
+    """Each line's. A column without a unit gets it from the user's dwell, which is its median."""
+    if (index := table.find(*_TIME_NAMES)) is None:
         return None
-    if table.unit(index) not in _SECONDS:
-        warn(f"the exposure in {table.path} is unused, as its name has no unit, such as _s")
+    if not ((times := np.nan_to_num(table.values[:, index])) > 0).any():
         return None
-    return np.nan_to_num(table.values[:, index]) * _SECONDS[table.unit(index)]
+    if table.unit(index) in _SECONDS:
+        return times * _SECONDS[table.unit(index)]
+    if not dwell_s:
+        raise InputError(
+            f"the exposure in {table.path} has no unit. End its name in _s, _ms or _us, or give "
+            "its median as --dwell"
+        )
+    return times * dwell_s / np.median(times[times > 0])
+
+
+def _y_runs_down(table: Table) -> bool:
+    if [name for name in table.headers[-1] if name] != [name.lower() for name in _IMAGEJ_HEADER]:
+        return False
+    if not any(re.findall(r"\w+", line) == _IMAGEJ_HEADER for line in table.heading):
+        raise InputError(
+            f"the header of {table.path} is nearly ImageJ's. Spell it X,Y,Value if y runs "
+            "downwards, or x,y,counts if it runs upwards"
+        )
+    return True
 
 
 def _frame_numbers(table: Table, pixel: np.ndarray) -> np.ndarray:
@@ -114,20 +147,18 @@ def _frame_numbers(table: Table, pixel: np.ndarray) -> np.ndarray:
     return np.searchsorted(table.breaks, np.arange(len(pixel)), "right")
 
 
-def listed_frames(table: Table, counts: np.ndarray, size: Shape | None) -> list[Frame]:
+def listed_frames(
+    table: Table, counts: np.ndarray, exposure_s: np.ndarray | None, size: Shape | None
+) -> list[Frame]:
     """Lines may come in any order. Where each has its exposure, a pixel may have several."""
     by_number = table.find("row") is not None and table.find(*COLUMN_NAMES) is not None
     by_number &= table.find("x") is None or table.find("y") is None
     place, shape = (_by_number if by_number else _by_position)(table, size)
-    if [name for name in table.headers[-1] if name] == _IMAGEJ_HEADER:
-        warn(
-            f"{table.path} has ImageJ's columns, so y is taken to run downwards; if it runs "
-            "upwards, name the last column counts"
-        )
+    if _y_runs_down(table):
         place = shape[0] - 1 - place[0], place[1]
     check_size(shape)
     pixel = np.ravel_multi_index(place, shape)
-    frame, exposure_s = _frame_numbers(table, pixel), _exposure_s(table)
+    frame = _frame_numbers(table, pixel)
     stack = (int(frame.max()) + 1, *shape)
     check_size(shape, stack[0])
     pixel = pixel + frame * shape[0] * shape[1]

@@ -1,16 +1,16 @@
-"""When each line of a PTU scan was swept, and which row of which frame it is.
+"""When each line of a marked scan was swept, and which row of which frame it is.
 
-Times count laser pulses. The header is believed only where the markers agree with it.
+Times are in the unit of the stream. The header is believed only where the markers agree with it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.messages import warn
+from pimae.core.messages import inform, warn
 
 _JITTER = 0.01
 _FAR_OFF = 0.1
@@ -21,8 +21,8 @@ class Markers:
     path: Path
     time: np.ndarray
     bits: np.ndarray
-    after_photon: np.ndarray
-    """Whether the record just before each marker is a photon."""
+    photons_before: np.ndarray
+    """How many photons came before each marker, and then how many there are."""
     end_time: int
     """Of the last record of any kind."""
 
@@ -51,6 +51,8 @@ class Lines:
     frame: np.ndarray
     number: np.ndarray
     """Within its frame."""
+    photons: np.ndarray
+    """From its start to the next marker."""
 
     def pick(self, keep: np.ndarray) -> "Lines":
         return Lines(**{name: column[keep] for name, column in vars(self).items()})
@@ -75,7 +77,7 @@ def _roles(markers: Markers, stated: tuple[int, int, int], line_time: float) -> 
         # A wrong line time may happen to fit the flyback, which is often blanked.
         named, lit = (
             set(pair) == set(stated[:2]),
-            markers.after_photon[markers.where(pair[1])].any(),
+            np.diff(markers.photons_before)[markers.where(pair[0])].any(),
         )
         return named, lit, fits(pair), pair == stated[:2], first < second
 
@@ -88,7 +90,7 @@ def _roles(markers: Markers, stated: tuple[int, int, int], line_time: float) -> 
         raise InputError(f"the markers in {markers.path} do not start and stop lines: {found}")
     rare = [bit for bit in seen if bit not in (start, stop) and seen[bit] <= seen[start] + 1]
     frame = rare[0] if len(rare) == 1 else stated[2] if stated[2] in rare else 0
-    if (start, stop) != stated[:2] or frame not in (0, stated[2]):
+    if any(stated) and ((start, stop) != stated[:2] or frame not in (0, stated[2])):
         warn(
             f"the header of {markers.path} names the wrong markers; lines are taken from input "
             f"{start.bit_length()} to input {stop.bit_length()}"
@@ -124,22 +126,29 @@ def find_lines(markers: Markers, stated: tuple[int, int, int], line_time: float)
         markers.time[markers.where(frame_bit)], start + duration * reached / 2
     )
     _, first, frame = np.unique(changes, return_index=True, return_inverse=True)
-    return Lines(start, duration, reached, frame, np.arange(len(start)) - first[frame])
+    marks = np.r_[markers.where(start_bit | stop_bit), len(markers.time)]
+    ends = marks[np.searchsorted(marks, starts := markers.where(start_bit), "right")]
+    photons = markers.photons_before[ends] - markers.photons_before[starts]
+    return Lines(start, duration, reached, frame, np.arange(len(start)) - first[frame], photons)
 
 
 def in_rows(
-    markers: Markers, lines: Lines, stated_rows: int | None, asked_rows: int | None
+    markers: Markers, lines: Lines, stated_rows: int, asked_rows: int | None
 ) -> tuple[Lines, np.ndarray, int]:
     """The lines that belong to the picture, the row of each, and the number of rows."""
     path, lengths = markers.path, np.bincount(lines.frame)
     usual = int(np.median(lengths[1:-1]) if len(lengths) > 2 else lengths.max())
     rows, repeats = stated_rows or asked_rows or usual, 1
-    if asked_rows == usual:
-        rows = usual
-    elif usual > 1.5 * rows and int(np.bitwise_or.reduce(markers.bits)).bit_count() < 3:
-        warn(f"{path} marks no frames, so a new one begins after every {rows} lines")
-        lines = Lines(lines.start, lines.duration, lines.reached, *divmod(lines.number, rows))
-    elif usual > 1.5 * rows:
+    if asked_rows and asked_rows in (usual, lengths.max()):
+        rows = asked_rows
+    elif (
+        len(lengths) == 1
+        and usual > 1.5 * rows
+        and int(np.bitwise_or.reduce(markers.bits)).bit_count() < 3
+    ):
+        inform(f"{path} marks no frames, so a new one begins after every {rows} lines")
+        lines = replace(lines, frame=lines.number // rows, number=lines.number % rows)
+    elif usual > 1.5 * rows and _leading_lines(lines, rows) is None:
         if asked_rows != rows or usual % rows:
             repeated = "" if usual % rows else f", or {rows} if each row was swept several times"
             raise InputError(
@@ -147,11 +156,38 @@ def in_rows(
                 f"Give --size with the height {usual} if each line is a row{repeated}"
             )
         repeats = usual // rows
-    keep = lines.number < rows * repeats
-    if len(lengths) > 1 and lengths[0] < min(lengths[1:].max(), rows * repeats):
+    needed = rows * repeats
+    leading = _leading_lines(lines, needed)
+    if leading is None and asked_rows != rows:
+        raise InputError(
+            f"a frame of {path} has {lengths.max()} lines, but its header says {rows} rows. Give "
+            f"--size with the height {lengths.max()} to keep all, or {rows} for the first ones"
+        )
+    number = lines.number - (0 if leading is None else leading[lines.frame])
+    keep = (number >= 0) & (number < needed)
+    if extra := np.count_nonzero(~keep & (lines.reached == 1)):
+        kind = "lines" if leading is None else "dark lines"
+        inform(f"{extra} {kind} of {path} lie outside its {rows} rows, and are left out")
+    if len(lengths) > 1 and lengths[0] < min(lengths[1:].max(), needed):
         warn(f"{path} begins within a frame, whose {lengths[0]} lines are left out")
         keep &= lines.frame > 0
-    if extra := np.count_nonzero((lines.number >= rows * repeats) & (lines.reached == 1)):
-        warn(f"{extra} lines of {path} lie below its {rows} rows, and are left out")
-    lines = lines.pick(keep)
-    return lines, lines.number // repeats, rows
+    return lines.pick(keep), number[keep] // repeats, rows
+
+
+def _leading_lines(lines: Lines, rows: int) -> np.ndarray | None:
+    """For each frame, how many lines come before its rows; None if the photons do not tell.
+
+    Some scanners mark the lines in which they gather speed or fly back, with the light blanked.
+    """
+    lengths = np.bincount(lines.frame, lines.reached == 1).astype(int)
+    leading = np.zeros(len(lengths), int)
+    for length in np.unique(lengths[lengths > rows]):
+        own = (lengths == length)[lines.frame] & (lines.number < length)
+        light = np.bincount(lines.number[own], lines.photons[own])
+        before, after = light[: length - rows].any(), light[rows:].any()
+        if before == after:
+            return None
+        leading[lengths == length] = (length - rows) * after
+    if len(lengths) > 1 and lengths[-1] < lengths[-2]:  # it stopped early
+        leading[-1] = leading[-2]
+    return leading

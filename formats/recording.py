@@ -1,12 +1,32 @@
-"""What a reader finds in a file: its frames, and what the file says about them."""
+"""What a reader is told about a file, and what it finds there."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.frame import MAX_CHANNELS, Frame
+
+Values = Literal["counts", "rates", "times"]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about a file. A reader takes a number only where the file has none."""
+
+    variable: str | None = None
+    tick_ps: float | None = None
+    bin_axis: int | None = None
+    shape: tuple[int, int] | None = None
+    dwell_s: float | None = None
+    channel: int | None = None
+    keep_frames: bool = False
+    line_shift_px: float | None = None
+    period_ps: float | None = None
+    axes: str | None = None
+    values: Values | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +36,8 @@ class Recording:
     """The name of each of the frames' channels, under the number that it has in the file."""
     dead_time_ps: dict[int, float] = field(default_factory=dict)
     """By the same numbers."""
+    took_dwell: bool = False
+    """The user's dwell has gone into the frames' exposures already."""
 
     def of_channel(self, path: Path, number: int) -> "Recording":
         if number not in self.channels:

@@ -1,125 +1,129 @@
 """Scans held in array files: counts, lists of time tags, or histogram cubes."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.frame import MAX_COUNTS, Frame, Photons, Timebase
-from pimae.core.messages import warn
-from pimae.core.visits import sparse_histograms
+from pimae.core.frame import Frame, Timebase
+from pimae.formats import matlab_layouts
 from pimae.formats.array_files import ArrayFile, bare
-from pimae.formats.arrays import Variable, variables
+from pimae.formats.arrays import SUFFIXES, Variable, in_memory, variables
+from pimae.formats.axes import LEGEND, find_axes, in_order, sides_of, undecided
+from pimae.formats.cubes import arrival_frames, histogram_frames
+from pimae.formats.photon_frames import MAX_PHOTONS, frame_of_tags, whole_numbers
+from pimae.formats.rates import as_counts
 from pimae.formats.reading import reading
-from pimae.formats.recording import Recording, frame_of_channels
+from pimae.formats.recording import Recording, Wishes, frame_of_channels
 
-MAX_PHOTONS = 500_000_000
-_MAX_TICK, _MAX_INPUT = 2**36, 2**16
+_MAX_INPUT = 2**16
 _APART = "channel_counts"
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What the user said about a file."""
-
-    variable: str | None = None
-    tick_ps: float | None = None
-    bin_axis: int | None = None
-    shape: tuple[int, int] | None = None
-    dwell_s: float | None = None
-    channel: int | None = None
-    keep_frames: bool = False
-    line_shift_px: float | None = None
-
-
-def timed_frame(
-    mask: np.ndarray,
-    pixel: np.ndarray,
-    tick: np.ndarray,
-    count: np.ndarray,
-    timebase: Timebase,
-    channel: np.ndarray | int = 0,
-    channels: int = 1,
-) -> Frame:
-    """From rows of a sparse histogram. `channel` is each row's place among the `channels`."""
-    place = np.asarray(channel, np.int64) * mask.size + pixel
-    apart = np.bincount(place, count, channels * mask.size).reshape(channels, *mask.shape)
-    frame = Frame(
-        apart.sum(0), mask, channel_counts=apart.astype(np.int64) if channels > 1 else None
-    )
-    photons = Photons(pixel, tick, count, timebase, channel if channels > 1 else 0)
-    return replace(frame, photons=photons.where(frame.mask.ravel()[pixel]))
-
-
-def _whole_numbers(values: np.ndarray, what: str, largest: int) -> np.ndarray:
-    bad = values[~((values >= 0) & (values.astype(float) <= largest) & (values % 1 == 0))]
-    if bad.size:
-        raise InputError(
-            f"{what} must be whole numbers from 0 to {largest:.1e}, but one is {bad[0]:g}"
-        )
-    return values.astype(np.int64)
-
-
-def _from_tags(
-    per_pixel: np.ndarray,
-    tags: np.ndarray,
-    mask: np.ndarray,
-    timebase: Timebase,
-    channel: np.ndarray | int = 0,
-    channels: int = 1,
-) -> Frame:
-    owner = np.arange(per_pixel.size).repeat(per_pixel.ravel())
-    ticks = _whole_numbers(tags, "time tags, in ticks,", _MAX_TICK)
-    rows, lengths = sparse_histograms(owner, ticks * channels + channel, mask.size)
-    pixel, (tick, place) = np.arange(mask.size).repeat(lengths), np.divmod(rows["tick"], channels)
-    return timed_frame(mask, pixel, tick, rows["count"], timebase, place, channels)
+_MOST_CHANNELS_LAST = 3
 
 
 class _Scan(ArrayFile):
     def __init__(self, path: Path, held: dict[str, Variable], wishes: Wishes) -> None:
         super().__init__(path, held, wishes.variable)
         self.wishes, self.channels = wishes, {0: ""}
+        several = len(held) > 1 and path.suffix.lower() in SUFFIXES
+        self.what = f"{self.main_name} in {path}" if several else str(path)
+        own_ps = self.optional("tick_ps") if wishes.tick_ps else self.number("tick_ps")
+        self.tick_ps = own_ps or self.main.tick_ps or wishes.tick_ps
 
-    def tick_ps(self) -> float | None:
-        return self.wishes.tick_ps or self.number("tick_ps")
-
-    def timebase(self, hint: str = "") -> Timebase:
-        if not (tick_ps := self.tick_ps()):
-            raise self.unclear(f"the length of a tick is not known; give it as in --tick 8ps{hint}")
-        return Timebase(tick_ps, self.optional("period_ps"))
+    def timebase(self) -> Timebase:
+        if not self.tick_ps:
+            raise self.unclear("the length of a tick is not known; give it as in --tick 8ps")
+        return Timebase(self.tick_ps, self.optional("period_ps"))
 
     def frames(self) -> list[Frame]:
-        main, shape = self.main, self.wishes.shape
-        if len(main.shape) not in ((2,) if main.kind == "cell" else (2, 3)):
+        main, size = self.main, self.wishes.shape
+        if len(main.shape) < 2 or (main.kind == "cell" and main.shape[2:]):
             raise self.unclear(
                 f"a scan is (H,W) or (N,H,W), or a cube (H,W,bins), not {main.shape}"
             )
         if main.kind == "cell":
-            return [self._cells(main)]
+            return self._cells(main.load())
         matlab_table = self.path.suffix.lower() == ".mat" and len(main.shape) == 2
-        listed = matlab_table and shape and self.tick_ps() and not self.named("times")
-        if (main.sparse or listed) and shape != main.shape:
-            return [self._pixel_histograms(main)]
-        in_frames = self.main_name.lower() == "counts" and not self.tick_ps()
-        in_frames |= bare(self.main_name) == "counts" and bool(self.named("times"))
-        if len(main.shape) == 3 and (self.wishes.bin_axis is not None or not in_frames):
-            return [self._cube(main)]
-        if self.path.suffix.lower() == ".mat" and main.shape[2:] and np.argmin(main.shape) == 2:
-            warn(
-                f"the frames of {self.path} are taken along the first axis; if they lie along the "
-                "last, save permute(counts, [3 1 2])"
-            )
-        masks = self.mask(main.shape).reshape(-1, *main.shape[-2:])
-        counts = main.load().reshape(masks.shape)
-        if (missing := np.isnan(counts)).all():
+        listed = matlab_table and size and self.tick_ps and not self.named("times")
+        if (main.sparse or listed) and size != main.shape:
+            return self._tables([main.sparse() if main.sparse else main.load()])
+        return self._array(main)
+
+    def _tables(self, tables: list[np.ndarray]) -> list[Frame]:
+        size = matlab_layouts.table_size(self.what, tables[0].shape, self.wishes)
+        timebase, masks = self.timebase(), self.lay_out((len(tables), *size), "TYX")
+        return [
+            matlab_layouts.table_frame(self.path, table, mask, timebase, self.wishes)
+            for table, mask in zip(tables, masks, strict=True)
+        ]
+
+    def _cells(self, cells: np.ndarray) -> list[Frame]:
+        """Each cell is a pixel, or else each is a frame."""
+        size, first = self.wishes.shape, cells.flat[0]
+        if 1 in cells.shape and all(map(matlab_layouts.is_matrix, cells.flat)):
+            sparse = hasattr(first, "nnz")
+            if first.ndim == 2 and size != first.shape and (sparse or self.tick_ps):
+                return self._tables(list(cells.flat))
+            stack = np.array([each.toarray() if sparse else each for each in cells.flat])
+            return self._array(in_memory(stack, "TYXH"[: stack.ndim]))
+        if 1 in cells.shape and size and math.prod(size) == cells.size:
+            cells = cells.reshape(size, order="F")
+        timebase, masks = self.timebase(), self.lay_out(cells.shape, "YX")
+        return [matlab_layouts.cell_frame(self.what, cells, masks[0], timebase)]
+
+    def _array(self, main: Variable) -> list[Frame]:
+        wishes, counts = self.wishes, bare(self.main_name) in ("counts", _APART)
+        times = self.named("times") if wishes.bin_axis is None else None
+        listed = times and (counts or len(main.shape) == 2)
+        timed = bool(self.tick_ps) and not listed
+        timed &= wishes.values != "times" or sum(side > 1 for side in main.shape) > 2
+        labelled = main.axes or self._implied_axes(main.shape)
+        axes = find_axes(self.what, main.shape, labelled, wishes, timed, counts or bool(listed))
+        if "T" in axes and not (main.axes or wishes.axes or listed):
+            self._require_frames_first(main.shape, axes)
+        self.channels = self.channel_names(np.arange(sides_of(main.shape, axes)["C"]), "C" in axes)
+        masks = self.lay_out(main.shape, axes)
+        if wishes.values == "times":
+            return arrival_frames(main.load(), axes, masks, self.timebase())
+        if "H" in axes:
+            return histogram_frames(self.path, main, axes, masks, self.timebase(), wishes)
+        stack = in_order(main.load(), axes, "TCYX")
+        if np.isnan(stack).all():
             raise InputError(f"every count in {self.path} is nan, which stands for unscanned")
-        frames = [Frame(*pair) for pair in zip(counts, masks & ~missing, strict=True)]
-        if times := self.named("times"):
-            return self._with_times(frames, counts, times)
-        return self._with_channels(frames, apart) if (apart := self.named(_APART)) else frames
+        label = f"{bare(self.main_name)} {main.unit}"
+        stack = as_counts(self.path, stack, label, wishes, self._counting_s())
+        frames = list(map(frame_of_channels, stack, masks))
+        if times and "C" not in axes:
+            return self._with_times(frames, stack[:, 0], times)
+        apart = None if "C" in axes else self.named(_APART)
+        return self._with_channels(frames, apart) if apart else frames
+
+    def _implied_axes(self, shape: tuple[int, ...]) -> str:
+        apart = bare(self.main_name) == _APART and len(shape) in (3, 4)
+        return "TCYX"[-len(shape) :] if apart else "?" * len(shape)
+
+    def _counting_s(self) -> np.ndarray | float | None:
+        """The time by which rates are multiplied."""
+        exposure_s = self.exposure_s()
+        if exposure_s is not None and (not self.wishes.dwell_s or np.ptp(exposure_s) > 0):
+            return exposure_s[:, None]
+        return self.wishes.dwell_s or self.dwell_s
+
+    def _require_frames_first(self, shape: tuple[int, ...], axes: str) -> None:
+        """`counts` is (N,H,W), unless its shape is far more like that of something else."""
+        if axes != "TYX" or self._key("pimae_format") or self.has_for_each_frame("mask"):
+            return
+        matlab = self.path.suffix.lower() == ".mat"
+        least = min(shape[:2])
+        few = shape[2] < least if matlab else shape[2] <= _MOST_CHANNELS_LAST < least / 2
+        if few or shape[2] > 4 * max(shape[:2]):
+            other = (
+                {"--axes YXT or YXC": f"if frames or channels come last ({LEGEND})"}
+                if few
+                else {"--tick": "if the last axis is a histogram"}
+            )
+            raise undecided(self.what, shape, {"--axes TYX": "if frames come first"} | other)
 
     def _with_channels(self, frames: list[Frame], apart: Variable) -> list[Frame]:
         shape = frames[0].mask.shape
@@ -138,104 +142,38 @@ class _Scan(ArrayFile):
             return None  # one number only notes the input that was used
         if (listed := math.prod(stored.shape)) != photons:
             raise self.unclear(f"channel has {listed:,} entries, but times has {photons:,}")
-        numbers = _whole_numbers(stored.load().ravel(), "the entries of channel", _MAX_INPUT)
+        numbers = whole_numbers(stored.load().ravel(), "the entries of channel", _MAX_INPUT)
         self.channels = self.channel_names(np.flatnonzero(np.bincount(numbers)))
         return np.searchsorted(list(self.channels), numbers).astype(np.int8)
 
-    def _with_times(
-        self, frames: list[Frame], all_counts: Iterable[np.ndarray], times: Variable
-    ) -> list[Frame]:
+    def _with_times(self, frames: list[Frame], stack: np.ndarray, times: Variable) -> list[Frame]:
         """`times` may list the photons of unscanned pixels too; those are dropped."""
         timebase, total = self.timebase(), math.prod(times.shape)
         scanned = sum(int(frame.counts.sum()) for frame in frames)
-        listed = (
-            [frame.counts for frame in frames]
-            if scanned == total
-            else np.nan_to_num(np.asarray(all_counts))
-        )
+        listed = [frame.counts for frame in frames] if scanned == total else np.nan_to_num(stack)
         if sum(int(counts.sum()) for counts in listed) != total:
             raise self.unclear(
                 f"times lists {total:,} photons, but the scanned counts add up to {scanned:,}"
             )
         if total > MAX_PHOTONS:
             raise InputError(f"{self.path} has {total:,} photons; the limit is {MAX_PHOTONS:,}")
-        per_pixel = [_whole_numbers(counts, "counts", MAX_PHOTONS) for counts in listed]
+        per_pixel = [whole_numbers(counts, "counts", MAX_PHOTONS) for counts in listed]
         tags, places = times.load().ravel(), self._places(total)
         timed, start = [], 0
         for frame, counts in zip(frames, per_pixel, strict=True):
             own = slice(start, start := start + counts.sum())
             place, channels = 0 if places is None else places[own], len(self.channels)
-            timed.append(_from_tags(counts, tags[own], frame.mask, timebase, place, channels))
+            timed.append(frame_of_tags(counts, tags[own], frame.mask, timebase, place, channels))
         return timed
 
-    def _cells(self, variable: Variable) -> Frame:
-        timebase, mask = self.timebase(), self.mask(variable.shape)
-        cells = [np.ravel(cell) for cell in variable.load().flat]
-        if any(cell.size and cell.dtype.kind not in "iuf" for cell in cells):
-            raise self.unclear("each cell must be a list of time tags")
-        tags = np.concatenate([cell for cell in cells if cell.size] or [np.empty(0)])
-        return _from_tags(np.array([cell.size for cell in cells]), tags, mask, timebase)
 
-    def _pixel_histograms(self, table: Variable) -> Frame:
-        """MATLAB's reshape(cube, [], bins): a row a pixel, down each column of the picture."""
-        from scipy.sparse import coo_array
-
-        shape, (rows, columns) = self.wishes.shape, table.shape
-        if not shape or math.prod(shape) not in table.shape:
-            raise self.unclear(
-                f"if each row of {self.main_name} is a pixel's histogram, give the --size that "
-                f"has {rows:,} pixels, and --tick; if it is a picture, give --size {rows}x{columns}"
-            )
-        timebase, mask = self.timebase(), self.mask(shape)
-        entries = coo_array(table.sparse() if table.sparse else table.load())
-        entries.eliminate_zeros()
-        self._require_few(entries.nnz)
-        turned = rows != mask.size or self.wishes.bin_axis == 0
-        if table.shape[turned] != mask.size:
-            raise self.unclear("with --bin-axis 0, each column must be a pixel")
-        place, tick = (axis.astype(np.int64) for axis in entries.coords[:: -1 if turned else 1])
-        column, row = np.divmod(place, shape[0])
-        count = _whole_numbers(entries.data, "a histogram's counts", MAX_COUNTS)
-        return timed_frame(mask, row * shape[1] + column, tick, count, timebase)
-
-    def _require_few(self, filled_bins: int) -> None:
-        if filled_bins > MAX_PHOTONS:
-            raise InputError(
-                f"{self.path} has more than {MAX_PHOTONS:,} filled bins, which is the limit"
-            )
-
-    def _cube(self, cube: Variable) -> Frame:
-        timebase = self.timebase(
-            ", or, if these are frames and not histograms, save them as `counts` in an .npz"
-        )
-        bin_axis = self.wishes.bin_axis
-        if bin_axis is None and cube.shape[0] > 2 * max(cube.shape[1:]):
-            raise self.unclear(
-                "the first axis is the longest, so it may be the time; say which is with --bin-axis"
-            )
-        axes = [axis for axis in range(3) if axis != (2 if bin_axis is None else bin_axis)]
-        axes.append(3 - sum(axes))
-        mask = self.mask(tuple(cube.shape[axis] for axis in axes[:2]))
-        parts, start, held, missing = [], 0, 0, np.zeros(mask.size, int)
-        for slab in cube.slabs():
-            index = np.array(np.nonzero(slab))
-            values = slab[tuple(index)]
-            index[0] += start
-            row, column, tick = index[:: -1 if cube.reversed_axes else 1][axes]
-            pixel, known = row * mask.shape[1] + column, ~np.isnan(values)
-            np.add.at(missing, pixel[~known], 1)
-            count = _whole_numbers(values[known], "a histogram's counts", MAX_COUNTS)
-            parts.append((pixel[known], tick[known], count))
-            start, held = start + len(slab), held + len(count)
-            self._require_few(held)
-        if (mask.ravel() & (missing % cube.shape[axes[2]] > 0)).any():
-            raise InputError(f"a histogram in {self.path} is nan in part; all nan means unscanned")
-        pixel, tick, count = map(np.concatenate, zip(*parts, strict=True))
-        return timed_frame(mask & (missing == 0).reshape(mask.shape), pixel, tick, count, timebase)
+def read_variables(path: Path, held: dict[str, Variable], wishes: Wishes) -> Recording:
+    """The scan among the arrays that a file of any format holds."""
+    file = _Scan(path, held, wishes)
+    frames = file.exposed(file.frames())
+    return Recording(frames, file.channels, file.dead_time_ps(list(file.channels)))
 
 
 def read_scan(path: Path, wishes: Wishes) -> Recording:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
-        file = _Scan(path, held, wishes)
-        frames = file.exposed(file.frames())
-        return Recording(frames, file.channels, file.dead_time_ps(list(file.channels)))
+        return read_variables(path, held, wishes)

@@ -1,34 +1,63 @@
 """Scans saved as text: a matrix of counts, or a list of pixels."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.frame import Frame, check_size
-from pimae.core.messages import warn
+from pimae.formats import qudi
+from pimae.formats.arrays import in_memory
 from pimae.formats.matrices import is_matrix, read_matrices, require_picture
-from pimae.formats.pixel_lists import COUNT_NAMES, listed_frames
-from pimae.formats.scans import Wishes
+from pimae.formats.pixel_lists import COUNT_NAMES, exposures_s, listed_frames
+from pimae.formats.rates import as_counts, names_counts_a_second
+from pimae.formats.recording import Recording, Wishes
+from pimae.formats.scans import read_variables
 from pimae.formats.text_tables import Table, read_table
 
-_RATE = re.compile(r"\b([km]?)(?:c(?:oun)?(?:ts)? ?(?:/|per) ?s(?:ec(?:ond)?)?|cps|hz)\b")
-_PREFIXES = {"": 1, "k": 1e3, "m": 1e6}
 
-
-def read_text_scan(path: Path, wishes: Wishes) -> list[Frame]:
+def read_text_scan(path: Path, wishes: Wishes) -> Recording:
     table = read_table(path, words=True)
     if wishes.variable or not is_matrix(table):
-        index = _counts_column(table, wishes.variable)
-        counts = _as_counts(path, table.values[:, index], table.title(index), wishes.dwell_s)
-        return listed_frames(table, counts, wishes.shape)
-    stack = read_matrices(table, wishes.shape)
-    require_picture(table, stack.shape, wishes.shape)
-    check_size(stack.shape[1:], len(stack))
-    # qudi names the unit in the line above the numbers. A line with a number states a setting.
-    unit = "" if re.search(r"\d", table.line_above) else table.line_above
-    return [Frame(each, ~np.isnan(each)) for each in _as_counts(path, stack, unit, wishes.dwell_s)]
+        return _list(table, wishes)
+    if (picture := qudi.scan_picture(table)) is not None:
+        stack, unit = picture[None], "counts/s"
+    else:
+        unit = _unit(table)
+        rates = wishes.values == "rates" or names_counts_a_second(unit) or "hz" in unit
+        stack = read_matrices(table, wishes.shape, np.isfinite if rates else _may_be_counts)
+        require_picture(table, stack.shape, wishes.shape)
+    values = stack[0] if len(stack) == 1 else stack
+    held = {"matrix": replace(in_memory(values, "TYX"[-values.ndim :]), unit=unit)}
+    if dwell_s := qudi.dwell_s(table):
+        held["dwell_s"] = in_memory(np.array(dwell_s))
+    return read_variables(path, held, replace(wishes, variable="matrix"))
+
+
+def _may_be_counts(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values % 1 == 0)
+
+
+def _unit(table: Table) -> str:
+    """What the heading says of a matrix's values. A line with a number states a setting."""
+    plain = [line.lower() for line in table.heading if not re.search(r"\d", line)]
+    last = [line.lower() for line in table.heading[-1:]]
+    return " ".join(line for line in plain if line in last or names_counts_a_second(line))
+
+
+def _list(table: Table, wishes: Wishes) -> Recording:
+    if wishes.axes or wishes.values == "times":
+        raise InputError(f"{table.path} lists pixels, so --axes and --values times do not apply")
+    index, exposure_s = _counts_column(table, wishes.variable), exposures_s(table, wishes.dwell_s)
+    stated_s = qudi.dwell_s(table)
+    uneven = exposure_s is not None and (not wishes.dwell_s or np.ptp(exposure_s) > 0)
+    counting_s = exposure_s if uneven else wishes.dwell_s or stated_s
+    counts = as_counts(table.path, table.values[:, index], table.title(index), wishes, counting_s)
+    frames = listed_frames(table, counts, exposure_s, wishes.shape)
+    if exposure_s is None and stated_s:
+        frames = [replace(frame, dwell_s=stated_s) for frame in frames]
+    return Recording(frames)
 
 
 def _counts_column(table: Table, chosen: str | None) -> int:
@@ -42,22 +71,3 @@ def _counts_column(table: Table, chosen: str | None) -> int:
         f"{table.path} needs one column of numbers named {chosen or 'counts'}, but its header is: "
         f"{', '.join(names) or 'missing'}. Name the column of counts with --variable"
     )
-
-
-def _as_counts(path: Path, values: np.ndarray, name: str, dwell_s: float | None) -> np.ndarray:
-    """A rate says nothing about its noise until the dwell turns it into photons."""
-    if not (rate := _RATE.search(name.replace("_", " "))):
-        return values
-    if not dwell_s:
-        warn(
-            f"{path} holds {rate[0]}, which are taken as counts, so error bars will be wrong; with "
-            "--dwell they are turned into counts"
-        )
-        return values
-    exact = values * _PREFIXES[rate[1]] * dwell_s
-    if np.nansum(np.abs(exact - exact.round())) > 0.05 * np.nansum(exact):
-        raise InputError(
-            f"{path} holds {rate[0]}, which give no whole counts in {dwell_s:g} s; check --dwell"
-        )
-    warn(f"{path} holds {rate[0]}, which are multiplied by the dwell")
-    return exact.round()

@@ -50,7 +50,10 @@ class Table:
     """Rows or columns of empty cells among the numbers were passed over."""
     breaks: np.ndarray
     """The rows that follow an empty line, a comment or a title."""
-    line_above: str
+    heading: list[str]
+    """The lines above the numbers, as they stand."""
+    captioned: bool
+    """Whether there is text, and not just empty lines, between the rows."""
 
     @property
     def headers(self) -> list[list[str]]:
@@ -95,7 +98,7 @@ def read_table(path: Path, empty_is_nan: bool = False, words: bool = False) -> T
         lines = [(n, line) for n, line in enumerate(text, 1) if line.strip(_FILLERS)]
         # Of a long heading of comments, only the last can name the columns.
         heading = next((n for n, (_, line) in enumerate(lines) if not _COMMENT.match(line)), 0)
-        lines = lines[max(heading - 3, 0) :]
+        remarks, lines = lines[: max(heading - 3, 0)], lines[max(heading - 3, 0) :]
         if words:
             lines = [(n, words_as_numbers(line)) for n, line in lines]
         head = [line for _, line in lines[:_LINES_TO_JUDGE]]
@@ -125,7 +128,9 @@ def read_table(path: Path, empty_is_nan: bool = False, words: bool = False) -> T
         line.strip(" ") and not line.strip(_FILLERS) for line in text[body[0][0] : body[-1][0]]
     )
     breaks = 1 + np.flatnonzero(np.diff(numbers) > 1)
-    return Table(path, titles, used, values, gaps, breaks, head[first - 1].lower() * (first > 0))
+    above = [text[n - 1] for n, _ in (*remarks, *lines[:first])]
+    captioned = sum(numbers[0] <= n <= numbers[-1] for n, _ in lines) > len(numbers)
+    return Table(path, titles, used, values, gaps, breaks, above, captioned)
 
 
 def _first_row(path: Path, rows: list[list[str]], plain: list[int]) -> tuple[int, tuple[int, ...]]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from pimae.core.frame import Timebase
 from pimae.core.visits import sparse_histograms
-from pimae.formats.scans import timed_frame
+from pimae.formats.photon_frames import timed_frame
 
 SIGMA_PS, TICK_PS, PERIOD_PS = 150, 50, 50_000
 

@@ -13,12 +13,25 @@ from pimae.cli.help_sections import Sectioned, section
 @click.command("import", short_help="Make a run from your own file.", cls=Sectioned)
 @click.argument("source", type=options.PATH)
 @section("Where the scan lies in the file")
-@click.option("--variable", help="The variable or column that holds the scan.")
+@click.option("--variable", help="The variable, column or image that holds the scan.")
 @click.option(
     "--size", type=options.SIZE, help="Frame size, height first, where the file leaves it open."
 )
 @click.option(
-    "--bin-axis", type=options.Whole(0, 2), help="The time axis of a histogram cube.  [default: 2]"
+    "--axes",
+    metavar="LETTERS",
+    help="What each axis is, as in CYXH: T frames, C channels, Y rows, X columns, H time bins.  "
+    "[default: as the file says]",
+)
+@click.option(
+    "--bin-axis",
+    type=options.Whole(0, 4),
+    help="The time axis of a histogram cube, from 0.  [default: as the file says, or the last]",
+)
+@click.option(
+    "--values",
+    type=click.Choice(["counts", "rates", "times"], case_sensitive=False),
+    help="What the numbers are: photons, photons a second, or arrival times in ticks.",
 )
 @click.option(
     "--channel", type=options.Whole(0), help="One detector, from 0.  [default: all, kept apart]"
@@ -61,8 +74,8 @@ from pimae.cli.help_sections import Sectioned, section
     "[default: worked out]",
 )
 @options.field
-@section("For PTU files")
-@click.option("--keep-frames", is_flag=True, help="Do not add up the repeats in a PTU.")
+@section("For PTU and Photon-HDF5 files")
+@click.option("--keep-frames", is_flag=True, help="Do not add up the repeats of the picture.")
 @click.option(
     "--line-shift",
     "line_shift_px",
@@ -72,7 +85,7 @@ from pimae.cli.help_sections import Sectioned, section
 @section("Output")
 @click.option("--out", type=options.PATH, required=True, help="The new run.")
 def import_(**given: Any) -> None:
-    """Make a run from npz, npy, MATLAB, HDF5, PTU, CSV, a picture, or a folder of per-pixel CSVs.
+    """Make a run from npz, npy, MATLAB, HDF5, PTU, SDT, CSV, a picture or per-pixel CSVs.
 
     \b
     Example:

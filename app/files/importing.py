@@ -10,18 +10,17 @@ import numpy as np
 from pimae.core.calibration import Calibration, DetectorKind
 from pimae.core.checks import require_between, unknown, whole
 from pimae.core.errors import InputError
-from pimae.core.files import File, absent, require_free
-from pimae.core.frame import MAX_SIDE_PX, Channel, Frame, as_shape
+from pimae.core.files import File, require_free
+from pimae.core.frame import MAX_SIDE_PX, Channel, Frame, Timebase, as_shape
 from pimae.core.geometry import tangent_per_px
 from pimae.core.messages import warn
 from pimae.core.store import RunHeader, create_run
+from pimae.core.units import format_seconds
 from pimae.core.visits import Visits
-from pimae.formats import arrays, clouds, paper_csv, pictures, text_tables
+from pimae.formats.axes import checked_axes
 from pimae.formats.npz_context import read_context
-from pimae.formats.ptu import read_ptu
-from pimae.formats.recording import Recording
-from pimae.formats.scans import Wishes, read_scan
-from pimae.formats.text_scans import read_text_scan
+from pimae.formats.readers import read_recording
+from pimae.formats.recording import Recording, Values, Wishes
 from pimae.reports.run import Run
 
 
@@ -31,7 +30,9 @@ def import_scan(
     *,
     size: int | tuple[int, int] | None = None,
     variable: str | None = None,
+    axes: str | None = None,
     bin_axis: int | None = None,
+    values: Values | None = None,
     tick_ps: float | None = None,
     period_ps: float | None = None,
     pulse_fwhm_ps: float | None = None,
@@ -48,15 +49,21 @@ def import_scan(
     Parameters
     ----------
     source : path
-        An npz, npy, MATLAB, HDF5, PTU or CSV file, a picture, or a folder of per-pixel CSVs.
+        An npz, npy, MATLAB, HDF5, Photon-HDF5, PTU, SDT or CSV file, a picture, or a folder of
+        per-pixel CSVs.
     out : path
         The new run. It must not exist yet.
     size : int or (int, int), optional
         The side of the frame in pixels, or its height and width, where the file leaves that open.
     variable : str, optional
-        The variable or column that holds the scan, where the file has several.
+        The variable, column or image that holds the scan, where the file has several.
+    axes : str, optional
+        What each axis of an array is, as in "CYXH": T for frames, C for channels, Y for rows, X for
+        columns and H for time bins. Without it, the file's own labels say.
     bin_axis : int, optional
-        The time axis of a cube of histograms, from 0. Without it, that is axis 2.
+        The time axis of a cube of histograms, from 0. Without it or a label, that is the last.
+    values : {"counts", "rates", "times"}, optional
+        What the numbers are: photons, photons a second, or each one photon's arrival in ticks.
     tick_ps : float, optional
         The unit of the time tags, or the width of a bin, in picoseconds.
     period_ps : float, optional
@@ -77,7 +84,7 @@ def import_scan(
     channel : int, optional
         One detector, by its number in the file, from 0. Without it, all are kept apart.
     keep_frames : bool, default False
-        Keep the repeats in a PTU file as frames, and do not add them up.
+        Keep the repeats in a PTU or Photon-HDF5 file as frames, and do not add them up.
     line_shift_px : float, optional
         Move the return lines of a bidirectional PTU scan this many pixels to the right.
 
@@ -117,12 +124,22 @@ def import_scan(
     if line_shift_px is not None:
         require_between("the line shift in pixels", line_shift_px, -MAX_SIDE_PX, MAX_SIDE_PX)
     channel = None if channel is None else whole("the channel", channel, 0)
-    if source.suffix.lower() != ".ptu" and (keep_frames or line_shift_px):
-        raise InputError("--keep-frames and --line-shift are for PTU files")
+    if values not in (None, *get_args(Values)):
+        raise unknown("kind of values", str(values), get_args(Values))
     wishes = Wishes(
-        variable, tick_ps, bin_axis, shape, dwell_s, channel, bool(keep_frames), line_shift_px
+        variable,
+        tick_ps,
+        None if bin_axis is None else whole("the bin axis", bin_axis, 0),
+        shape,
+        dwell_s,
+        channel,
+        bool(keep_frames),
+        line_shift_px,
+        period_ps,
+        axes and checked_axes(axes),
+        values,
     )
-    recording = _read(source, wishes)
+    recording = read_recording(source, wishes)
     recording = recording if channel is None else recording.of_channel(source, channel)
     frames = recording.frames
     found = frames[0].mask.shape
@@ -133,22 +150,26 @@ def import_scan(
 
     context = read_context(source, found)
     timebase = frames[0].photons.timebase if frames[0].photons else None
+    stated = {"dead_time_s": max(recording.dead_time_ps.values(), default=0) / 1e12}
     if timebase:
         sigma_ps = (pulse_fwhm_ps or 0) / math.sqrt(8 * math.log(2)) or context.pulse_sigma_ps
-        timebase = replace(
-            timebase, period_ps=period_ps or timebase.period_ps, pulse_sigma_ps=sigma_ps
-        )
+        stated |= {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps or 0}
+        timebase = Timebase(tick_ps or timebase.tick_ps, period_ps or timebase.period_ps, sigma_ps)
     elif tick_ps or period_ps or pulse_fwhm_ps:
         raise InputError(
-            f"{source} holds counts but no photon times, so --tick, "
-            "--period and --pulse do not apply"
+            f"{source} holds counts but no photon times, so --tick, --period and --pulse do not "
+            "apply; if its numbers are arrival times, give --values times"
         )
-    frames, dwell_s = _exposed(source, frames, dwell_s)
+    if not recording.took_dwell and _evenly_exposed(frames):
+        stated["dwell_s"] = _nominal_dwell_s(frames) or 0
+    overruled = _overruled(source, stated, quantities | {"dead_time_s": dead_time_s})
+    frames, dwell_s = _exposed(source, frames, None if recording.took_dwell else dwell_s)
     header = RunHeader(
         found,
         len(frames),
         "import",
         imported_from=source.name,
+        overruled=overruled,
         **context.notes,
         bench_calibration=_calibration(context.calibration, recording, dead_time_s, detector),
         channels=tuple(map(Channel, recording.channels.values())),
@@ -166,6 +187,37 @@ def import_scan(
         all_visits=(Visits.from_frame(frame, index) for index, frame in enumerate(frames)),
     )
     return Run(out)
+
+
+def _overruled(
+    source: Path, stated: dict[str, float], given: dict[str, float | None]
+) -> dict[str, float]:
+    """What the file stated where the user gave another value. Zero stands for not stated."""
+    overruled = {}
+    for name, own in stated.items():
+        if (
+            own
+            and (other := given[name]) is not None
+            and not math.isclose(own, other, rel_tol=1e-3)
+        ):
+            quantity, _, unit = name.replace("_", "-").rpartition("-")
+            was, now = (
+                format_seconds(each / (1e12 if unit == "ps" else 1)) for each in (own, other)
+            )
+            warn(
+                f"{source} states a {quantity.replace('-', ' ')} of {was}, but --{quantity} {now} "
+                "is used; the run records both"
+            )
+            overruled[name] = own
+    return overruled
+
+
+def _nominal_dwell_s(frames: list[Frame]) -> float | None:
+    return next(frame.dwell_s for frame in frames if frame.mask.any())
+
+
+def _evenly_exposed(frames: list[Frame]) -> bool:
+    return all(np.allclose(frame.dwells[frame.mask], 1) for frame in frames)
 
 
 def _calibration(
@@ -190,39 +242,12 @@ def _exposed(
     source: Path, frames: list[Frame], dwell_s: float | None
 ) -> tuple[list[Frame], float | None]:
     """The frames and their nominal dwell. The user's replaces a dwell, but no map of exposures."""
-    stated_s = next(frame.dwell_s for frame in frames if frame.mask.any())
     if not dwell_s:
-        return frames, stated_s
-    if all(np.allclose(frame.dwells[frame.mask], 1) for frame in frames):
+        return frames, _nominal_dwell_s(frames)
+    if _evenly_exposed(frames):
         return [replace(frame, dwell_s=dwell_s, exposure_s=None) for frame in frames], dwell_s
     warn(
         f"{source} states each pixel's exposure, which is kept; --dwell only sets the time in "
         "which intensities are counted"
     )
     return frames, dwell_s
-
-
-def _read(source: Path, wishes: Wishes) -> Recording:
-    suffix = source.suffix.lower()
-    if not source.exists():
-        raise absent("file or folder", source)
-    if (source / "zarr.json").is_file() and (source / "visits").is_dir():
-        raise InputError(f"{source} is a run already; `pimae reconstruct` takes it as it is")
-    if source.is_dir():
-        return Recording([paper_csv.read_pixel_folder(source, wishes.shape)])
-    if suffix in arrays.SUFFIXES:
-        return read_scan(source, wishes)
-    if suffix == ".ptu":
-        if wishes.tick_ps:
-            warn(f"{source} states its own tick, so --tick is unused")
-        return read_ptu(source, wishes)
-    if suffix in text_tables.SUFFIXES:
-        return Recording(read_text_scan(source, wishes))
-    if suffix in pictures.SUFFIXES:
-        return Recording([Frame(each, np.isfinite(each)) for each in pictures.read_counts(source)])
-    if suffix in clouds.READ_SUFFIXES:
-        raise InputError(f"{source} is a cloud, not a scan; `pimae points` takes it as it is")
-    if suffix in (".xls", ".xlsx", ".ods"):
-        raise InputError(f"{source} is a spreadsheet; save it as CSV, and import that")
-    known = ", ".join((*arrays.SUFFIXES, ".ptu", *text_tables.SUFFIXES, ".png", ".tif", ".pgm"))
-    raise InputError(f"cannot import {source}: pimae reads {known}, and folders of per-pixel CSVs")

@@ -18,7 +18,7 @@ from pimae.core.pattern import Kind, Pattern
 from pimae.core.reconstruction import Reconstruction
 from pimae.core.settings import ScanSettings
 from pimae.core.store import Run
-from pimae.formats.scans import timed_frame
+from pimae.formats.photon_frames import timed_frame
 from pimae.reconstruction.metrics import depth_error_m, psnr_db
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.reports.summaries import bench_seconds

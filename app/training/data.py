@@ -11,7 +11,8 @@ from pimae.core.frame import Frame
 from pimae.core.store import Run
 from pimae.formats import arrays, pictures
 from pimae.formats.reading import reading
-from pimae.formats.scans import Wishes, read_scan
+from pimae.formats.recording import Wishes
+from pimae.formats.scans import read_scan
 
 MAX_TRAINING_PIXELS = 2**29
 _LONGEST_PICTURE_PX = 512

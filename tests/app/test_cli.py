@@ -238,7 +238,11 @@ def test_like_things_have_like_flags():
             seen.setdefault(option.opts[0], set()).add(option.type.name)
     kinds = {flag: names for flag, names in seen.items() if flag.startswith("--")}
     # Training's --from may be the word `shipped`, and its --resume needs no name.
-    assert {flag for flag, names in kinds.items() if len(names) > 1} == {"--from", "--resume"}
+    assert {flag for flag, names in kinds.items() if len(names) > 1} == {
+        "--detector",
+        "--from",
+        "--resume",
+    }
 
 
 def test_torch_running_out_of_memory_gets_one_message(cli, monkeypatch):

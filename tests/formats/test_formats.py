@@ -63,6 +63,7 @@ def test_every_timed_format_gives_the_same_photons(name, monkeypatch):
     assert (cube.reshape(CUBE.shape) == CUBE).all()
     assert (run.frame().counts == CUBE.sum(2)).all()
     assert photons.timebase.tick_ps == pytest.approx(8)
+    assert not run.header.overruled
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -92,6 +93,12 @@ ONES = np.ones((4, 4), int)
         ({"counts": ONES, "times": np.arange(15), "tick_ps": 8}, "15 photons.*16"),
         ({"counts": ONES, "times": -np.arange(16), "tick_ps": 8}, "time tags"),
         ({"hist": CUBE.T, "tick_ps": 8}, "--bin-axis"),
+        ({"hist": np.ones((20, 16, 16)), "tick_ps": 8}, "--bin-axis 0 if time comes first"),
+        ({"hist": CUBE}, "--tick if it holds histograms.*--axes TYX"),
+        ({"counts": CUBE}, "--axes TYX if frames come first, or --tick"),
+        ({"counts": np.ones((8, 8, 2))}, "YXT or YXC"),
+        ({"counts": np.ones((2, 3, 8, 8))}, "--axes with a letter for each axis"),
+        ({"first": 4000 + CUBE[..., :3], "tick_ps": 8}, "--values times.*--values counts"),
     ],
 )
 def test_bad_arrays_are_named(content, cause):

@@ -11,7 +11,8 @@ from scipy.sparse import csc_array
 import pimae
 from pimae.formats.masks import read_mask
 from pimae.formats.pictures import read_counts
-from pimae.formats.scans import Wishes, read_scan
+from pimae.formats.recording import Wishes
+from pimae.formats.scans import read_scan
 
 RNG = np.random.default_rng(0)
 MASK, COUNTS = RNG.random((8, 10)) < 0.3, RNG.poisson(200, (8, 10))
@@ -39,7 +40,7 @@ def test_a_mask_means_the_same_in_every_format(name, spelling):
     WRITERS[name](name, SPELLINGS[spelling])
     assert np.array_equal(read_mask(Path(name), (8, 10)), MASK)
     if name == "m.npz":
-        assert np.array_equal(read_scan(Path(name), Wishes())[0].mask, MASK)
+        assert np.array_equal(read_scan(Path(name), Wishes()).frames[0].mask, MASK)
 
 
 @pytest.mark.parametrize("listing", [np.argwhere, np.nonzero])
@@ -62,8 +63,10 @@ def test_an_unclear_column_is_never_ignored(name, words, cause):
 def test_nan_is_unscanned_in_arrays_and_cubes():
     np.save("a.npy", np.where(MASK, COUNTS, np.nan))
     np.save("cube.npy", cube := np.where(MASK[..., None], np.ones(20), np.nan))
-    assert np.array_equal(read_scan(Path("a.npy"), Wishes())[0].mask, MASK)
-    assert np.array_equal(read_scan(Path("cube.npy"), Wishes(tick_ps=8))[0].counts, 20 * MASK)
+    assert np.array_equal(read_scan(Path("a.npy"), Wishes()).frames[0].mask, MASK)
+    assert np.array_equal(
+        read_scan(Path("cube.npy"), Wishes(tick_ps=8)).frames[0].counts, 20 * MASK
+    )
     cube[..., 0] = 1
     np.save("cube.npy", cube)
     with pytest.raises(pimae.InputError, match="nan in part"):
@@ -106,7 +109,7 @@ def test_a_sparse_cube_has_its_pixels_in_column_order(save, cli):
     row, column = np.unravel_index(pixel, shape, "F")
     spad = csc_array((np.full(60_000, 3.0), (pixel, 1000 * column + row)), (60_000, 10**6))
     save("cube.mat", {"spad": spad, "depth": np.ones((4, 4))})  # 480 GB, if it were dense
-    photons = read_scan(Path("cube.mat"), Wishes(tick_ps=80, shape=shape))[0].photons
+    photons = read_scan(Path("cube.mat"), Wishes(tick_ps=80, shape=shape)).frames[0].photons
     assert np.array_equal(photons.tick, 1000 * (photons.pixel % 200) + photons.pixel // 200)
     assert photons.count.sum() == 180_000
     assert "60,000 pixels" in cli("import", "cube.mat", "--out", "a", "--size", "9", fails=True)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pimae
 from pimae.formats import ptu
-from pimae.formats.scans import Wishes
+from pimae.formats.recording import Wishes
 
 PERIOD_S = 50e-9
 START, STOP, FRAME = 1, 2, 4
@@ -150,3 +150,49 @@ def test_channels_are_kept_apart(cli):
     cli("import", path, "--channel", 2, "--out", "run.zarr")
     assert np.array_equal(pimae.Run("run.zarr").frame().counts, PICTURE[::-1])
     assert "are: 0 (" in cli("import", path, "--channel", 1, "--out", "no.zarr", fails=True)
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (5, 0), (0, 2)])
+def test_blanked_lines_outside_the_picture_are_left_out(before, after):
+    picture = np.pad(PICTURE, ((before, after), (0, 0)))
+    assert np.array_equal(read(save(sweep([picture] * 2)))[0].counts, 2 * PICTURE)
+
+
+def test_further_lines_with_light_in_them_need_a_size():
+    path = save(sweep([taller := np.r_[PICTURE, PICTURE[:1]]] * 2))
+    with pytest.raises(pimae.InputError, match="--size with the height 5 to keep all, or 4"):
+        read(path)
+    assert np.array_equal(read(path, shape=(5, 6))[0].counts, 2 * taller)
+    assert np.array_equal(read(path, shape=(4, 6))[0].counts, 2 * PICTURE)
+
+
+def test_the_headers_count_of_records_is_checked_against_the_file(caplog):
+    whole = save(sweep([PICTURE] * 2)).read_bytes()
+    records = len(sweep([PICTURE]))
+    Path("fewer.ptu").write_bytes(whole[: -4 * records])
+    assert np.array_equal(read(Path("fewer.ptu"))[0].counts, PICTURE)
+    assert f"{records} of the {2 * records} records" in caplog.text
+    Path("cut.ptu").write_bytes(whole[: -4 * records - 40])
+    with pytest.raises(pimae.InputError, match="cut short"):
+        read(Path("cut.ptu"))
+    once = save(sweep([PICTURE])).read_bytes()
+    for rest, repeats in ((whole[-4 * records :], 2), (bytes(400), 1)):
+        Path("more.ptu").write_bytes(once + rest)
+        assert np.array_equal(read(Path("more.ptu"))[0].counts, repeats * PICTURE)
+
+
+def test_a_period_that_the_arrivals_exceed_is_not_the_lasers(caplog):
+    cube = np.zeros((4, 6, 200), "u1")
+    cube[:, :3, 60], cube[:, 3:, 160] = 5, 5
+    ptufile.imwrite("clock.ptu", cube, 200e-10, 1e-10)
+    stated = ptufile.ptufile.encode_tag("MeasDesc_GlobalResolution", 200e-10)
+    clock = ptufile.ptufile.encode_tag("MeasDesc_GlobalResolution", 32e-10)
+    (path := Path("clock.ptu")).write_bytes(path.read_bytes().replace(stated, clock))
+    assert pimae.import_scan(path, "a.zarr").header.timebase.period_ps is None
+    assert "is not the laser's" in caplog.text
+    assert pimae.import_scan(path, "b.zarr", period_ps=2e4).header.timebase.period_ps == 2e4
+    cube[..., :192] = np.arange(192) % 32 == 9  # the same pulse in each period
+    ptufile.imwrite(path, cube, 200e-10, 1e-10)
+    path.write_bytes(path.read_bytes().replace(stated, clock))
+    with pytest.raises(pimae.InputError, match=r"--period 3\.2ns if the sync was divided"):
+        read(path)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pimae
-from pimae.formats.scans import Wishes
+from pimae.formats.recording import Wishes
 from pimae.formats.text_scans import read_text_scan
 
 CLEAN = np.random.default_rng(0).poisson(200, (6, 9))
@@ -20,7 +20,7 @@ def matrix(head=None, side=None, separator=",", values=CLEAN):
 
 def read(text, encoding="utf-8", **wishes):
     Path("scan.dat").write_text(text, encoding=encoding)
-    return read_text_scan(Path("scan.dat"), Wishes(**wishes))
+    return read_text_scan(Path("scan.dat"), Wishes(**wishes)).frames
 
 
 def series(pattern, start=1):
@@ -55,13 +55,15 @@ MATRICES = {
 @pytest.mark.parametrize("name", MATRICES)
 @pytest.mark.parametrize("size", [None, CLEAN.shape])
 def test_labels_are_never_data(name, size):
-    (frame,) = read(MATRICES[name], shape=size)
-    assert np.array_equal(frame.counts, CLEAN)
+    if not size and name in ("numbered columns", "numbered rows", "rounded positions"):
+        with pytest.raises(pimae.InputError, match=r"--size 6x9 if it holds labels, or --size"):
+            read(MATRICES[name])
+    else:
+        (frame,) = read(MATRICES[name], shape=size)
+        assert np.array_equal(frame.counts, CLEAN)
 
 
-def test_a_size_says_that_a_rising_row_is_data(caplog):
-    read(MATRICES["numbered columns"])
-    assert "give --size 7x9" in caplog.text
+def test_a_size_says_that_a_rising_row_is_data():
     assert read(MATRICES["numbered columns"], shape=(7, 9))[0].counts[0].tolist() == [*range(1, 10)]
 
 
@@ -77,10 +79,18 @@ def test_counts_and_ramps_are_never_labels(seed, mean, slope):
 
 
 @pytest.mark.parametrize("between", ["\n", "# frame 1\n", "Frame 2\n", "\nval(:,:,2) =\n\n", ""])
-@pytest.mark.parametrize("name", ["Fiji", "numbered rows", "percent comments"])
+@pytest.mark.parametrize("name", ["Fiji", "positions of rows", "percent comments"])
 def test_several_frames_in_one_matrix(between, name):
-    frames = read(MATRICES[name] + between + MATRICES[name], shape=None if between else (6, 9))
-    assert np.array_equal([frame.counts for frame in frames], [CLEAN] * 2)
+    frames = read(between.join([MATRICES[name]] * 3), shape=None if between else (6, 9))
+    assert np.array_equal([frame.counts for frame in frames], [CLEAN] * 3)
+
+
+def test_one_empty_line_in_the_middle_names_both_readings():
+    text = matrix() + "\n" + matrix()
+    with pytest.raises(pimae.InputError, match="height 12 for one picture, or 6 for frames"):
+        read(text)
+    assert [len(read(text, shape=(rows, 9))) for rows in (12, 6)] == [1, 2]
+    assert len(read(matrix() + "Frame 2\n" + matrix())) == 2
 
 
 def test_unequal_parts_name_both_readings():
@@ -145,10 +155,11 @@ def test_an_exported_table_comes_back():
     assert np.array_equal(again.frame(1).exposure_s, run.frame(1).exposure_s)
 
 
-def test_rates_become_counts_with_a_dwell(caplog):
+def test_rates_become_counts_with_a_dwell():
     text = "#Data:\n#counts/s:\n" + matrix(separator="\t", values=CLEAN * 50)
-    assert np.array_equal(read(text)[0].counts, CLEAN * 50)
-    assert "--dwell" in caplog.text
+    with pytest.raises(pimae.InputError, match=r"--dwell to turn them.*--values counts"):
+        read(text)
+    assert np.array_equal(read(text, values="counts")[0].counts, CLEAN * 50)
     assert np.array_equal(read(text, dwell_s=0.02)[0].counts, CLEAN)
     with pytest.raises(pimae.InputError, match="check --dwell"):
         read(text, dwell_s=2e-6)
@@ -158,3 +169,45 @@ def test_rates_become_counts_with_a_dwell(caplog):
 def test_a_missing_count_is_unscanned(word):
     (frame,) = read(matrix(values=np.where(CLEAN > 200, word, CLEAN.astype(str))))
     assert np.array_equal(frame.mask, CLEAN <= 200)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("count rate", 50), ("kcps", 0.05), ("counts/s", 50)])
+def test_a_column_of_rates_needs_its_counting_time(name, factor):
+    lines = [f"{row},{column},{count * factor:g}" for row, column, count in PIXELS]
+    text = "\n".join([f"row,column,{name}", *lines])
+    wishes = {"variable": name} if "/" in name else {}
+    with pytest.raises(pimae.InputError, match="--dwell"):
+        read(text, **wishes)
+    assert np.array_equal(read(text, dwell_s=0.02, **wishes)[0].counts, CLEAN)
+    timed = "\n".join([f"row,column,{name},dwell_ms", *(f"{line},20" for line in lines)])
+    assert np.array_equal(read(timed, **wishes)[0].counts, CLEAN)
+
+
+@pytest.mark.parametrize("picture", [CLEAN, CLEAN[:, :6]])
+def test_qudis_scans_are_turned_upright_and_know_their_dwell(picture):
+    stored = picture[::-1].T * 500.0  # [first axis, second axis], which it draws upwards
+    heading = (
+        "# [General]\n# column_headers='Image (columns is X, rows is Y)'\n#\n# [Metadata]\n"
+        f"# x axis resolution={len(stored)}\n# z axis resolution=6\n# pixel frequency=500.0\n"
+        "#\n# ---- END HEADER ----\n"
+    )
+    (frame,) = read(heading + matrix(separator="\t", values=stored))
+    assert (frame.counts.tolist(), frame.dwell_s) == (picture.tolist(), 0.002)
+    with pytest.raises(pimae.InputError, match=f"promises {len(stored)} lines"):
+        read(heading + matrix(separator="\t", values=stored[:-1]))
+
+
+def test_a_sparse_list_without_a_zero_names_both_readings():
+    text = "row,column,counts\n1,2,5\n4,6,7\n"
+    with pytest.raises(pimae.InputError, match=r"--size 4x6 if it counts from 1.*5x7"):
+        read(text)
+    assert read(text, shape=(4, 6))[0].counts[0, 1] == read(text, shape=(5, 7))[0].counts[1, 2] == 5
+
+
+def test_unclear_columns_are_refused():
+    with pytest.raises(pimae.InputError, match="X,Y,Value if y runs downwards"):
+        read("x,y,value\n0,0,5\n1,1,7\n")
+    text = "row,column,counts,exposure\n0,0,5,2\n0,1,7,2\n0,2,7,6\n"
+    with pytest.raises(pimae.InputError, match="has no unit"):
+        read(text)
+    assert read(text, dwell_s=0.5)[0].exposure_s.tolist() == [[0.5, 0.5, 1.5]]

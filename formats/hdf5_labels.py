@@ -1,0 +1,64 @@
+"""What an HDF5 dataset says about its axes and its unit."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from pimae.formats.axes import ORDER, bin_width_ps, letter_of
+
+_AXES_ATTRIBUTES = ("axes", "dims", "dimensions", "dimension_names", "axis_order", "axis_labels")
+
+
+def texts(value: Any) -> list[str]:
+    """Of an attribute or a dataset, which may hold bytes or text, alone or in a list."""
+    items = np.ravel(value).tolist()
+    return [
+        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in items
+    ]
+
+
+def _attribute(item: Any, *names: str) -> list[str]:
+    return next((texts(item.attrs[key]) for key in item.attrs if key.lower() in names), [])
+
+
+def unit_of(item: Any) -> str:
+    return " ".join(_attribute(item, "unit", "units"))
+
+
+def _names(dataset: Any) -> list[str]:
+    """From HDF5's own labels and scales, or an attribute on it or, as in NeXus, on its group."""
+    own = [
+        each.label or (each[0].name.rpartition("/")[2] if len(each) else "")
+        for each in dataset.dims
+    ]
+    if any(own):
+        return own
+    listed = _attribute(dataset, *_AXES_ATTRIBUTES) or _attribute(dataset.parent, "axes")
+    if len(listed) == 1:
+        listed = re.findall(r"\w+", listed[0])
+    return listed
+
+
+def _bin_width_ps(dataset: Any, axis: int, name: str) -> float | None:
+    scales = dataset.dims[axis]
+    scale: Any = scales[0] if len(scales) else dataset.parent.get(name) if name else None
+    if getattr(scale, "shape", None) != (dataset.shape[axis],) or scale.dtype.kind not in "iuf":
+        return None
+    steps = np.diff(scale[()].astype(float))
+    even = len(steps) and np.allclose(steps, steps.mean(), rtol=1e-2, atol=0)
+    return bin_width_ps(steps.mean(), unit_of(scale) or name.rpartition("_")[2]) if even else None
+
+
+def axes_of(dataset: Any) -> tuple[str, float | None]:
+    """A letter for each axis, or none at all; and the width of a bin."""
+    names = _names(dataset)
+    if len(names) == 1 and len(names[0]) == dataset.ndim:  # as in TYX
+        return "".join(each if each in ORDER else "?" for each in names[0].upper()), None
+    if len(names) != dataset.ndim:
+        return "", None
+    widths_ps = [_bin_width_ps(dataset, axis, name) for axis, name in enumerate(names)]
+    axes = "".join(
+        "H" if ps else letter_of(name) for ps, name in zip(widths_ps, names, strict=True)
+    )
+    return axes if axes.strip("?") else "", next(filter(None, widths_ps), None)
