@@ -4,6 +4,7 @@ from .core.calibration import Calibration
 from .core.errors import DeviceError, InputError, PimaeError, SafetyError, StoreError
 from .core.frame import Frame, Timebase
 from .core.reconstruction import Reconstruction
+from .core.time_tags import TimeTags
 from .files.exporting import export
 from .files.importing import import_scan
 from .instrument.protocols import (
@@ -42,6 +43,7 @@ __all__ = [
     "Scanner",
     "Shutter",
     "StoreError",
+    "TimeTags",
     "Timebase",
     "Waveform",
     "acquire",

@@ -105,7 +105,7 @@ def decoding():
     def ours(cut, timing=False):
         gates, wraps = Gates(np.full(RECORDS // PHOTONS_A_PIXEL, 2**40)), 0
         for chunk in chunks:
-            tags, wraps = decode_t3(chunk, 0, 1, wraps)
+            tags, wraps = decode_t3(chunk, [0], 1, wraps)
             if cut:
                 gates.add(tags if timing else tags._replace(ticks=None))
         return gates.histograms()

@@ -31,7 +31,7 @@ def measure(guide: Guide) -> Measurement:
         )
         guide.arrange(Setup(dim, laser_on=False))
         if 0 < guide.rate_hz() < _BRIGHTEST_AFTERPULSE_HZ:
-            gaps_s = [np.diff(rig.timestamps_s()) for _ in range(_AFTERPULSE_GATES)]
+            gaps_s = [np.diff(rig.channel_timestamps_s()[0]) for _ in range(_AFTERPULSE_GATES)]
             inputs = {"gaps_s": np.concatenate(gaps_s)}
     lamp = (
         f"{BLOCK_THE_LASER}Shine a steady lamp at the detector, "

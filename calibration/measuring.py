@@ -90,6 +90,7 @@ class Guide:
             source,
             calibrates=measurement.setup,
             devices=rig.devices,
+            channels=rig.gating.channels,
             timebase=rig.gating.timebase() if measurement.timing else None,
         )
         create_run(path, header, inputs=measurement.inputs)

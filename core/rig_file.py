@@ -58,7 +58,8 @@ class ScannerRules:
 class DetectorRules:
     driver: str
     max_rate_hz: Annotated[float, between(1)] = 5e6
-    """A higher count rate stops the scan. A clocked rig judges gates under 1 ms together."""
+    """A higher count rate on any one detector stops the scan. A clocked rig judges gates under 1 ms
+    together."""
     pulse_v: float | None = None
     """The height of the detector's pulses at the input, behind any attenuator. If you give it,
     it is checked against what the input tolerates, and against the threshold."""

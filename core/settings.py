@@ -55,6 +55,7 @@ class ScanSettings:
     until_share: _Positive | None = None
     until_m: _Positive | None = None
     timing: Annotated[bool, OF_BENCH] = False
+    keep_tags: Annotated[bool, OF_BENCH] = False
     scene: Annotated[str | None, OF_BENCH] = None
     simulator: Annotated[dict[str, Any], OF_BENCH] = field(default_factory=dict)
     rig: Annotated[RigFile | None, OF_BENCH] = None
@@ -109,6 +110,12 @@ class ScanSettings:
         if self.replay and (self.rig or self.scene or self.simulator):
             raise InputError(
                 "--replay takes the place of the bench; leave out --rig, --scene and --sim"
+            )
+        if self.replay and self.keep_tags:
+            raise InputError(
+                "a replay answers with histograms, and cannot keep time tags; `pimae cut` makes "
+                "new runs from those",
+                "keep_tags",
             )
         if self.scene and self.rig and not self.emulate:
             raise InputError(

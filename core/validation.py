@@ -124,7 +124,11 @@ def _strict(value: Any, kind: Any, name: str) -> Any:
     """It takes 80.0 for 80, and "ttl" for "TTL". A type that a file cannot spell is not checked."""
     value = value.item() if isinstance(value, np.generic) else value
     is_choice = get_origin(kind) is Literal
-    if (kind is int or is_choice) and isinstance(value, float) and value.is_integer():
+    if (
+        (kind is int or is_choice or int in get_args(kind))
+        and isinstance(value, float)
+        and value.is_integer()
+    ):
         value = int(value)
     if is_choice:
         value = {str(each).lower(): each for each in get_args(kind)}.get(str(value).lower(), value)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, Photons, Timebase
+from pimae.core.time_tags import TimeTags
 
 VISIT = np.dtype(
     [
@@ -72,6 +73,8 @@ class Visits:
 
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, VISIT))
     photons: np.ndarray = field(default_factory=lambda: np.empty(0, PHOTON))
+    time_tags: TimeTags | None = None
+    """Only on their way to or from a run that keeps them."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -88,11 +91,22 @@ class Visits:
         # As raw bytes: numpy compares structured types field by field for each part otherwise.
         rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(VISIT)
         photons = np.concatenate([part.photons.view(np.uint8) for part in parts]).view(PHOTON)
-        return Visits(rows, photons)
+        tags = [part.time_tags for part in parts if part.time_tags]
+        return Visits(rows, photons, TimeTags.join(tags) if tags else None)
 
     def head(self, length: int) -> "Visits":
-        rows = self.rows[:length]
-        return Visits(rows, self.photons[: rows["photon_rows"].sum()])
+        rows, tags = self.rows[:length], self.time_tags and self.time_tags.head(length)
+        return Visits(rows, self.photons[: rows["photon_rows"].sum()], tags)
+
+    def channel_counts(self, channels: int) -> np.ndarray:
+        """(visits, channels)"""
+        if channels == 1:
+            return self.rows["counts"][:, None]
+        place = (np.arange(len(self)) * channels).repeat(self.rows["photon_rows"])
+        sums = np.bincount(
+            place + self.photons["channel"], self.photons["count"], len(self) * channels
+        )
+        return sums.astype(np.int64).reshape(-1, channels)
 
     def before_round(self, number: int) -> "Visits":
         return self.head(int(np.searchsorted(self.rows["round"], number)))
@@ -124,7 +138,7 @@ class Visits:
             return Frame(counts, mask, dwell_s, None, exposure_s)
         pixel, photons, apart = flat.repeat(self.rows["photon_rows"]), None, None
         tick, count, channel = (self.photons[name].copy() for name in PHOTON.names or ())
-        if channels > 1:
+        if (channels := max(channels, int(channel.max(initial=0)) + 1)) > 1:
             apart = np.zeros((channels, *shape), np.int64)
             np.add.at(apart.ravel(), channel.astype(np.int64) * mask.size + pixel, count)
         if timebase:

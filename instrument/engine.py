@@ -16,6 +16,7 @@ from pimae.core.plan import NO_ROUNDS, ROUND, Budget, History, Planner, Round
 from pimae.core.publisher import Publisher
 from pimae.core.store import Recorder, Run, RunWriter
 from pimae.core.visits import Visits
+from pimae.instrument.channels import Silence
 from pimae.instrument.rig import Rig
 from pimae.instrument.stopping import POLL_S
 from pimae.instrument.sweeps import Sweep
@@ -33,13 +34,16 @@ class Engine:
     events: Publisher = field(default_factory=Publisher)
     planning_s: float = 0.0
     """How long the mirror has stood still while a planner thought."""
+    tag_period_s: float | None = None
+    """The laser's period, if the time tags are to be kept."""
 
     def measure(
         self, planned: Round, frame_index: int = 0, deadline_s: float = math.inf
     ) -> Iterator[Visits]:
         sweep = Sweep.of(planned, self.aim, self.rig.steering.position)
+        sweep = replace(sweep, timing=self.timing, tag_period_s=self.tag_period_s)
         for visits in self.rig.measure(
-            replace(sweep, frame_index=frame_index, timing=self.timing, deadline_s=deadline_s)
+            replace(sweep, frame_index=frame_index, deadline_s=deadline_s)
         ):
             visits.rows["round"] = planned.number
             yield visits
@@ -74,10 +78,11 @@ class Engine:
                 scan = _Scan(self, planner, budget, run, store, thinking, shift_s)
                 for index in range(history.frame_index, run.header.frames):
                     if not len(history.visits) and (carried := begin_frame(index)):
-                        history = replace(history, visits=carried)
-                        scan.keep(carried, history, 0)
+                        history = replace(history, visits=scan.keep(carried, history, 0))
                     history = History(index + 1, Visits(), scan.finish_frame(history).end_s)
                     self.events.publish(FrameDone(index))
+                if run.header.scan and not run.visit_count:
+                    scan.silence.finish()
         finally:
             thinking.shutdown(wait=False)
 
@@ -98,6 +103,7 @@ class _Scan:
     def __post_init__(self) -> None:
         self._total, self._told_s, self._done_share = self.run.visit_count, 0.0, 0.0
         self._untold: list[Visits] = []
+        self.silence = Silence(self.run.header.channels)
 
     def finish_frame(self, history: History) -> History:
         deadline_s = history.start_s + self.budget.frame_s - self.shift_s
@@ -112,11 +118,15 @@ class _Scan:
             try:
                 for visits in self.engine.measure(planned, history.frame_index, deadline_s):
                     visits.rows["time_s"] += self.shift_s
-                    parts.append(visits)
+                    if visits.time_tags and (period_s := self.engine.tag_period_s):
+                        # Rounded up, so that no marker falls before the run's first pulse.
+                        later = visits.time_tags.later(math.ceil(self.shift_s / period_s - 1e-3))
+                        visits = replace(visits, time_tags=later)
                     held += len(visits)
                     spent = (visits.rows["time_s"][-1] - history.start_s) / self.budget.frame_s
                     share = max(spent, held / (planned.frame_visits or math.inf))
-                    self.keep(visits, history, share, unstored if len(parts) == 2 else NO_ROUNDS)
+                    rounds = unstored if len(parts) == 1 else NO_ROUNDS
+                    parts.append(self.keep(visits, history, share, rounds))
             finally:
                 self._tell()
             history = replace(history, visits=Visits.join(parts))
@@ -143,14 +153,17 @@ class _Scan:
 
     def keep(
         self, visits: Visits, history: History, frame_share: float, rounds: np.ndarray = NO_ROUNDS
-    ) -> None:
+    ) -> Visits:
+        """Returns them without their time tags, which only the store holds on to."""
         # Listeners get these very arrays.
         visits.rows.flags.writeable = visits.photons.flags.writeable = False
-        self._untold.append(visits)
+        self._untold.append(light := Visits(visits.rows, visits.photons))
         self.store.add(visits, rounds, self._wait_in_the_dark)
+        self.silence.hear(visits)
         self._done_share = (history.frame_index + min(frame_share, 1)) / self.run.header.frames
         if time.monotonic() - self._told_s > _NEWS_EVERY_S:
             self._tell()
+        return light
 
     def _tell(self) -> None:
         if self._untold:

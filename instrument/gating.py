@@ -1,22 +1,24 @@
 """A detector's gate and its answers, which are checked because anyone may have written it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pimae.core.errors import DeviceError, InputError
-from pimae.core.frame import Channel, Timebase
+from pimae.core.frame import MAX_CHANNELS, Channel, Timebase
 from pimae.core.messages import warn
 from pimae.core.units import format_seconds
-from pimae.core.visits import photon_rows
+from pimae.core.visits import PHOTON, channel_rows, photon_rows
 from pimae.instrument.calls import Device
 from pimae.instrument.protocols import TimingDetector
 from pimae.instrument.waveforms import GATE_RANGE_S
+
+_NO_PHOTONS = np.empty(0, PHOTON)
 
 
 @dataclass
@@ -33,10 +35,10 @@ class Gating:
             return GATE_RANGE_S
         return getattr(self.detector.driver, "dwell_range_s", (0, math.inf))
 
-    @property
+    @cached_property
     def channels(self) -> tuple[Channel, ...]:
         """As a run's header has them."""
-        return tuple(map(Channel, getattr(self.detector.driver, "counted_channels", [""])))
+        return channels_of(self.detector.driver)
 
     def require_possible(self, dwell_s: float) -> None:
         """For the dwell that the operator asked for, once the detector is open."""
@@ -75,22 +77,42 @@ class Gating:
     def _gate(self, method: str) -> Any:
         return self.detector.ask(method, work_s=self.gate_s, until=self.detector.stop.check)
 
-    def count(self) -> int:
-        counts: int = self._gate("count")
-        if not (isinstance(counts, Real) and 0 <= float(counts) < math.inf and counts % 1 == 0):
-            raise DeviceError(f"the detector gave {counts!r}, which is no count")
-        return int(counts)
+    def count(self) -> tuple[int, np.ndarray]:
+        """One gate's counts over all channels, and its PHOTON rows if there are several."""
+        answer, channels = self._gate("count"), len(self.channels)
+        if channels > 1:
+            counts = checked_counts([answer], 1, channels, "count")
+            return int(counts.sum()), channel_rows(counts)[0]
+        if not (isinstance(answer, Real) and 0 <= float(answer) < math.inf and answer % 1 == 0):
+            raise DeviceError(f"the detector gave {answer!r}, which is no count")
+        return int(float(answer)), _NO_PHOTONS
 
-    def histogram(self) -> np.ndarray:
-        """One gate's PHOTON rows."""
-        ticks, counts = _whole_lists(self._gate("histogram"), 2, "a histogram's ticks and counts")
-        return photon_rows(ticks[counts > 0], counts[counts > 0])
+    def histogram(self) -> tuple[int, np.ndarray]:
+        """One gate's counts and PHOTON rows."""
+        several = len(self.channels) > 1
+        what = "a histogram's " + ("ticks, counts and channels" if several else "ticks and counts")
+        rows = _photon_rows(_whole_lists(self._gate("histogram"), 2 + several, what), self.channels)
+        return int(rows["count"].sum()), rows[rows["count"] > 0]
 
-    def timestamps_s(self) -> np.ndarray:
-        """Of one gate that the detector times itself, on a clocked rig too."""
+    def timestamps_s(self) -> list[np.ndarray]:
+        """For each channel, of one gate that the detector times itself, on a clocked rig too."""
         if self.clocked_gate_s:
             self.detector.ask("set_dwell", self.gate_s)
-        return self._gate("timestamps_s")
+        answer = self._gate("timestamps_s")
+        if len(self.channels) == 1:
+            return [answer]
+        if len(answer) != len(self.channels):
+            raise DeviceError(
+                f"timestamps_s must give a list for each of {len(self.channels)} channels"
+            )
+        return list(answer)
+
+
+def channels_of(detector: object) -> tuple[Channel, ...]:
+    names = getattr(detector, "counted_channels", [""])
+    if not (isinstance(names, list | tuple) and 1 <= len(names) <= MAX_CHANNELS):
+        raise DeviceError(f"the detector's counted_channels must list 1 to {MAX_CHANNELS} names")
+    return tuple(Channel(str(name)) for name in names)
 
 
 def times_photons(detector: object) -> bool:
@@ -104,35 +126,59 @@ def checked_seconds(answer: Any, giver: str, meant: str) -> float:
     return float(answer)
 
 
-def checked_counts(answer: Any, gates: int) -> np.ndarray:
-    (counts,) = _whole_lists([answer], 1, "the detector's gate_counts")
-    if len(counts) != gates:
-        raise DeviceError(f"the detector gave {len(counts)} counts for {gates} gates")
-    return counts
+def checked_counts(
+    answer: Any, gates: int, channels: int, giver: str = "gate_counts"
+) -> np.ndarray:
+    """Returns (gates, channels)."""
+    what = f"the detector's {giver}"
+    if channels > 1:
+        try:
+            answer = np.array(answer, float)
+        except (TypeError, ValueError):
+            answer = np.empty(0)
+        if answer.shape[1:] != (channels,):
+            raise DeviceError(f"{what} must have a count for each of its {channels} channels")
+    columns = _whole_lists(answer.T if channels > 1 else [answer], channels, what)
+    if len(columns[0]) != gates:
+        raise DeviceError(f"the detector gave {len(columns[0])} counts for {gates} gates")
+    return np.stack(columns, 1)
 
 
-def checked_histograms(answer: Any, gates: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def checked_histograms(
+    answer: Any, gates: int, channels: Sequence[Channel]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each gate's counts, all PHOTON rows, and how many of those are each gate's."""
-    table = _whole_lists(answer, 3, "the gates, ticks and counts of gate_histograms")
-    gate, ticks, counts = table[:, table[2] > 0]
+    several = len(channels) > 1
+    what = "gates, ticks, counts and channels" if several else "gates, ticks and counts"
+    columns = _whole_lists(answer, 3 + several, f"the {what} of gate_histograms")
+    gate, _, counts, *_ = columns
+    if not (counts.all() and (gate[1:] >= gate[:-1]).all()):
+        order = np.flatnonzero(counts)[np.argsort(gate[counts > 0], kind="stable")]
+        gate, _, counts, *_ = columns = [column[order] for column in columns]
     if gate.max(initial=0) >= gates:
         raise DeviceError(f"the detector gave photons for gate {gate.max()}, of only {gates}")
-    order = np.argsort(gate, kind="stable")
-    return (
-        np.bincount(gate, counts, gates).astype(np.int64),
-        photon_rows(ticks[order], counts[order]),
-        np.bincount(gate, minlength=gates),
-    )
+    starts = np.searchsorted(gate, np.arange(gates + 1))
+    totals = np.diff(np.r_[0, np.cumsum(counts)][starts])
+    return totals, _photon_rows(columns[1:], channels), np.diff(starts)
 
 
-def _whole_lists(answer: Any, lists: int, what: str) -> np.ndarray:
+def _photon_rows(columns: list[np.ndarray], channels: Sequence[Channel]) -> np.ndarray:
+    if len(channels) > 1 and (last := columns[2].max(initial=0)) >= len(channels):
+        raise DeviceError(f"the detector gave photons for channel {last}, of only {len(channels)}")
+    return photon_rows(*columns)
+
+
+def _whole_lists(answer: Any, lists: int, what: str) -> list[np.ndarray]:
     try:
-        table = np.array(answer, float)
+        given = map(np.asarray, answer)
+        columns = [each if each.dtype.kind == "i" else each.astype(float) for each in given]
     except (TypeError, ValueError):
-        table = np.empty(0)
-    if table.ndim != 2 or len(table) != lists:
+        columns = []
+    if len(columns) != lists or any(c.ndim != 1 or c.shape != columns[0].shape for c in columns):
         shape = f"{lists} lists of one length" if lists > 1 else "a list of numbers"
         raise DeviceError(f"{what} must be {shape}")
-    if not ((table >= 0) & (table < 2**53) & (table == table.round())).all():
-        raise DeviceError(f"{what} must be whole numbers from 0")
-    return table.astype(np.int64)
+    for each in columns:
+        in_range = each.min(initial=0) >= 0 and float(each.max(initial=0)) < 2**53
+        if not (in_range and (each.dtype.kind == "i" or (each == each.round()).all())):
+            raise DeviceError(f"{what} must be whole numbers from 0")
+    return [each.astype(np.int64, copy=False) for each in columns]

@@ -62,6 +62,9 @@ class Detector(Protocol):
     It may state its shortest and longest gate, in seconds, as `dwell_range_s`. To time photons it
     also needs `timebase()`, which returns a `Timebase`, and `histogram()`. That counts for one
     gate, and returns two lists: the ticks since the laser's pulse, and the photons at each.
+
+    For several detectors, list their names in the attribute `counted_channels`. Then `count`
+    returns a count for each, and `histogram` a third list with each entry's channel, from 0.
     """
 
     def open(self) -> str:
@@ -112,7 +115,8 @@ class TimingDetector(Protocol):
 @runtime_checkable
 class TimeTagger(Protocol):
     def timestamps_s(self) -> np.ndarray:
-        """When each photon of one gate came, on one continuous clock."""
+        """When each photon of one gate came, on one continuous clock; an array for each channel
+        where there are several."""
 
 
 class Shutter(Protocol):
@@ -230,7 +234,9 @@ class ClockedDetector(Protocol):
 
     It may also have `follows(scanner)`, which says whether it is wired to that scanner's clock;
     `drain()`, which is called every 20 ms while a waveform plays; and, to time photons,
-    `timebase()` and `gate_histograms()`, which gives three lists: gate, tick and photons.
+    `timebase()` and `gate_histograms()`, which gives three lists: gate, tick and photons. With
+    several `counted_channels`, a fourth list has the channel, and `gate_counts` has a column for
+    each.
     """
 
     def arm(self, waveform: Waveform, timing: bool) -> None:

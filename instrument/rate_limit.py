@@ -1,32 +1,37 @@
 """Stopping a scan whose light could harm the detector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pimae.core.errors import SafetyError
+from pimae.core.frame import Channel
 from pimae.core.visits import Visits
+from pimae.instrument.channels import label
 
 _RATE_SPAN_S = 1e-3
 
 
-def too_bright(rate_hz: float, most_hz: float) -> SafetyError:
+def too_bright(rate_hz: float, most_hz: float, detector: str) -> SafetyError:
     return SafetyError(
-        f"stopped: the detector counts {rate_hz:,.0f} a second, above the "
+        f"stopped: {detector} counts {rate_hz:,.0f} a second, above the "
         f"rig's max_rate_hz of {most_hz:,.0f}. Block or dim the light"
     )
 
 
-def within_rate(measured: Iterator[Visits], most_hz: float) -> Iterator[Visits]:
-    """Passes visits on until one is too bright, and then raises."""
+def within_rate(
+    measured: Iterator[Visits], most_hz: float, channels: Sequence[Channel]
+) -> Iterator[Visits]:
+    """Passes visits on until one is too bright for any one detector, and then raises."""
     for visits in measured:
-        counts, dwell_s = visits.rows["counts"], visits.rows["dwell_s"]
-        if (rates_hz := counts / dwell_s).max(initial=0) > most_hz:
-            rates_hz = _recent_rates_hz(counts, dwell_s)
-        if (above := rates_hz > most_hz * (1 + 1e-9)).any():
-            if first := int(above.argmax()):
-                yield visits.head(first)
-            raise too_bright(rates_hz[first], most_hz)
+        dwell_s = visits.rows["dwell_s"]
+        if (visits.rows["counts"] / dwell_s).max(initial=0) > most_hz:
+            apart = visits.channel_counts(len(channels)).T
+            rates_hz = np.stack([_recent_rates_hz(counts, dwell_s) for counts in apart], 1)
+            for first, channel in np.argwhere(rates_hz > most_hz * (1 + 1e-9))[:1].tolist():
+                if first:
+                    yield visits.head(first)
+                raise too_bright(rates_hz[first, channel], most_hz, label(channels, channel))
         yield visits
 
 

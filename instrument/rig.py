@@ -14,6 +14,7 @@ from pimae.core.messages import warn
 from pimae.core.rig_file import DEADLINE_S
 from pimae.core.visits import Visits
 from pimae.instrument.calls import Device, DriverThread
+from pimae.instrument.channels import label
 from pimae.instrument.clocks import Clock, RealClock, VirtualClock
 from pimae.instrument.executors import Executor
 from pimae.instrument.executors.clocked import ClockedBench, ClockedExecutor
@@ -189,7 +190,8 @@ class Rig:
             self.steering.travel(x, y, self.stop)
             course = Course.plot(sweep, self.steering.position, self.limits, not self.clocked)
         self.light.set(self.light.wanted)
-        measured = within_rate(self._executor().run(course, self.stop), self.limits.rate_hz)
+        measured = self._executor().run(course, self.stop)
+        measured = within_rate(measured, self.limits.rate_hz, self.gating.channels)
         yield from self.light.vouched(measured, each=bool(self.clocked))
 
     def _executor(self) -> Executor:
@@ -197,13 +199,15 @@ class Rig:
             return ClockedExecutor(self.steering, self.light, self.clocked)
         return SteppedExecutor(self.steering, self.light, self.gating, self._overheads_s)
 
-    def timestamps_s(self) -> np.ndarray:
+    def channel_timestamps_s(self) -> list[np.ndarray]:
+        """For each channel, when its photons came during one gate."""
         self.stop.check()
         with self.light.exposing(self.gating.gate_s):
-            stamps = self.gating.timestamps_s()
-        if (rate_hz := len(stamps) / self.gating.gate_s) > self.limits.rate_hz:
-            raise too_bright(rate_hz, self.limits.rate_hz)
-        return stamps
+            channels = self.gating.timestamps_s()
+        for index, stamps in enumerate(channels):
+            if (rate_hz := len(stamps) / self.gating.gate_s) > self.limits.rate_hz:
+                raise too_bright(rate_hz, self.limits.rate_hz, label(self.gating.channels, index))
+        return channels
 
 
 def _failure(action: Callable[[], None], tries: int) -> Exception | None:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from pimae.core.frame import MAX_CHANNELS
 from pimae.core.geometry import Aim
 from pimae.core.plan import Round
+from pimae.core.time_tags import TimeTags
 from pimae.core.visits import PHOTON, Visits, blank_rows, photon_rows
 from pimae.instrument.flying import Lag, Lines, line_starts, plan_lines
 from pimae.instrument.motion import Limits, jumps
@@ -21,8 +23,9 @@ def summed_histograms(histograms: list[np.ndarray]) -> np.ndarray:
     if len(histograms) < 2:
         return histograms[0] if histograms else np.empty(0, PHOTON)
     rows = np.concatenate(histograms)
-    ticks, index = np.unique(rows["tick"], return_inverse=True)
-    return photon_rows(ticks, np.bincount(index, rows["count"]))
+    keys, index = np.unique(rows["tick"] * MAX_CHANNELS + rows["channel"], return_inverse=True)
+    tick, channel = np.divmod(keys, MAX_CHANNELS)
+    return photon_rows(tick, np.bincount(index, rows["count"]), channel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,8 @@ class Sweep:
     starts_line: np.ndarray | None = None
     """None unless it is flown."""
     lag: Lag = Lag()  # noqa: RUF009
+    tag_period_s: float | None = None
+    """The laser's period, if the time tags are to be kept."""
 
     @staticmethod
     def of(planned: Round, aim: Aim, start: tuple[float, float]) -> "Sweep":
@@ -116,9 +121,11 @@ class Readings:
     photons: np.ndarray = field(default_factory=lambda: np.empty(0, PHOTON))
     """Each visit owns the next `photon_rows` of these rows."""
     photon_rows: np.ndarray | int = 0
+    time_tags: TimeTags | None = None
+    """Their markers count laser pulses on the rig's clock."""
 
     def visits(self, course: Course) -> Visits:
         rows = course.rows()
         rows["counts"], rows["dwell_s"], rows["time_s"] = self.counts, self.dwell_s, self.end_s
         rows["photon_rows"] = self.photon_rows
-        return Visits(rows, self.photons)
+        return Visits(rows, self.photons, self.time_tags)

@@ -19,7 +19,10 @@ class Pin(NamedTuple):
 
 
 class Input(NamedTuple):
-    """A detector offers its `inputs` by the keys that state their levels, such as `pulse_v`."""
+    """A detector offers its `inputs` by the keys that state their levels, such as `pulse_v`.
+
+    A key that holds for several inputs has a list of them.
+    """
 
     name: str
     tolerated_v: Span
@@ -48,7 +51,8 @@ def require_tolerated_levels(
 ) -> None:
     """`stated_v` has the heights of the pulses at the detector's inputs, where they are known."""
     inputs = getattr(detector, "inputs", None)
-    for key, each in inputs.items() if isinstance(inputs, dict) else ():
+    listed = inputs.items() if isinstance(inputs, dict) else ()
+    for key, each in [(k, one) for k, v in listed for one in (v if isinstance(v, list) else [v])]:
         if not isinstance(each, Input):
             continue
         low_v, high_v = each.tolerated_v

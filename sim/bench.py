@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pimae.core.geometry import Grid
+from pimae.core.time_tags import TimeTags
 from pimae.core.visits import PHOTON, channel_rows, sparse_histograms
 from pimae.instrument.clocks import VirtualClock
 from pimae.instrument.stopping import Stop
@@ -38,6 +39,7 @@ class Clicks(NamedTuple):
     counts: np.ndarray
     photons: np.ndarray = np.empty(0, PHOTON)
     photon_rows: np.ndarray = np.empty(0, int)
+    time_tags: TimeTags | None = None
 
 
 class Detections(NamedTuple):
@@ -182,18 +184,28 @@ class Bench:
         gate, pulse, delay_ps = map(np.concatenate, zip(*parts, strict=True))
         return Detections(gate, pulse, delay_ps, channel)
 
-    def ticks(self, clicks: Detections) -> np.ndarray:
-        return (clicks.delay_ps / self.physics.tick_ps).astype(np.int64)
-
     def expose(
-        self, path: np.ndarray, opens_ps: np.ndarray, gates_s: np.ndarray, timing: bool
+        self,
+        path: np.ndarray,
+        opens_ps: np.ndarray,
+        gates_s: np.ndarray,
+        timing: bool,
+        keep_tags: bool = False,
     ) -> Clicks:
         if not timing:
             counts = self.count(path, gates_s)
             return Clicks(counts.sum(1), *channel_rows(counts))
         clicks = self.detect(path, opens_ps, gates_s)
-        histograms = sparse_histograms(clicks.gate, self.ticks(clicks), len(path), clicks.channel)
-        return Clicks(np.bincount(clicks.gate, minlength=len(path)), *histograms)
+        ticks = (clicks.delay_ps / self.physics.tick_ps).astype(np.int64)
+        counts, tags = np.bincount(clicks.gate, minlength=len(path)), None
+        if keep_tags:
+            marker = (opens_ps // self.physics.period_ps).astype(np.int64)
+            order = np.lexsort((ticks, clicks.pulse, clicks.gate)) if clicks.channel.any() else ...
+            pulse = clicks.pulse[order] - marker.repeat(counts)
+            tags = TimeTags(marker, counts, pulse, ticks[order], clicks.channel[order])
+        return Clicks(
+            counts, *sparse_histograms(clicks.gate, ticks, len(path), clicks.channel), tags
+        )
 
     def pass_time(self, duration_ns: int = 0, stop: Stop | None = None) -> None:
         """Bring the mirror up to the clock; then time passes, which the caller's path covers."""
@@ -218,6 +230,10 @@ class Bench:
 
     def gate(self, gate_s: float, timing: bool = False) -> Clicks:
         return self.expose(*self._one_gate(gate_s), timing)
+
+    def count_gate(self, gate_s: float) -> np.ndarray:
+        path, _, gates_s = self._one_gate(gate_s)
+        return self.count(path, gates_s)[0]
 
     def detect_gate(self, gate_s: float, timing: bool) -> Detections:
         return self.detect(*self._one_gate(gate_s), timing)

@@ -1,10 +1,12 @@
 """The simulated bench as the devices of a rig."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pimae.core.frame import Timebase
+from pimae.core.time_tags import TimeTags
 from pimae.instrument.protocols import ScannerTraits
 from pimae.instrument.stopping import Stop
 from pimae.instrument.sweeps import Course, Readings, nanoseconds
@@ -43,29 +45,31 @@ class SimulatedDetector:
     bench: Bench
     gate_s: float = 0.01
 
+    def __post_init__(self) -> None:
+        self.counted_channels = [""] * self.bench.physics.channels
+
     def open(self) -> str:
         return IDENTITY
-
-    @property
-    def counted_channels(self) -> list[str]:
-        return [""] * self.bench.physics.channels
 
     def set_dwell(self, dwell_s: float) -> float:
         self.gate_s = dwell_s
         return dwell_s
 
-    def count(self) -> int:
-        return int(self.bench.gate(self.gate_s).counts[0])
+    def count(self) -> Any:
+        clicks = self.bench.gate(self.gate_s)
+        return clicks.photons["count"] if len(self.counted_channels) > 1 else int(clicks.counts[0])
 
     def timebase(self) -> Timebase:
         return Timebase(self.bench.physics.tick_ps, self.bench.physics.period_ps)
 
-    def histogram(self) -> tuple[np.ndarray, np.ndarray]:
+    def histogram(self) -> tuple[np.ndarray, ...]:
         photons = self.bench.gate(self.gate_s, timing=True).photons
-        return photons["tick"], photons["count"]
+        columns = photons["tick"], photons["count"], photons["channel"]
+        return columns if len(self.counted_channels) > 1 else columns[:2]
 
-    def timestamps_s(self) -> np.ndarray:
-        return self.bench.timestamps_s(self.gate_s)[0]
+    def timestamps_s(self) -> Any:
+        channels = self.bench.timestamps_s(self.gate_s)
+        return channels if len(channels) > 1 else channels[0]
 
     def close(self) -> None:
         """Nothing was opened."""
@@ -116,10 +120,14 @@ class SimulatedClock:
             targets = course.commands @ [1, 1j]
             path = bench.mirror.follow(targets, course.waits_s, gates_s, MOMENTS, course.travel_s)
         opens_ps = (ends_ns - nanoseconds(gates_s)) * 1e3
+        tagged = bool(course.tag_period_s)
         parts = [
-            bench.expose(path[some], opens_ps[some], gates_s[some], course.timing)
+            bench.expose(path[some], opens_ps[some], gates_s[some], course.timing, tagged)
             for start in range(0, len(course), _VISITS_IN_CACHE)
             for some in [slice(start, start + _VISITS_IN_CACHE)]
         ]
-        counts, photons, photon_rows = map(np.concatenate, zip(*parts, strict=True))
-        return Readings(counts, gates_s, ends_ns / 1e9, photons, photon_rows)
+        counts, photons, photon_rows = map(np.concatenate, [*zip(*parts, strict=True)][:3])
+        tags = (
+            TimeTags.join([each.time_tags for each in parts if each.time_tags]) if tagged else None
+        )
+        return Readings(counts, gates_s, ends_ns / 1e9, photons, photon_rows, tags)

@@ -137,3 +137,12 @@ class Physics:
     def points_true(self) -> bool:
         crooked = self.offset_x, self.offset_y, self.rotation_deg, self.skew_deg, self.two_mirrors
         return self.gain_x == self.gain_y == 1 and not any(crooked)
+
+
+def unlike_channels(channels: int) -> dict[str, list[float]]:
+    """For an emulated rig of several detectors: each is later and dimmer than the one before."""
+    weights = 1 / (1 + np.arange(channels) / 2)
+    return {
+        "channel_delays_ps": [700.0 * index for index in range(channels)],
+        "channel_efficiencies": (weights / weights.sum()).tolist(),
+    }

@@ -22,7 +22,7 @@ _PAIR = ("scanner", "detector")
 
 @contextmanager
 def emulated(
-    rig_file: RigFile | None, bench: Bench, clocked: bool
+    rig_file: RigFile | None, bench: Bench, clocked: bool, channel_names: list[str]
 ) -> Iterator[tuple[dict[str, Any], dict[str, Emulated]]]:
     """Yields the devices as arguments of `Rig`, and the emulators by their roles."""
     tables = {role: getattr(rig_file, role) for role in rig_file.roles} if rig_file else {}
@@ -41,6 +41,8 @@ def emulated(
                 continue
             devices[role] = _STAND_INS[role](bench)
             if rig_file:
+                if role == "detector":
+                    devices[role].counted_channels = channel_names
                 warn(
                     f"there is no emulator for {tables[role]['driver']} in this rig, so the "
                     "simulator stands in for it"

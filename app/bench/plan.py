@@ -24,9 +24,10 @@ from pimae.formats.pictures import read_scene
 from pimae.formats.reading import reading
 from pimae.instrument.clocks import Clock, RealClock, VirtualClock
 from pimae.instrument.drivers import make_driver
+from pimae.instrument.executors.markers import Tagger
 from pimae.instrument.executors.waveform_bench import BETWEEN_PIECES_S, PIECE_S
 from pimae.instrument.flying import USUAL_LAG_S
-from pimae.instrument.gating import times_photons
+from pimae.instrument.gating import channels_of, times_photons
 from pimae.instrument.motion import Limits
 from pimae.instrument.protocols import ScannerTraits, share_a_clock
 from pimae.instrument.rig import CANNOT_FLY, Rig
@@ -36,7 +37,7 @@ from pimae.instrument.wiring import require_own_pins
 from pimae.sim.bench import Bench
 from pimae.sim.devices import SETTLE_S
 from pimae.sim.emulators import Emulated
-from pimae.sim.physics import Physics
+from pimae.sim.physics import Physics, unlike_channels
 from pimae.sim.scene import Scene, View
 from pimae.sim.scenes import built_in, from_pictures
 
@@ -70,12 +71,22 @@ class BenchPlan:
         self.limits, self.settle_s = Limits(1.0), SETTLE_S
         self._half_span: float | None = _SIMULATED_HALF_SPAN
         self.full_scale_deg: float | None = None
-        self.can_fly = self.times_photons = not rig_file
+        self.can_fly = self.times_photons = self.keeps_tags = not rig_file
+        self._channel_names = [""]
         self.has_shutter = not rig_file or bool(rig_file.shutter)
         """The plain simulator has one for its monitor."""
         self._shutter_travel_s = 0.0
         physics = self._learn_from(rig_file) if rig_file else {}
-        self.physics = build(Physics, {**physics, **(simulator or {})}, "the simulator's settings")
+        physics |= simulator or {}
+        channels = len(self._channel_names)
+        if channels > 1 and not any(key.startswith("channel_") for key in physics):
+            physics |= unlike_channels(channels)
+        self.physics = build(Physics, physics, "the simulator's settings")
+        if emulate and self.physics.channels != channels:
+            raise InputError(
+                f"the simulator's settings are for {self.physics.channels} detectors, but the rig "
+                f"has {channels}"
+            )
         if self.simulated and not self.full_scale_deg:
             self.full_scale_deg = self.physics.full_scale_deg
 
@@ -88,6 +99,8 @@ class BenchPlan:
         self.times_photons = times_photons(detector) and bool(
             getattr(detector, "laser_period_ns", 1)
         )
+        self.keeps_tags = isinstance(detector, Tagger)
+        self._channel_names = [channel.name for channel in channels_of(detector)]
         if not (self.can_fly or hasattr(detector, "set_dwell")):
             raise InputError("the detector has no method set_dwell, and shares no scanner's clock")
         if rig_file.shutter:
@@ -169,6 +182,14 @@ class BenchPlan:
                 "lines do not meet, run `pimae calibrate lag`"
             )
 
+    def require_tags(self) -> None:
+        if self.rig_file and not self.keeps_tags:
+            raise InputError(
+                "only the drivers swabian and picoquant give single photons for --keep-tags, and "
+                f"this rig's is {self.rig_file.detector['driver']}",
+                "keep_tags",
+            )
+
     def aiming_keys(self) -> dict[str, Any]:
         return self.rig_file.aiming_keys() if self.rig_file else {}
 
@@ -208,7 +229,7 @@ class BenchPlan:
             yield Assembly(self._rig(devices, RealClock()))
             return
         bench = Bench(scene(), grid, self.physics, seed, VirtualClock(paced=realtime), response)
-        with emulated(rig_file, bench, self.can_fly) as (devices, emulators):
+        with emulated(rig_file, bench, self.can_fly, self._channel_names) as (devices, emulators):
             yield Assembly(self._rig(devices, bench.clock), bench, emulators)
 
     def _rig(self, devices: Mapping[str, Any], clock: Clock) -> Rig:

@@ -36,6 +36,7 @@ _PATTERNS = (
     "--dwell", "dwell_s", type=options.SECONDS, help="Counting time a pixel.  [default: 10ms]"
 )
 @click.option("--timing", is_flag=True, help="Record arrival times, for depth.")
+@click.option("--keep-tags", is_flag=True, help="Keep every photon's time tag. Implies --timing.")
 @click.option(
     "--frames", type=int, metavar="N", help="Frames to scan, each with a new pattern.  [default: 1]"
 )

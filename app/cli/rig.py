@@ -104,6 +104,7 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
     Example:
       pimae rig check --rig rig.toml --emulate
     """
+    from pimae.instrument.channels import SILENT_ADVICE, label
     from pimae.scan.monitoring import monitoring
 
     with monitoring(path, emulate, dwell_s, realtime=False, wire_log=wire_log) as live:
@@ -113,8 +114,12 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
             "the scanner's clock, so --pattern flying works" if live.rig.clocked else "the computer"
         )
         click.echo(f"timed by  {timer}")
-        rate_hz, gate = live.read().rate_hz, format_seconds(live.rig.gating.gate_s)
-    click.echo(f"rate      {rate_hz:,.0f} counts a second, in a gate of {gate}")
+        reading, gate = live.read(), format_seconds(live.rig.gating.gate_s)
+    click.echo(f"rate      {reading.rate_hz:,.0f} counts a second, in a gate of {gate}")
+    for index, rate_hz in enumerate(reading.channel_rates_hz):
+        if len(channels := live.rig.gating.channels) > 1:
+            silent = f"; it is silent, so {SILENT_ADVICE}" * (not rate_hz)
+            click.echo(f"          {rate_hz:,.0f} on {label(channels, index)}{silent}")
     _say_parked(emulate)
 
 
@@ -156,9 +161,14 @@ def monitor(
         monitoring(path, emulate, dwell_s, position=position, wire_log=wire_log) as live,
     ):
         for _reading in range(readings) if readings else count():
-            best_hz = max(best_hz, rate_hz := live.read().rate_hz)
+            rate_hz, _, rates_hz = live.read()
+            best_hz = max(best_hz, rate_hz)
+            apart = "".join(
+                f"  {channel.name or index}: {rates_hz[index]:,.0f}"
+                for index, channel in enumerate(live.rig.gating.channels)
+            )
             click.echo(
                 f"{rate_hz:12,.0f} /s |{'#' * round(40 * rate_hz / best_hz):<40}| best "
-                f"{best_hz:,.0f}"
+                f"{best_hz:,.0f}{apart * (len(rates_hz) > 1)}"
             )
     _say_parked(emulate)

@@ -42,6 +42,8 @@ class Alignment(Attended):
         self._place, self.wants_light = (0.0, 0.0), True
         self.shutter_open: bool | None = False
         self._trace: deque[tuple[float, float]] = deque(maxlen=_TRACE_GATES)
+        self._channels: list[tuple[str, int]] = []
+        """With several detectors, each one's name and latest rate."""
         self._histogram: dict[str, Any] | None = None
 
     def point(self, x: float, y: float) -> None:
@@ -56,6 +58,7 @@ class Alignment(Attended):
             "place": self._place,
             "command": [share * self._half_span for share in self._place],
             "trace": list(self._trace),
+            "channels": self._channels,
             "histogram": self._histogram,
         }
 
@@ -71,6 +74,11 @@ class Alignment(Attended):
                 self.shutter_open = monitor.shutter_open
                 reading = monitor.read()
                 self._trace.append((round(time.monotonic() - start_s, 2), round(reading.rate_hz)))
+                if len(channels := monitor.rig.gating.channels) > 1:
+                    self._channels = [
+                        (channel.name or f"Channel {index}", round(reading.channel_rates_hz[index]))
+                        for index, channel in enumerate(channels)
+                    ]
                 if reading.photons:
                     recent.append(reading.photons)
                     self._histogram = histogram(_joined(recent), self._calibration)
@@ -80,8 +88,8 @@ class Alignment(Attended):
 
 
 def _joined(parts: deque[Photons]) -> Photons:
-    pixel, tick, count = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("pixel", "tick", "count")
+    pixel, tick, count, channel = (
+        np.concatenate([np.broadcast_to(getattr(part, name), len(part.tick)) for part in parts])
+        for name in ("pixel", "tick", "count", "channel")
     )
-    return Photons(pixel, tick, count, parts[0].timebase)
+    return Photons(pixel, tick, count, parts[0].timebase, channel)

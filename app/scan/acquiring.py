@@ -55,6 +55,9 @@ def acquire(out: File = "run.zarr", **options: Any) -> Run:
         `timing`.
     timing : bool, default False
         Record the photons' arrival times, for depth.
+    keep_tags : bool, default False
+        Also keep every single photon's laser pulse, delay and channel, and the markers. It implies
+        `timing`, and needs the simulator, or a Swabian or PicoQuant tagger.
     scene : str or path, optional
         What the simulator looks at: "letters" unless you name another, such as "chart", "chair",
         "text:Hi", "moving" or a picture file.

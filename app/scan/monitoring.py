@@ -26,6 +26,7 @@ from pimae.sim.devices import SimulatedShutter
 class Reading(NamedTuple):
     rate_hz: float
     photons: Photons | None
+    channel_rates_hz: list[float]
 
 
 @dataclass
@@ -55,7 +56,8 @@ class Monitor:
         visits = Visits.join(list(self._engine.measure(gate)))
         (visit,) = visits.rows
         photons = visits.to_frame((1, 1), self._timebase).photons
-        return Reading(float(visit["counts"] / visit["dwell_s"]), photons)
+        (rates_hz,) = visits.channel_counts(len(self.rig.gating.channels)) / visit["dwell_s"]
+        return Reading(float(visit["counts"] / visit["dwell_s"]), photons, rates_hz.tolist())
 
 
 @contextmanager

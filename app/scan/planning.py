@@ -78,6 +78,7 @@ class Planning:
         if not self._extended:
             return None
         earlier = self._extended.frame_visits(frame_index)
-        visits = Visits(earlier.rows.copy(), earlier.photons)
+        tags = self._extended.time_tags(frame_index) if self.settings.keep_tags else None
+        visits = Visits(earlier.rows.copy(), earlier.photons, tags)
         visits.rows["round"] = 0
         return visits

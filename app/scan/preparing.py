@@ -24,7 +24,7 @@ from pimae.scan.zooming import overview, zoomed_field
 
 Fields = dict[str, Any]
 Inputs = dict[str, np.ndarray]
-_FREE_IN_A_ZOOM = {"zoom", "of", "shape", "dwell_s", "frames", "timing"}
+_FREE_IN_A_ZOOM = {"zoom", "of", "shape", "dwell_s", "frames", "timing", "keep_tags"}
 
 
 def new_scan(options: Mapping[str, Any]) -> Recording:
@@ -44,6 +44,8 @@ def new_scan(options: Mapping[str, Any]) -> Recording:
         given = {"calibration": source.calibration()} | as_replayed(source, given)
     elif "calibration" not in given and "rig" in given and given["rig"].calibration:
         given["calibration"] = Calibration.of(given["rig"].calibration)
+    if given.get("keep_tags"):
+        given["timing"] = True
     if "mask" in given:
         inputs["mask"] = read_mask(Path(given["mask"]), given.get("shape"))
         given |= {"pattern": Pattern("raster"), "shape": inputs["mask"].shape}

@@ -42,6 +42,8 @@ class Recording:
             settings = simulated_scene.with_its_physics(settings)
         patch_px = PatternLayout.of_scan(settings).patch_px
         self.plan = BenchPlan(settings.rig, settings.emulate, settings.simulator)
+        if settings.keep_tags:
+            self.plan.require_tags()
         self.aim = self.plan.aim(
             settings.shape, settings.calibration, settings.half_span, settings.centre
         )
@@ -81,6 +83,11 @@ class Recording:
                     raise InputError(
                         f"{path} was scanned with another gate than this detector's "
                         f"{format_seconds(rig.gating.gate_s)}"
+                    )
+                if len(rig.gating.channels) != len(run.header.channels):
+                    raise InputError(
+                        f"{path} was begun with {len(run.header.channels)} channels, but this "
+                        f"detector has {len(rig.gating.channels)}"
                     )
                 if rig.devices != run.header.devices:
                     others = " and ".join(run.header.devices.values())
@@ -145,6 +152,7 @@ class Recording:
     def _header(self, rig: Rig) -> RunHeader:
         settings, scale = self.settings, self.aim.tangent_per_command
         tangent_per_px = scale and scale * self.aim.grid.pitch
+        timebase = rig.gating.timebase() if settings.timing else None
         return RunHeader(
             settings.shape,
             settings.frames,
@@ -156,7 +164,8 @@ class Recording:
             bench_calibration=None
             if settings.calibration == Calibration()
             else settings.calibration,
-            timebase=rig.gating.timebase() if settings.timing else None,
+            timebase=timebase,
+            tag_period_ps=timebase.period_ps if timebase and settings.keep_tags else None,
             channels=rig.gating.channels,
             tangent_per_px=(
                 Run(settings.replay).header.tangent_per_px if settings.replay else tangent_per_px
@@ -191,6 +200,8 @@ class Recording:
             return self.planning.carried(index)
 
         engine = Engine(assembly.rig, self.aim, self.settings.timing, self.events)
+        if period_ps := writer.run.header.tag_period_ps:
+            engine.tag_period_s = period_ps / 1e12
         planner = self.planning.planner(assembly.rig, writer.run.header, self.inputs.get("mask"))
         try:
             engine.record(writer, planner, self.planning.budget, begin_frame)

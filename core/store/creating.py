@@ -19,11 +19,13 @@ from pimae.core.store.disk import (
 from pimae.core.store.header import RunHeader
 from pimae.core.store.pictures import new_stack
 from pimae.core.store.writer import ROUNDS_A_CHUNK, RunWriter, new_table
+from pimae.core.time_tags import MARKER, TAG
 from pimae.core.validation import as_json
 from pimae.core.visits import PHOTON, VISIT, Visits
 
 LIVE_CHUNK_ROWS = 2**14
 """A commit rewrites each column's last chunk, so a run that grows slowly keeps them small."""
+_TAGS_A_CHUNK = 2**19
 _LARGE_RUN_PIXELS, _QUICK_DWELL_S = 2**20, 5e-5
 
 
@@ -48,10 +50,12 @@ def create_run(
         progress = sealed({"visits": 0, "rounds": 0, "complete": False})
         new_table(scratch / "visits", VISIT, chunk_rows, "visit", **progress)
         new_table(scratch / "rounds", ROUND, ROUNDS_A_CHUNK, "planned_round")
-        if header.photon_columns:
-            new_table(
-                scratch / "photons", PHOTON, 8 * chunk_rows, "photon_row", header.photon_columns
-            )
+        if tagged := bool(header.tag_period_ps):
+            new_table(scratch / "markers", MARKER, chunk_rows, "visit")
+            new_table(scratch / "time_tags", TAG, _TAGS_A_CHUNK, "time_tag", quick=True)
+        if columns := header.photon_columns:
+            rows = _TAGS_A_CHUNK if tagged else 8 * chunk_rows
+            new_table(scratch / "photons", PHOTON, rows, "photon_row", columns, quick=tagged)
         new_group(scratch / "images")
         new_group(scratch / "reconstructions")
         new_group(scratch / "truth", sealed({"frames": 1}) if truth_grows else None)
@@ -94,7 +98,7 @@ def _gathered(parts: Iterable[Visits], rows: int) -> Iterator[Visits]:
     held = 0
     for part in parts:
         waiting.append(part)
-        held += len(part)
+        held += len(part) + (len(part.time_tags.pulse) // 16 if part.time_tags else 0)
         if held >= rows:
             yield Visits.join(waiting)
             waiting, held = [], 0

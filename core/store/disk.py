@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import zarr
-from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer
 from zarr.storage import LocalStore
 
@@ -85,8 +85,12 @@ def new_array(
     shape: Sequence[int],
     chunks: Sequence[int],
     dimensions: Sequence[str],
+    quick: bool = False,
 ) -> "zarr.Array[Any]":
-    """Checksummed. What was never written reads as NaN or -1 in other programs."""
+    """Checksummed. What was never written reads as NaN or -1 in other programs.
+
+    A `quick` one is packed several times faster, for columns with a row for each photon.
+    """
     kind = np.dtype(dtype).kind
     return group.create_array(
         name,
@@ -94,7 +98,10 @@ def new_array(
         shape=tuple(shape),
         chunks=tuple(chunks),
         dimension_names=list(dimensions),
-        compressors=[ZstdCodec(level=1), Crc32cCodec()],
+        compressors=[
+            BloscCodec(cname="lz4", clevel=1) if quick else ZstdCodec(level=1),
+            Crc32cCodec(),
+        ],
         fill_value={"f": np.nan, "i": -1, "O": ""}.get(kind, 0),
         config={"write_empty_chunks": True},
     )

@@ -63,6 +63,11 @@ class RunHeader:
         Channel(),
     )
     """The detectors, each with its `name`. A photon's channel is its place in this list."""
+    tag_period_ps: Annotated[float, Field(gt=0)] | None = None
+    """What the pulse numbers of its time tags count, in picoseconds. None if it keeps no tags.
+
+    It is the laser's period, or the tick of the tagger's clock for a stream that had no sync.
+    """
     tangent_per_px: float | None = None
     """A pixel's width on a wall 1 m away, in metres."""
     dwell_s: float | None = None

@@ -22,10 +22,11 @@ from pimae.core.store.disk import open_array, open_group, reading, unsealed
 from pimae.core.store.header import FORMAT_VERSION, RunHeader
 from pimae.core.store.pictures import frames_per_chunk
 from pimae.core.store.totals import COLUMNS, Totals
+from pimae.core.time_tags import MARKER, TAG, TimeTags
 from pimae.core.validation import from_json
 from pimae.core.visits import PHOTON, VISIT, Visits
 
-_BLOCK_ROWS = 2**18
+_BLOCK_ROWS, _BLOCK_TAGS = 2**18, 2**21
 _READ_AHEAD_BYTES = 2**24
 _MOST_BLANK_PIXELS = 2**24
 
@@ -166,7 +167,7 @@ class Run:
         self.require_frame(index)
         start, stop = starts[index : index + 2]
         ahead = _READ_AHEAD_BYTES // dtype.itemsize
-        if stop - start > ahead and table == "photons":  # too many to hold on to
+        if stop - start > ahead and table in ("photons", "time_tags"):  # too many to hold on to
             return self._table(table, dtype, start, stop)
         first, rows = self._blocks.get(table, (0, np.empty(0, dtype)))
         if not first <= start <= stop <= first + len(rows):
@@ -183,6 +184,52 @@ class Run:
         if not self.header.photon_columns:
             return Visits(rows)
         return Visits(rows, self._frame_part("photons", PHOTON, starts, index).copy())
+
+    def require_time_tags(self) -> float:
+        """Returns the unit of their pulse numbers, in picoseconds."""
+        if not self.header.tag_period_ps:
+            raise InputError(
+                f"{self.path} holds no time tags; `acquire` and `import` keep them with --keep-tags"
+            )
+        return self.header.tag_period_ps
+
+    def time_tags(self, index: int = 0) -> TimeTags:
+        """Read the single photons of one frame, if the run keeps them.
+
+        Parameters
+        ----------
+        index : int, default 0
+            The frame, from 0.
+
+        Returns
+        -------
+        TimeTags
+            Each photon's laser pulse, delay and channel. Its visits are the frame's rows of
+            `visits`.
+
+        Raises
+        ------
+        InputError
+            If the run holds no time tags.
+        """
+        self.require_time_tags()
+        totals = self.totals
+        marker = self._frame_part("markers", MARKER, totals.frame_starts, index)["pulse"]
+        tags = self._frame_part("time_tags", TAG, totals.tag_starts, index)
+        columns = marker, self.frame_rows(index)["counts"], *(tags[n] for n in TAG.names or ())
+        return TimeTags(*(column.copy() for column in columns))
+
+    def tagged_blocks(self) -> Iterator[Visits]:
+        """All visits with time tags but no histograms, a few million photons at a time."""
+        self.require_time_tags()
+        visit = tag = 0
+        for block in self.visit_blocks():
+            group = (np.cumsum(block["counts"]) - block["counts"]) // _BLOCK_TAGS
+            for rows in np.split(block, np.flatnonzero(np.diff(group)) + 1):
+                marker = self.column("markers", "pulse", visit, visit := visit + len(rows))
+                span = tag, (tag := tag + int(rows["counts"].sum()))
+                columns = (self.column("time_tags", name, *span) for name in TAG.names or ())
+                yield Visits(rows, time_tags=TimeTags(marker, rows["counts"].copy(), *columns))
 
     def frame(self, index: int = 0) -> Frame:
         """Read what was measured in one frame.
@@ -367,6 +414,8 @@ class Run:
         """
         for index in range(self.last_frame + 1):
             self.frame_visits(index)
+        for _block in self.tagged_blocks() if self.header.tag_period_ps else ():
+            pass
         _ = self.rounds, self.inputs()
         self.truth(slice(None))
         names = self._children("images")  # after a kill, an unfinished run may have none

@@ -28,6 +28,7 @@ from pimae.core.store.images import write_images
 from pimae.core.store.pictures import new_stack
 from pimae.core.store.reader import Run, serial_number
 from pimae.core.store.totals import Totals
+from pimae.core.time_tags import MARKER, TAG
 from pimae.core.visits import VISIT, Visits
 
 ROUNDS_A_CHUNK = 2**10
@@ -39,12 +40,13 @@ def new_table(
     chunk_rows: int,
     row: str,
     columns: Iterable[str] = (),
+    quick: bool = False,
     **attributes: Any,
 ) -> None:
     """Empty, with all of the `dtype`'s columns unless some are named. `row` names its dimension."""
     group = new_group(path, attributes)
     for name in columns or dtype.names or ():
-        new_array(group, name, dtype[name], [0], [chunk_rows], [row])
+        new_array(group, name, dtype[name], [0], [chunk_rows], [row], quick)
 
 
 class _Table:
@@ -54,9 +56,9 @@ class _Table:
         self.columns = {name: open_array(path / name, writable=True) for name in columns or ()}
         self.length = length
 
-    def extend(self, rows: np.ndarray) -> None:
-        stop = self.length + len(rows)
-        for name, column in self.columns.items() if len(rows) else ():
+    def extend(self, rows: np.ndarray | Mapping[str, np.ndarray]) -> None:
+        stop = self.length + len(rows[next(iter(self.columns))])
+        for name, column in self.columns.items() if stop > self.length else ():
             if column.shape[0] < stop:
                 column.resize((stop + column.chunks[0] + stop // 4,))
             column[self.length : stop] = np.ascontiguousarray(rows[name])
@@ -137,6 +139,11 @@ class RunWriter:
         if run.header.photon_columns:
             length = int(run.totals.photon_starts[-1])
             tables["photons"] = _Table(path / "photons", run.header.photon_columns, length)
+        if run.header.tag_period_ps:
+            tables["markers"] = _Table(path / "markers", MARKER.names, run.visit_count)
+            tables["time_tags"] = _Table(
+                path / "time_tags", TAG.names, int(run.totals.tag_starts[-1])
+            )
         if run.round_count is None:  # its rounds are known, but not stored yet
             discard(path / "rounds")
             new_table(path / "rounds", ROUND, ROUNDS_A_CHUNK, "planned_round")
@@ -154,7 +161,9 @@ class RunWriter:
 
         Returns the count of visits.
         """
-        rows = {"visits": visits.rows, "photons": visits.photons, "rounds": rounds}
+        rows: dict[str, Any] = {"visits": visits.rows, "photons": visits.photons, "rounds": rounds}
+        if tags := visits.time_tags:
+            rows |= {"markers": {"pulse": tags.marker}, "time_tags": vars(tags)}
         with writing(self.run.path):
             for name, table in self._tables.items():
                 table.extend(rows[name])

@@ -50,9 +50,9 @@ _MEMBERS = {
     "Layer": "name unit values has_bar bar",
     "Reconstruction": "intensity intensity_std depth_m depth_std_m second_depth_m signal returns",
     "Run": "header complete visits rounds dwell_s frame truth reconstruction reconstructions "
-    "figure to_xarray verify",
+    "time_tags figure to_xarray verify",
     "RunHeader": "shape frames source scan settings note tags devices bench_calibration "
-    "calibration timebase created",
+    "calibration timebase channels tag_period_ps created",
     "ScanSettings": "",
 }
 _COMMANDS = {

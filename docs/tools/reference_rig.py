@@ -35,6 +35,7 @@ _SHARED = {
     "server": "The host:port of NI's gRPC device server, to reach the card through that.",
     "volts_per_degree": "Volts for a mechanical degree, as set by the galvo driver's jumper.",
     "channel": "The detector's input.",
+    "channel_names": 'A name for each detector, as in `["parallel", "crossed"]`.',
     "threshold_v": "The trigger level for the detector's pulses.",
     "sync_channel": "The input for the laser's sync pulses.",
     "sync_threshold_v": "The trigger level for the laser's sync pulses.",

@@ -4,15 +4,16 @@ import ctypes
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from pimae.core.checks import require_between
-from pimae.core.errors import DeviceError
+from pimae.core.errors import DeviceError, InputError
 from pimae.core.frame import Timebase
+from pimae.instrument.channels import for_each, listed, names_of
 from pimae.instrument.drivers import driver
 from pimae.instrument.executors.markers import Tagger, Tags
 from pimae.instrument.links.wire_log import log_wire
@@ -51,7 +52,8 @@ model = "multiharp"         # or "hydraharp400", or "picoharp330"
 threshold_v = -0.1          # negative for falling edges; attenuate TTL pulses
 sync_threshold_v = -0.1
 laser_period_ns = 25
-# channel = 1
+# channel = 1               # [1, 4] for two detectors
+# channel_names = ["one"]   # one for each channel
 # marker_channel = 1        # for the scanner's pixel_marker
 # marker_v = 2.5            # its height behind the divider that it needs; see the manual's wiring
 # address = 0               # which of several devices, from 0 to 7
@@ -59,7 +61,9 @@ laser_period_ns = 25
 """
 
 
-def decode_t3(records: np.ndarray, channel: int, marker_bit: int, wraps: int) -> tuple[Tags, int]:
+def decode_t3(
+    records: np.ndarray, inputs: Sequence[int], marker_bit: int, wraps: int
+) -> tuple[Tags, int]:
     """Times are counts of sync pulses. `wraps` of that count come in, and go on to the next call.
 
     From the top, a record's bits are: special 1, channel 6, bin 15, sync count 10.
@@ -67,11 +71,18 @@ def decode_t3(records: np.ndarray, channel: int, marker_bit: int, wraps: int) ->
     kinds, syncs = (records >> 25).astype(np.uint8), records & _SYNCS_A_WRAP - 1
     wrapped = np.cumsum(np.maximum(syncs, 1) * (kinds == _OVERFLOW), dtype=np.int64)
     times = (wrapped + wraps) * _SYNCS_A_WRAP + syncs
-    photons = np.flatnonzero(kinds == channel)
+    places = None
+    if len(inputs) == 1:
+        photons = np.flatnonzero(kinds == inputs[0])
+    else:
+        place_of = np.full(_OVERFLOW + 1, -1, np.int8)
+        place_of[list(inputs)] = range(len(inputs))
+        photons = np.flatnonzero((places := place_of.take(kinds)) >= 0)
+        places = places[photons]
     markers = (
         times[kinds & (0x70 | marker_bit) == _SPECIAL | marker_bit] if marker_bit else times[:0]
     )
-    tags = Tags(markers, times[photons], records[photons] >> 10 & _BINS - 1)
+    tags = Tags(markers, times[photons], records[photons] >> 10 & _BINS - 1, places)
     return tags, wraps + int(wrapped[-1:].sum())
 
 
@@ -80,10 +91,12 @@ def decode_t3(records: np.ndarray, channel: int, marker_bit: int, wraps: int) ->
 class PicoQuant(Tagger):
     model: Literal["multiharp", "hydraharp400", "picoharp330"]
     """Which device it is."""
-    threshold_v: float
+    threshold_v: float | list[float]
+    """The trigger level for the detectors' pulses, or a list with one for each."""
     sync_threshold_v: float
     laser_period_ns: float
-    channel: int = 1
+    channel: int | list[int] = 1
+    """The detector's input, from 1, or a list for several."""
     marker_channel: Literal[0, 1, 2, 3, 4] = 1
     """The input for the scanner's `pixel_marker`, or 0 for none."""
     bin_ps: float = 0
@@ -93,19 +106,25 @@ class PicoQuant(Tagger):
     library: str | None = None
     """The path of the maker's library, if the system does not find it."""
     timeout_s: float = 2.0
+    channel_names: list[str] | None = None
 
     dwell_range_s = 1e-3, _LONGEST_MS / 1000
 
     def __post_init__(self) -> None:
         low_v, high_v = (-1, 0) if self.model == "hydraharp400" else (-1.2, 1.2)
-        require_between("threshold_v", self.threshold_v, low_v, high_v)
+        inputs = listed("channel", self.channel)
+        self.counted_channels = names_of(self.channel_names, [f"input {n}" for n in inputs])
+        self._inputs = [number - 1 for number in inputs]
+        self._levels_v = for_each("threshold_v", self.threshold_v, len(inputs))
+        for number, level_v in zip(inputs, self._levels_v, strict=True):
+            require_between("threshold_v", level_v, low_v, high_v)
+            require_between("channel", number, 1, 64)
         require_between("sync_threshold_v", self.sync_threshold_v, low_v, high_v)
         require_between("laser_period_ns", self.laser_period_ns, 1, 1e7)
-        require_between("channel", self.channel, 1, 64)
         require_between("timeout_s", self.timeout_s, 0.001, 3600)
         name = f"input of the {self.model}"
-        self.inputs = {
-            "pulse_v": Input(f"the photon {name}", (low_v, high_v), self.threshold_v),
+        self.inputs: dict[str, Any] = {
+            "pulse_v": [Input(f"the photon {name}", (low_v, high_v), v) for v in self._levels_v],
             "sync_pulse_v": Input(f"the sync {name}", (low_v, high_v), self.sync_threshold_v),
         }
         if self.marker_channel:
@@ -171,12 +190,16 @@ class PicoQuant(Tagger):
         return f"PicoQuant {self.model} {serial.value.decode('latin-1')}"
 
     def _set_inputs(self) -> None:
+        if (last := max(self._inputs) + 1) > (present := self._get("GetNumOfInputChannels")):
+            raise InputError(
+                f"channel is {last}, but this {self.model} has the inputs 1 to {present}"
+            )
         if self.model == "hydraharp400":
             self._call("Calibrate")
         self._call("SetSyncDiv", self._divider)
         inputs = (
             ("Sync", (), self.sync_threshold_v),
-            ("Input", (self.channel - 1,), self.threshold_v),
+            *(("Input", (n,), v) for n, v in zip(self._inputs, self._levels_v, strict=True)),
         )
         for name, channel, level_v in inputs:
             if self.model == "hydraharp400":
@@ -185,7 +208,8 @@ class PicoQuant(Tagger):
             if self.model == "picoharp330":
                 self._call(f"Set{name}TrgMode", *channel, 0)  # an edge, not a constant fraction
             self._call(f"Set{name}EdgeTrg", *channel, round(1000 * level_v), int(level_v > 0))
-        self._call("SetInputChannelEnable", self.channel - 1, 1)
+        for number in self._inputs:
+            self._call("SetInputChannelEnable", number, 1)
 
     def _set_bins(self) -> None:
         """Photons later than the last bin are not recorded, so the bins must span a period."""
@@ -230,17 +254,25 @@ class PicoQuant(Tagger):
                 raise DataLost(f"the {self.model} lost data: {why[0]}")
             empty += not count
             tags, self._wraps = decode_t3(
-                self._records[:count], self.channel - 1, self._marker_bit, self._wraps
+                self._records[:count], self._inputs, self._marker_bit, self._wraps
             )
-            yield tags._replace(ticks=self._folded(tags.ticks) if self._timing else None)
+            yield self._folded(tags) if self._timing else tags._replace(ticks=None)
             if len(tags.markers) and len(self._gates.markers) > len(self._gates.counts):
                 return
 
-    def _folded(self, bins: Any) -> np.ndarray:
+    def _folded(self, tags: Tags) -> Tags:
         """With a divided sync, the bins span several laser periods."""
-        if self._divider == 1:
-            return bins
-        return ((bins + 0.5) % (self._period_ps / self._tick_ps)).astype(np.int64)
+        assert tags.ticks is not None
+        pulses, ticks = tags.photons, tags.ticks
+        if self._divider > 1:
+            periods, rest = np.divmod(ticks + 0.5, self._period_ps / self._tick_ps)
+            pulses, ticks = pulses * self._divider + periods.astype(np.int64), rest.astype(np.int64)
+        return tags._replace(ticks=ticks, pulses=pulses if self._keeps_tags else None)
+
+    def _numbered(
+        self, pulses: np.ndarray, markers: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return pulses, np.zeros(1, np.int64) if markers is None else markers * self._divider
 
     def disarm(self) -> None:
         if self._measuring:

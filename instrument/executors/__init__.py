@@ -22,13 +22,18 @@ class Executor(Protocol):
 
 def without_loss(measure: Callable[[], T], steering: Steering, stop: Stop) -> T:
     """After a loss all is measured again from the same start, so no count slips to a neighbour."""
-    start = steering.position
-    for _ in range(_TRIES):
+    start, losses = steering.position, list[DataLost]()
+    while len(losses) < _TRIES:
         try:
-            return measure()
+            measured = measure()
         except DataLost as error:
-            loss = error
-        warn(f"{loss}; those pixels were not kept")
+            losses.append(error)
+        else:
+            for why in dict.fromkeys(map(str, losses)):
+                warn(f"{why}; those pixels were measured again")
+            return measured
         steering.travel(*start, stop)
         steering.clock.sleep_ns(round(POLL_S * 1e9))
-    raise DeviceError(f"stopped after {_TRIES} tries at the same pixels: {loss}") from loss
+    raise DeviceError(f"stopped after {_TRIES} tries at the same pixels: {losses[-1]}") from losses[
+        -1
+    ]

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pimae.core.time_tags import TimeTags
 from pimae.core.visits import ranges
 from pimae.instrument.calls import end_if_abandoned, gate_ends
 from pimae.instrument.protocols import DataLost, Waveform
 
-_TICK_BITS = 40
+_TICK_BITS = 38  # a period of 0.1 s in picoseconds
 _ROWS_BEFORE_MERGING = 2**22
 _CLOCKS_AGREE_TO = 1e-3
 
@@ -27,27 +28,34 @@ class Tags(NamedTuple):
     photons: np.ndarray
     ticks: np.ndarray | None = None
     """Each photon's time since its laser pulse."""
+    channels: np.ndarray | None = None
+    """Each photon's detector, from 0, if there are several."""
+    pulses: np.ndarray | None = None
+    """Each photon's laser pulse, in units of the driver's choice, if the tags are to be kept."""
 
 
 class Gates:
     """Sums photons as they come, so that memory follows the result and not the stream."""
 
-    def __init__(self, spans: np.ndarray) -> None:
-        self._spans = spans
+    def __init__(self, spans: np.ndarray, channels: int = 1) -> None:
+        self._spans, self._channels = spans, channels
+        self._channel_bits = (channels - 1).bit_length()
         self.markers = np.empty(0, np.int64)
-        self.counts = np.zeros(len(spans), np.int64)
+        self.counts = np.zeros((len(spans), channels), np.int64)
         self._keys, self._weights = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        self.kept = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int8))]
+        """The pulses, ticks and channels of the photons in the gates, where the tags had pulses."""
 
     @staticmethod
-    def of(waveform: Waveform, units_per_s: float) -> "Gates":
+    def of(waveform: Waveform, units_per_s: float, channels: int = 1) -> "Gates":
         spans = np.rint((waveform.closes - waveform.opens) * waveform.tick_s * units_per_s)
         # A gate that lasts until the next marker is closed by that, whatever the clocks say.
         spans[waveform.closes == marker_ticks(waveform)[1:]] = 2.0**61
-        return Gates(spans.astype(np.int64))
+        return Gates(spans.astype(np.int64), channels)
 
     @staticmethod
-    def whole_stream() -> "Gates":
-        gates = Gates(np.array([2**63 - 1]))
+    def whole_stream(channels: int) -> "Gates":
+        gates = Gates(np.array([2**63 - 1]), channels)
         gates.markers = np.array([-(2**61)])
         return gates
 
@@ -60,23 +68,48 @@ class Gates:
         opens = self.markers[gate]
         closes = np.minimum(opens + self._spans[gate], np.r_[self.markers, 2**62][gate + 1])
         starts, stops = np.searchsorted(tags.photons, [opens, closes])
-        self.counts[gate] += stops - starts
+        lengths = stops - starts
+        if tags.channels is None:
+            self.counts[gate, 0] += lengths
+        if not len(gate) or (tags.ticks is None and tags.channels is None):
+            return
+        unbroken = (starts[1:] == stops[:-1]).all()
+        inside = slice(starts[0], stops[-1]) if unbroken else ranges(starts, lengths)
+        channel = (
+            np.zeros(lengths.sum(), np.int8) if tags.channels is None else tags.channels[inside]
+        )
+        if tags.channels is not None:
+            places = ((gate - first) * self._channels).repeat(lengths) + channel
+            sums = np.bincount(places, minlength=len(gate) * self._channels)
+            self.counts[gate] += sums.reshape(-1, self._channels)
         if tags.ticks is not None:
-            ticks = tags.ticks[ranges(starts, stops - starts)]
-            keys = (gate << _TICK_BITS).repeat(stops - starts) + ticks
-            keys, weights = np.unique(keys, return_counts=True)
-            self._keys.append(keys)
-            self._weights.append(weights)
-            if sum(map(len, self._keys[1:])) > max(_ROWS_BEFORE_MERGING, len(self._keys[0])):
-                self.histograms()
+            ticks = tags.ticks[inside]
+            self._add_keys((gate << _TICK_BITS).repeat(lengths) + ticks, channel)
+            if tags.pulses is not None:
+                self.kept.append((tags.pulses[inside], ticks, channel))
 
-    def histograms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _add_keys(self, keys: np.ndarray, channel: np.ndarray) -> None:
+        if self._channel_bits:
+            keys = keys << self._channel_bits | channel
+        keys, weights = np.unique(keys, return_counts=True)
+        self._keys.append(keys)
+        self._weights.append(weights)
+        if sum(map(len, self._keys[1:])) > max(_ROWS_BEFORE_MERGING, len(self._keys[0])):
+            self._merge()
+
+    def _merge(self) -> None:
         keys = np.concatenate(self._keys)
         order = np.argsort(keys, kind="stable")  # quick, as they are nearly in order already
         firsts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))
-        keys, weights = keys[firsts], np.add.reduceat(np.concatenate(self._weights)[order], firsts)
-        self._keys, self._weights = [keys], [weights]
-        return keys >> _TICK_BITS, keys & (1 << _TICK_BITS) - 1, weights
+        self._weights = [np.add.reduceat(np.concatenate(self._weights)[order], firsts)]
+        self._keys = [keys[firsts]]
+
+    def histograms(self) -> tuple[np.ndarray, ...]:
+        """Gate, tick and photons; and the channel, if there are several."""
+        self._merge()
+        (keys,), (weights,), bits = self._keys, self._weights, self._channel_bits
+        channel, keys = ([keys & (1 << bits) - 1], keys >> bits) if bits else ([], keys)
+        return keys >> _TICK_BITS, keys & (1 << _TICK_BITS) - 1, weights, *channel
 
 
 def require_on_time(markers: np.ndarray, waveform: Waveform, units_per_s: float) -> None:
@@ -103,6 +136,8 @@ class Tagger:
     timeout_s: float
     _units_per_s: float
     _gate_s: float
+    counted_channels: list[str]
+    _keeps_tags = False
 
     def _begin(self, gate_s: float | None, timing: bool) -> None:
         """Start streaming: for so long, or else with markers until `disarm`."""
@@ -110,6 +145,15 @@ class Tagger:
 
     def _tags(self) -> Iterator[Tags]:
         """All that has come so far. Raises DataLost for a stream with holes."""
+        raise NotImplementedError
+
+    def _numbered(
+        self, pulses: np.ndarray, markers: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `pulses` of its tags, and the markers, as numbers of laser pulses.
+
+        A gate that the tagger timed itself had no marker, so its beginning stands for one.
+        """
         raise NotImplementedError
 
     def _gate_is_over(self) -> bool:
@@ -126,7 +170,8 @@ class Tagger:
         return bool(self.marker_channel and getattr(scanner, "sends_markers", False))
 
     def arm(self, waveform: Waveform, timing: bool) -> None:
-        self._waveform, self._gates = waveform, Gates.of(waveform, self._units_per_s)
+        self._waveform: Waveform | None = waveform
+        self._gates = Gates.of(waveform, self._units_per_s, len(self.counted_channels))
         self._begin(None, timing)
 
     def drain(self) -> None:
@@ -134,6 +179,7 @@ class Tagger:
             self._gates.add(tags)
 
     def _marked_gates(self) -> Gates:
+        assert self._waveform
         deadline_s, gates = time.monotonic() + self.timeout_s, self._gates
         while True:
             self._flush()
@@ -145,10 +191,24 @@ class Tagger:
             time.sleep(0.005)
 
     def gate_counts(self) -> np.ndarray:
-        return self._marked_gates().counts
+        counts = self._marked_gates().counts
+        return counts if len(self.counted_channels) > 1 else counts[:, 0]
 
-    def gate_histograms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def gate_histograms(self) -> tuple[np.ndarray, ...]:
         return self._marked_gates().histograms()
+
+    def keep_tags(self) -> None:
+        """From now on, `gate_tags` can follow each call that gives histograms."""
+        self._keeps_tags = True
+
+    def gate_tags(self) -> TimeTags:
+        """Their markers count from the first."""
+        gates, counts = self._gates, self._gates.counts.sum(1)
+        pulses, ticks, channels = map(np.concatenate, zip(*gates.kept, strict=True))
+        pulses, markers = self._numbered(pulses, gates.markers[:-1] if self._waveform else None)
+        pulses -= markers.repeat(counts)
+        # A skew between the inputs may put a gate's first photon in the period before its marker.
+        return TimeTags(markers - markers[0], counts, pulses.clip(0, out=pulses), ticks, channels)
 
     def _stream_one_gate(self, timing: bool, take: Callable[[Tags], object]) -> None:
         def is_over() -> bool:
@@ -165,10 +225,14 @@ class Tagger:
         finally:
             self.disarm()
 
-    def count(self) -> int:
-        self._stream_one_gate(False, (gates := Gates.whole_stream()).add)
-        return int(gates.counts[0])
+    def _own_gate(self, timing: bool) -> Gates:
+        self._waveform, self._gates = None, Gates.whole_stream(len(self.counted_channels))
+        self._stream_one_gate(timing, self._gates.add)
+        return self._gates
 
-    def histogram(self) -> tuple[np.ndarray, np.ndarray]:
-        self._stream_one_gate(True, (gates := Gates.whole_stream()).add)
-        return gates.histograms()[1:]
+    def count(self) -> Any:
+        (counts,) = self._own_gate(False).counts.tolist()
+        return counts if len(counts) > 1 else counts[0]
+
+    def histogram(self) -> tuple[np.ndarray, ...]:
+        return self._own_gate(True).histograms()[1:]

@@ -7,8 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from pimae.core.time_tags import TimeTags
+from pimae.core.visits import channel_rows
 from pimae.instrument.calls import Device
-from pimae.instrument.gating import checked_counts, checked_histograms, checked_seconds
+from pimae.instrument.gating import channels_of, checked_counts, checked_histograms, checked_seconds
 from pimae.instrument.motion import Steering
 from pimae.instrument.protocols import DataLost, Waveform
 from pimae.instrument.shuttering import Shuttering
@@ -59,24 +61,34 @@ class WaveformBench:
         parts = [self._play(Course.plot(gate, start, course.limits), stop) for start in starts]
         counts, dwell_s = (np.sum([getattr(p, n) for p in parts], 0) for n in ("counts", "dwell_s"))
         photons = summed_histograms([part.photons for part in parts])
-        return Readings(counts, dwell_s, parts[-1].end_s, photons, len(photons))
+        tags = None
+        if course.tag_period_s:
+            gate_pulses = parts[0].dwell_s[0] / course.tag_period_s
+            tags = TimeTags.of_one_visit([p.time_tags for p in parts if p.time_tags], gate_pulses)
+        return Readings(counts, dwell_s, parts[-1].end_s, photons, len(photons), tags)
 
     def _play(self, course: Course, stop: Stop) -> Readings:
         self.light.progress()
         waveform = render(course, self._tick_s(course.dwell_s))
         ask = partial(self.detector.ask, until=stop.check_repeated)
         try:
+            if course.tag_period_s:
+                ask("keep_tags")
             armed_s = self.steering.clock.now_ns() / 1e9
             ask("arm", waveform, course.timing)
             start_s = self._run(waveform, stop)
             self._start_ups_s.append(start_s - armed_s + waveform.tick_s)
-            gates = len(waveform.opens)
+            gates, channels = len(waveform.opens), channels_of(self.detector.driver)
             dwell_s = (waveform.closes - waveform.opens) * waveform.tick_s
             end_s = start_s + waveform.closes * waveform.tick_s
             if not course.timing:
-                return Readings(checked_counts(ask("gate_counts"), gates), dwell_s, end_s)
-            counts, photons, photon_rows = checked_histograms(ask("gate_histograms"), gates)
-            return Readings(counts, dwell_s, end_s, photons, photon_rows)
+                counts = checked_counts(ask("gate_counts"), gates, len(channels))
+                return Readings(counts.sum(1), dwell_s, end_s, *channel_rows(counts))
+            counts, photons, rows = checked_histograms(ask("gate_histograms"), gates, channels)
+            tags = None
+            if course.tag_period_s:
+                tags = ask("gate_tags").later(round((end_s[0] - dwell_s[0]) / course.tag_period_s))
+            return Readings(counts, dwell_s, end_s, photons, rows, tags)
         finally:
             self.detector.ask("disarm")
 

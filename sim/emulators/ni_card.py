@@ -124,6 +124,8 @@ class NiCard(Emulated):
         names = [name.strip(" /").lower() for name in getattr(request, key).split(",")]
         if not all(re.fullmatch(rf"[\w-]+/({self.model.channels(kind)})", name) for name in names):
             raise Refusal(-200170, "Physical channel specified does not exist on this device")
+        if kind == "ci" and len(task.channels + names) > 1:
+            raise Refusal(-200147, "Task cannot contain more than one counter input channel")
         task.kind, task.channels = kind, task.channels + names
         if kind == "ai":
             task.source = names[0].partition("/")[2]
@@ -153,6 +155,10 @@ class NiCard(Emulated):
             task.pulse_pin = request.value
         elif not re.fullmatch(r"/[\w-]+/PFI(\d|1[0-5])", request.value, re.I):
             raise Refusal(-89120, "Source terminal to be routed could not be found on the device")
+        else:  # the bench's detectors are wired to the rig file's terminals, in that order
+            terminals = np.ravel(self.tables.get("ni-counter", {}).get("terminal", []))
+            pins = [each.strip().rpartition("/")[2].lower() for each in (*terminals, request.value)]
+            task.detector = pins.index(pins[-1])
 
     def _cfg_samp_clk_timing(self, task: Task, request: Any) -> None:
         if task.kind == "ci" and not request.source:
@@ -267,7 +273,9 @@ class NiCard(Emulated):
             task.source.endswith(f"{p.channels[0]}internaloutput") for p in pulsing
         ):
             with self._gate.ending() as gate_s:
-                task.counted, self._gate = [np.r_[self.bench.gate(gate_s).counts, 0]], None
+                counts, self._gate = self.bench.count_gate(gate_s), None
+            for counter in self._clocked_by(task.source, "ci"):
+                counter.counted = [np.r_[counts[counter.detector], 0]]
         latched, wanted = task.latched(), request.num_samps_per_chan
         if task.error or len(latched) < wanted:
             raise task.error or Refusal(-200284, "Some samples have not yet been acquired")

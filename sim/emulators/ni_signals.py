@@ -30,6 +30,8 @@ class Task:
     """How many of its samples have gone out."""
     pulse_pin: str = ""
     """Where a counter's pulses appear."""
+    detector: int = 0
+    """Which of the bench's a counter is wired to."""
 
     def latched(self) -> np.ndarray:
         """Each tick latches what came before it. The total starts where it will soon wrap."""
@@ -77,8 +79,10 @@ class Playback:
             self.outputs.note(volts := self.volts[first:stop], tick_s)
             end_ns = min(self._start_ns + round(stop * tick_s * 1e9), bench.clock.now_ns())
             path = bench.play(volts / self.outputs.full_scale_v, tick_s, end_ns)
-            for counter in self.counters:
-                counter.counted.append(bench.count(path, np.full(len(path), tick_s)).sum(1))
+            if self.counters:
+                counts = bench.count(path, np.full(len(path), tick_s))
+                for counter in self.counters:
+                    counter.counted.append(counts[:, counter.detector])
             markers = self.markers[(first <= self.markers) & (self.markers < stop)] - first
             start_ps = self._start_ns * 1e3 + first * tick_s * 1e12
             for listener in bench.light_listeners:

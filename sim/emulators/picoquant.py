@@ -88,6 +88,7 @@ class Harp(EmulatedTagger):
         self._export("ReadFiFo", self._read, text, *[whole] * (self._prefix == "HH_"), number)
         self._export("GetResolution", _getter(self._resolution_ps), real)
         self._export("GetSyncRate", _getter(self._sync_rate_hz), number)
+        self._export("GetNumOfInputChannels", _getter(lambda: len(_INPUT)), number)
         self._export("GetFlags", _getter(self._flags), number)
         self._export("CTCStatus", _getter(lambda: not self.is_listening()), number)
         describe = ctypes.CFUNCTYPE(whole, text, whole)(lambda to, code: _put(to, _ERRORS[code]))
@@ -173,7 +174,7 @@ class Harp(EmulatedTagger):
         markers = heard.markers[: None if self.values["SetMarkerEnable"][marker] else 0]
         fields = np.r_[
             np.full(len(markers), (0x40 | 1 << marker % 4) << 25),
-            self.settings.get("channel", 1) - 1 << 25 | bins[recorded] << 10,
+            heard.inputs[recorded] - 1 << 25 | bins[recorded] << 10,
         ]
         syncs = np.r_[markers // self._sync_ps, syncs[recorded]] - self._first_sync
         order = np.argsort(syncs, kind="stable")

@@ -23,6 +23,7 @@ class Buffer(NamedTuple):
     times: np.ndarray
     channels: np.ndarray
     kinds: np.ndarray
+    tStart: int
 
     def getTimestamps(self) -> np.ndarray:
         return self.times
@@ -40,6 +41,7 @@ class TimeTagger(EmulatedTagger):
     skew_ps = 0.0
     """By how much the sync input stamps its pulses earlier than the filter sees them."""
     _filtered: list[int]
+    _triggers: list[int]
 
     @property
     def most_marker_v(self) -> float:  # type: ignore[override]
@@ -48,7 +50,7 @@ class TimeTagger(EmulatedTagger):
     def createTimeTagger(self, serial: str = "") -> "TimeTagger":
         if self.in_use or not self.plugged_in:
             raise RuntimeError("No TimeTagger connected.")
-        self.in_use, self._filtered = True, []
+        self.in_use, self._triggers, self._filtered = True, [], []
         self._latency_ms = 20
         return self
 
@@ -60,6 +62,9 @@ class TimeTagger(EmulatedTagger):
 
     def getSerial(self) -> str:
         return "EMULATED"
+
+    def getChannelList(self) -> list[int]:
+        return [*range(1, _INPUTS + 1), *range(-1, -_INPUTS - 1, -1)]
 
     def getTriggerLevelRange(self, channel: int) -> tuple[float, float]:
         if not 1 <= channel <= _INPUTS:
@@ -75,7 +80,7 @@ class TimeTagger(EmulatedTagger):
         self._latency_ms = max_latency
 
     def setConditionalFilter(self, trigger: list[int], filtered: list[int]) -> None:
-        self._filtered = filtered
+        self._triggers, self._filtered = trigger, filtered
 
     def sync(self, timeout: int = -1) -> bool:
         self.bench.clock.sleep_ns(self._latency_ms * 1_000_000)
@@ -85,11 +90,13 @@ class TimeTagger(EmulatedTagger):
         self, tagger: "TimeTagger", n_max_events: int, channels: list[int]
     ) -> "TimeTagger":
         self._most, self._channels = n_max_events, channels
+        self._start_ps = self.bench.clock.now_ns() * 1000
         self.begin_stream()
         return self
 
     def startFor(self, capture_duration: int, clear: bool = True) -> None:
-        self.begin_gate(capture_duration / 1e12, timing=len(self._channels) > 1)
+        self._start_ps = self.bench.clock.now_ns() * 1000
+        self.begin_gate(capture_duration / 1e12, timing=bool(self._filtered))
 
     def isRunning(self) -> bool:
         return self.is_listening()
@@ -100,13 +107,13 @@ class TimeTagger(EmulatedTagger):
     def getData(self) -> Buffer:
         heard, period_ps = self.take(), self.bench.physics.period_ps
         sync = self.settings.get("sync_channel", 2)
-        pulses = np.unique(np.ceil(heard.photons / period_ps)) * period_ps - self.skew_ps
+        triggers = heard.photons[np.isin(heard.inputs, self._triggers)]
+        pulses = np.unique(np.ceil(triggers / period_ps)) * period_ps - self.skew_ps
         if self.fault == "lost-sync":
             pulses = pulses[: len(pulses) // 2]
-        inputs = {
-            self.settings.get("channel", 1): heard.photons,
-            self.settings.get("marker_channel", 3): heard.markers,
-        }
+        inputs = {channel: heard.photons[heard.inputs == channel] for channel in self._channels}
+        if marker := self.settings.get("marker_channel", 3):
+            inputs[marker] = heard.markers
         if self.settings.get("laser_period_ns"):
             inputs[sync] = pulses
         inputs = {channel: times for channel, times in inputs.items() if channel in self._channels}
@@ -117,4 +124,4 @@ class TimeTagger(EmulatedTagger):
         flooded = sync in inputs and sync not in self._filtered
         if self.fault == "fifo-full" or (flooded and 1e12 / period_ps > _HIGHEST_TAG_RATE_HZ):
             order, kinds = order[::2], kinds[::2] + _OVERFLOW_BEGINS
-        return Buffer(times[order], channels[order], kinds)
+        return Buffer(times[order], channels[order], kinds, self._start_ps)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pimae.core.checks import require_known
-from pimae.sim.bench import Bench, Stretch
+from pimae.sim.bench import Bench, Detections, Stretch
 from pimae.sim.emulators import Emulated
 from pimae.sim.emulators.gates import RunningGate
 
@@ -19,6 +19,8 @@ class Heard(NamedTuple):
     """In picoseconds, and in order."""
 
     photons: np.ndarray
+    inputs: np.ndarray
+    """Where each photon came in, as the rig file numbers it."""
     markers: np.ndarray
 
 
@@ -62,7 +64,13 @@ class EmulatedTagger(Emulated):
                 stretch.path, ticks_ps, np.full(len(ticks_ps), stretch.tick_s)
             )
             markers_ps = stretch.start_ps + stretch.markers * stretch.tick_s * 1e12
-            self._heard.append(Heard(self.bench.times_ps(clicks), markers_ps))
+            self._heard.append(self._as_heard(clicks, markers_ps))
+
+    def _as_heard(self, clicks: Detections, markers_ps: np.ndarray) -> Heard:
+        """The bench's detectors are wired to the inputs that the rig file lists, in that order."""
+        times_ps, wired = self.bench.times_ps(clicks), np.ravel(self.settings.get("channel", 1))
+        order = np.argsort(times_ps, kind="stable")
+        return Heard(times_ps[order], wired.astype(int)[clicks.channel[order]], markers_ps)
 
     def begin_gate(self, gate_s: float, timing: bool = True) -> None:
         """A stream that the tagger's own timer ends."""
@@ -73,11 +81,11 @@ class EmulatedTagger(Emulated):
             self.listening = False
             with self._gate.ending() as gate_s:
                 clicks = self.bench.detect_gate(gate_s, self._timing)
-            self._heard, self._gate = [Heard(self.bench.times_ps(clicks), np.empty(0))], None
+            self._heard, self._gate = [self._as_heard(clicks, np.empty(0))], None
         return self.listening
 
     def take(self) -> Heard:
         """All that has come since the last call."""
         self.bench.catch_up()
-        heard, self._heard = [Heard(np.empty(0), np.empty(0)), *self._heard], []
-        return Heard(*(np.sort(np.concatenate(times)) for times in zip(*heard, strict=True)))
+        heard, self._heard = [Heard(np.empty(0), np.empty(0, int), np.empty(0)), *self._heard], []
+        return Heard(*map(np.concatenate, zip(*heard, strict=True)))

@@ -62,8 +62,8 @@ def test_t3_records_decode_as_ptufile_has_them_however_they_are_cut(seed):
     records = encode_t3(syncs, kinds << 25 | bins * (kinds < 2) << 10, 0)
     parts, wraps = [], 0
     for chunk in np.split(records, np.sort(rng.integers(0, len(records), 5))):
-        tags, wraps = decode_t3(chunk, 1, 0b10, wraps)
-        parts.append(tags)
+        tags, wraps = decode_t3(chunk, [1], 0b10, wraps)
+        parts.append(tags[:3])
     markers, photons, ticks = map(np.concatenate, zip(*parts, strict=True))
     file, generic = io.BytesIO(), ptufile.PtuRecordType.GenericT3
     ptufile.imwrite(file, np.ones((1, 1, 2), np.uint8), 1e-8, 1e-9, record_type=generic)
@@ -97,7 +97,7 @@ def test_a_stream_is_cut_at_its_markers_however_it_arrives(seed):
     found = np.zeros((20, 9), int)
     found[gate, tick] = count
     assert np.array_equal(found, inside.astype(int) @ (ticks[:, None] == np.arange(9)))
-    assert np.array_equal(gates.counts, inside.sum(1))
+    assert np.array_equal(gates.counts[:, 0], inside.sum(1))
 
 
 @given(st.integers(0, 1000))

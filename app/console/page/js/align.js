@@ -73,7 +73,9 @@ function show() {
   const [x, y] = activity?.place ?? [0, 0];
   if (!activity || String(aimed) === String(activity.place)) aimed = null;
   setText("rate", rates.length ? whole(rates.at(-1) ?? 0) : "Idle");
-  setText("rate-detail", rates.length ? `Highest in the trace: ${whole(Math.max(...rates))}` : "");
+  const details = activity?.channels.map(([name, rate]) => `${name}: ${whole(rate)}`) ?? [];
+  if (rates.length) details.push(`Highest in the trace: ${whole(Math.max(...rates))}`);
+  setText("rate-detail", details.join(" · "));
   byId("rate").classList.toggle("idle", !rates.length);
   Object.assign(byId("beam").style, { left: `${50 + 50 * x}%`, top: `${50 - 50 * y}%` });
   byId("beam").classList.toggle(

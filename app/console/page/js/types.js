@@ -21,6 +21,7 @@
  * @property {[number, number]} place From -1 to 1, with y upwards.
  * @property {[number, number]} command
  * @property {[number, number][]} trace Seconds, and counts a second.
+ * @property {[string, number][]} channels With several detectors, each one's name and rate.
  * @property {Histogram | null} histogram
  *
  * @typedef {object} Calibrating
