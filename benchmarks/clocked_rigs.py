@@ -9,10 +9,10 @@ import numpy as np
 import ptufile
 
 import pimae
+from pimae.core import tttr
 from pimae.instrument.drivers.picoquant import decode_t3
 from pimae.instrument.executors.markers import Gates
 from pimae.reconstruction.metrics import psnr_db
-from pimae.sim.emulators.picoquant import encode_t3
 
 RIG = """
 [scanner]
@@ -94,7 +94,7 @@ def decoding():
     syncs = np.cumsum(rng.geometric(1 / 40, RECORDS))
     fields = rng.normal(2000, 30, RECORDS).astype(np.int64) << 10
     fields[::PHOTONS_A_PIXEL] = 0x41 << 25
-    chunks = np.array_split(encode_t3(syncs, fields, 0), RECORDS // CHUNK)
+    chunks = np.array_split(tttr.encode(syncs, fields, 0), RECORDS // CHUNK)
     file = io.BytesIO()
     ptufile.imwrite(
         file, np.ones((1, 1, 2), np.uint8), 1e-8, 1e-9, record_type=ptufile.PtuRecordType.GenericT3

@@ -13,6 +13,7 @@ import numpy as np
 from pimae.core.checks import require_between
 from pimae.core.errors import DeviceError, InputError
 from pimae.core.frame import Timebase
+from pimae.core.tttr import OVERFLOW, SPECIAL
 from pimae.instrument.channels import for_each, listed, names_of
 from pimae.instrument.drivers import driver
 from pimae.instrument.executors.markers import Tagger, Tags
@@ -35,7 +36,6 @@ _MODELS = {
     "picoharp330": _Model("PH330_", "PH330Lib.dll", "libph330.so", 40e6),
 }
 _T3, _BINS, _SYNCS_A_WRAP = 3, 2**15, 2**10
-_SPECIAL, _OVERFLOW = 0x40, 0x7F
 _BUFFER_RECORDS, _HYDRAHARP_RECORDS = 2**20, 2**17
 _LONGEST_MS = 360_000_000
 _RATE_METER_S, _LATE_READS = 0.15, 6
@@ -69,18 +69,18 @@ def decode_t3(
     From the top, a record's bits are: special 1, channel 6, bin 15, sync count 10.
     """
     kinds, syncs = (records >> 25).astype(np.uint8), records & _SYNCS_A_WRAP - 1
-    wrapped = np.cumsum(np.maximum(syncs, 1) * (kinds == _OVERFLOW), dtype=np.int64)
+    wrapped = np.cumsum(np.maximum(syncs, 1) * (kinds == OVERFLOW), dtype=np.int64)
     times = (wrapped + wraps) * _SYNCS_A_WRAP + syncs
     places = None
     if len(inputs) == 1:
         photons = np.flatnonzero(kinds == inputs[0])
     else:
-        place_of = np.full(_OVERFLOW + 1, -1, np.int8)
+        place_of = np.full(OVERFLOW + 1, -1, np.int8)
         place_of[list(inputs)] = range(len(inputs))
         photons = np.flatnonzero((places := place_of.take(kinds)) >= 0)
         places = places[photons]
     markers = (
-        times[kinds & (0x70 | marker_bit) == _SPECIAL | marker_bit] if marker_bit else times[:0]
+        times[kinds & (0x70 | marker_bit) == SPECIAL | marker_bit] if marker_bit else times[:0]
     )
     tags = Tags(markers, times[photons], records[photons] >> 10 & _BINS - 1, places)
     return tags, wraps + int(wrapped[-1:].sum())

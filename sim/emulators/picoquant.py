@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pimae.core import tttr
 from pimae.sim.bench import Bench
 from pimae.sim.emulators.tagging import EmulatedTagger
 
@@ -54,17 +55,6 @@ _SETTINGS: dict[str, dict[str, tuple[Any, ...]]] = {
     },
 }
 """The functions that only set something, and the values that their arguments may have."""
-
-
-def encode_t3(syncs: np.ndarray, fields: np.ndarray, wraps: int) -> np.ndarray:
-    """Events in order, with overflow records before them. `fields` are all bits but the syncs."""
-    wrapped = np.diff(syncs >> 10, prepend=wraps)
-    overflows = -(-wrapped // 1023)
-    records = np.full(len(syncs) + overflows.sum(), 0x7F << 25 | 1023, np.uint32)
-    places = np.cumsum(overflows + 1) - 1
-    records[places] = fields | syncs & 1023
-    records[places[wrapped > 0] - 1] = 0x7F << 25 | (wrapped[wrapped > 0] - 1) % 1023 + 1
-    return records
 
 
 class Harp(EmulatedTagger):
@@ -179,7 +169,7 @@ class Harp(EmulatedTagger):
         syncs = np.r_[markers // self._sync_ps, syncs[recorded]] - self._first_sync
         order = np.argsort(syncs, kind="stable")
         syncs = np.maximum(syncs[order].astype(np.int64), self._last_sync)
-        records = encode_t3(syncs, fields[order], self._last_sync >> 10)
+        records = tttr.encode(syncs, fields[order], self._last_sync)
         self._last_sync = int(syncs.max(initial=self._last_sync))
         return records
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pimae
+from pimae.core import tttr
 from pimae.core.geometry import Aim, Grid
 from pimae.core.plan import Round
 from pimae.instrument.drivers.picoquant import decode_t3
@@ -18,7 +19,6 @@ from pimae.instrument.protocols import DataLost, Waveform
 from pimae.instrument.sweeps import Course, Sweep
 from pimae.instrument.waveforms import render, wanted_tick_s
 from pimae.scanpatterns.routes import route
-from pimae.sim.emulators.picoquant import encode_t3
 
 BENT = {
     "tangent_x_terms": [0, 0.4, 0.02, 0, 0, 0, 0.03, 0, 0.05, 0],
@@ -59,7 +59,7 @@ def test_t3_records_decode_as_ptufile_has_them_however_they_are_cut(seed):
     rng = np.random.default_rng(seed)
     syncs = np.cumsum(rng.choice([0, 3, 900, 3_000_000], 300, p=[0.1, 0.5, 0.39, 0.01]))
     kinds, bins = rng.choice([0, 1, 0x42, 0x46, 0x41], 300), rng.integers(0, 2**15, 300)
-    records = encode_t3(syncs, kinds << 25 | bins * (kinds < 2) << 10, 0)
+    records = tttr.encode(syncs, kinds << 25 | bins * (kinds < 2) << 10, 0)
     parts, wraps = [], 0
     for chunk in np.split(records, np.sort(rng.integers(0, len(records), 5))):
         tags, wraps = decode_t3(chunk, [1], 0b10, wraps)
