@@ -5,6 +5,7 @@ from .core.errors import DeviceError, InputError, PimaeError, SafetyError, Store
 from .core.frame import Frame, Timebase
 from .core.reconstruction import Reconstruction
 from .core.time_tags import TimeTags
+from .files.cutting import cut
 from .files.exporting import export
 from .files.importing import import_scan
 from .instrument.protocols import (
@@ -49,6 +50,7 @@ __all__ = [
     "acquire",
     "calibrate",
     "classify",
+    "cut",
     "embed",
     "events",
     "export",

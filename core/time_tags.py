@@ -55,6 +55,13 @@ class TimeTags:
         columns = (column[photons] for column in (self.pulse, self.tick, self.channel))
         return TimeTags(self.marker[:visits], self.counts[:visits], *columns)
 
+    def spans(self, dwells: np.ndarray) -> np.ndarray:
+        """From each visit's dwell in pulses, the whole pulses that hold all its photons."""
+        spans, lit = np.rint(dwells).astype(np.int64), self.counts > 0
+        lasts = np.maximum.reduceat(self.pulse, (np.cumsum(self.counts) - self.counts)[lit])
+        spans[lit] = np.maximum(spans[lit], lasts + 1)
+        return spans
+
     def later(self, pulses: int) -> "TimeTags":
         return replace(self, marker=self.marker + pulses)
 

@@ -148,6 +148,17 @@ class Visits:
         return Frame(counts, mask, dwell_s, photons, exposure_s, apart)
 
     @staticmethod
+    def of_tags(rows: np.ndarray, tags: TimeTags, timed: bool, channels: int) -> "Visits":
+        """Fills in the counts of these `rows`, and makes their histograms."""
+        rows["counts"], rows["photon_rows"] = tags.counts, 0
+        if not timed and channels == 1:
+            return Visits(rows, time_tags=tags)
+        photons, rows["photon_rows"] = sparse_histograms(
+            tags.visit, tags.tick, len(rows), tags.channel
+        )
+        return Visits(rows, photons, tags)
+
+    @staticmethod
     def from_frame(frame: Frame, index: int) -> "Visits":
         """The scanned pixels in row order, with no record of how they were measured."""
         counts = frame.counts[frame.mask]

@@ -9,6 +9,7 @@ from pimae.core.frame import Frame, check_size
 from pimae.formats.ptu_lines import Lines, Markers, find_lines, in_rows
 from pimae.formats.recording import Wishes
 from pimae.formats.streams import Stream
+from pimae.formats.tagged_scans import Layout, require_few
 
 _LEAST_EXPOSED = 0.5  # of a pixel that the recording stopped in, to count as scanned
 
@@ -47,21 +48,25 @@ class _Sweep:
             place = np.where(number % 2, mirrored, place)
         return np.floor(place).astype(np.int64)
 
-    def shares(self, odd: bool, reached: float = 1) -> np.ndarray:
-        """Of a line's time, in each column."""
-        backwards = odd and self.both_ways
+    def edges(self, backwards: bool) -> np.ndarray:
+        """The shares of a line's time at which the beam passes from one pixel to the next."""
         edges = ((np.arange(self.width + 1) + backwards * self.shift_px) / self.width).clip(0, 1)
         if self.sine:
             edges = (np.arcsin((2 * edges - 1) * self.sine) / np.arcsin(self.sine) + 1) / 2
+        return edges
+
+    def shares(self, odd: bool, reached: float = 1) -> np.ndarray:
+        """Of a line's time, in each column."""
+        edges = self.edges(backwards := odd and self.both_ways)
         shares = np.diff(edges.clip(0, reached))
         shares[shares < _LEAST_EXPOSED * np.diff(edges)] = 0
         return shares[::-1] if backwards else shares
 
 
-def line_frames(
-    stream: Stream, markers: Markers, raster: Raster, channels: np.ndarray, wishes: Wishes
-) -> list[Frame]:
-    """Repeats of the picture are added up, unless wished otherwise."""
+def _swept(
+    stream: Stream, markers: Markers, raster: Raster, wishes: Wishes
+) -> tuple[_Sweep, Lines, np.ndarray, int]:
+    """With each line's row, where the frames lie one below the other, and a frame's height."""
     path, (asked_rows, asked_width) = stream.path, wishes.shape or (None, None)
     if not (width := raster.width or asked_width):
         raise InputError(f"{path} does not say how many pixels a line has; give --size")
@@ -76,8 +81,31 @@ def line_frames(
     lines = find_lines(markers, raster.markers, raster.pixel_s / stream.unit_s * width)
     lines, row, height = in_rows(markers, lines, raster.rows, asked_rows)
     frame = (lines.frame - lines.frame[0]) * wishes.keep_frames
-    check_size((height, width), count := int(frame[-1]) + 1)
-    row = frame * height + row  # with the frames one below the other
+    check_size((height, width), int(frame[-1]) + 1)
+    return sweep, lines, frame * height + row, height
+
+
+def line_layout(stream: Stream, markers: Markers, raster: Raster, wishes: Wishes) -> Layout:
+    """A visit for each pixel of each line, as `line_frames` would place the photons."""
+    sweep, lines, row, height = _swept(stream, markers, raster, wishes)
+    require_few(stream.path, visits=len(row) * sweep.width)
+    backwards = ((lines.number % 2 == 1) & sweep.both_ways)[:, None]
+    whole = np.where(backwards, sweep.edges(True), sweep.edges(False))
+    edges, steps = np.minimum(whole, lines.reached[:, None]), np.arange(sweep.width)
+    # Rounded, so that an edge which falls on a pulse is not moved to the next by a last digit.
+    times = lines.start[:, None] + np.ceil((edges * lines.duration[:, None]).round(6)).astype(int)
+    kept = (np.diff(edges) > 0) & (np.diff(edges) >= _LEAST_EXPOSED * np.diff(whole))
+    place = row[:, None] * sweep.width + np.where(backwards, steps[::-1], steps)
+    columns = place, times[:, :-1], times[:, 1:], np.diff(edges) * lines.even_duration[:, None]
+    return Layout.of((height, sweep.width), *(column[kept] for column in columns))
+
+
+def line_frames(
+    stream: Stream, markers: Markers, raster: Raster, channels: np.ndarray, wishes: Wishes
+) -> list[Frame]:
+    """Repeats of the picture are added up, unless wished otherwise."""
+    sweep, lines, row, height = _swept(stream, markers, raster, wishes)
+    count, width = int(row[-1]) // height + 1, sweep.width
     last_swept = sweep.shares(lines.number[-1] % 2 == 1, lines.reached[-1]) > 0
 
     def pixels(records: np.ndarray) -> np.ndarray:

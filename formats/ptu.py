@@ -1,4 +1,4 @@
-"""PicoQuant PTU image scans.
+"""PicoQuant PTU files.
 
 ptufile decodes the records. Its pictures round the pixel time to whole laser periods and cannot
 tell dark from never reached, so pimae places the photons.
@@ -15,6 +15,7 @@ from pimae.core.errors import InputError, import_extra
 from pimae.core.frame import Timebase
 from pimae.core.messages import warn
 from pimae.formats.line_scans import Raster, line_frames
+from pimae.formats.ptu_tags import t2_recording, t3_recording
 from pimae.formats.reading import reading
 from pimae.formats.recording import Recording, Wishes, numbered_channels
 from pimae.formats.streams import Stream
@@ -23,18 +24,25 @@ _RECORDS_AT_ONCE = 2**21
 _MOST_OUT_OF_ORDER = 0.01  # markers may overtake photons
 
 
-def _records(file: Any, stop: int, start: int = 0) -> Iterator[np.ndarray]:
-    """Each piece is decoded from time zero, so it repeats one record to find its place."""
+def _pieces(file: Any, stop: int, start: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Records as decoded, and as stored.
+
+    Each piece is decoded from time zero, so it repeats one record to find its place.
+    """
     last_time = None
     for first in range(start, stop, _RECORDS_AT_ONCE):
         overlap = int(last_time is not None)
         file.filehandle.seek(file.record_offset + 4 * (first - overlap))
         count = min(_RECORDS_AT_ONCE, stop - first) + overlap
-        piece = file.decode_records(np.frombuffer(file.filehandle.read(4 * count), "<u4"))
+        piece = file.decode_records(stored := np.frombuffer(file.filehandle.read(4 * count), "<u4"))
         if last_time is not None:
             piece["time"] += last_time - piece["time"][0]
         last_time = piece["time"][-1]
-        yield piece[overlap:]
+        yield piece[overlap:], stored[overlap:]
+
+
+def _records(file: Any, stop: int, start: int = 0) -> Iterator[np.ndarray]:
+    return (decoded for decoded, _ in _pieces(file, stop, start))
 
 
 def _usable_records(path: Path, file: Any, stored: int) -> int:
@@ -48,13 +56,6 @@ def _usable_records(path: Path, file: Any, stored: int) -> int:
         return stored
     warn(f"the last bytes of {path} are no records, and are left out")
     return int(file.number_records)
-
-
-def _no_image(path: Path, file: Any) -> InputError:
-    return InputError(
-        f"{path} holds no image that can be read: it is a {'T3' if file.is_t3 else 'T2'} stream of "
-        f"{file.number_records:,} records, and only T3 scans with line markers have pixels"
-    )
 
 
 def _raster(file: Any) -> Raster:
@@ -72,25 +73,32 @@ def _raster(file: Any) -> Raster:
 def read_ptu(path: Path, wishes: Wishes) -> Recording:
     ptufile = import_extra("ptufile", "reading PTU files")
     with reading(path, "a PTU file"), ptufile.PtuFile(path) as file:
-        if not file.is_t3:
-            raise _no_image(path, file)
         stored, promised = (path.stat().st_size - file.record_offset) // 4, file.number_records
-        timebase = Timebase(file.tcspc_resolution * 1e12, file.global_resolution * 1e12)
-        pieces = partial(_records, file, _usable_records(path, file, stored))
-        stream = Stream(path, pieces, file.global_resolution, timebase)
-        markers, photons = stream.survey()
+        usable = _usable_records(path, file, stored)
         short = f"{stored:,} of the {promised:,} records that its header promises"
-        if not len(markers.time):
-            raise (
-                InputError(f"{path} has only {short}")
-                if stored < promised
-                else _no_image(path, file)
-            )
-        channels = stream.channels(photons, wishes.channel)
-        names = numbered_channels(path, channels)
-        frames = line_frames(stream, markers, _raster(file), channels, wishes)
+        recording = None
+        if file.is_t3 and not wishes.of_tags:
+            recording = _summed(path, file, usable, wishes)
+        if not recording:
+            if stored < promised and file.is_image and not wishes.of_tags and file.is_t3:
+                raise InputError(f"{path} has only {short}")
+            read = t3_recording if file.is_t3 else t2_recording
+            recording = read(path, file, _pieces(file, usable), _raster(file), wishes)
     if stored < promised:
-        if not frames[0].mask[-1, 1:-1].all() or not frames[0].mask[-1].any():
-            raise InputError(f"{path} is cut short within its first frame: it has {short}")
+        for first in recording.frames[:1]:
+            if not first.mask[-1, 1:-1].all() or not first.mask[-1].any():
+                raise InputError(f"{path} is cut short within its first frame: it has {short}")
         warn(f"{path} has only {short}; all that they reached is read")
-    return Recording(frames, names)
+    return recording
+
+
+def _summed(path: Path, file: Any, records: int, wishes: Wishes) -> Recording | None:
+    """The histograms of a T3 scan, or None if it has no markers."""
+    timebase = Timebase(file.tcspc_resolution * 1e12, file.global_resolution * 1e12)
+    stream = Stream(path, partial(_records, file, records), file.global_resolution, timebase)
+    markers, photons = stream.survey()
+    if not len(markers.time):
+        return None
+    channels = stream.channels(photons, wishes.channel)
+    names = numbered_channels(path, channels)
+    return Recording(line_frames(stream, markers, _raster(file), channels, wishes), names)

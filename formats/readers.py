@@ -27,8 +27,17 @@ def read_recording(source: Path, wishes: Wishes) -> Recording:
         and photon_hdf5.is_photon_hdf5(source)
     ):
         return photon_hdf5.read_photon_hdf5(source, wishes)
-    if wishes.keep_frames or wishes.line_shift_px:
-        raise InputError("--keep-frames and --line-shift are for PTU and Photon-HDF5 files")
+    recording = _of_arrays(source, wishes)
+    if (wishes.keep_frames or wishes.line_shift_px) and not recording.tagged:
+        raise InputError(
+            "--keep-frames and --line-shift are for PTU and Photon-HDF5 files, and for lists of "
+            "time tags"
+        )
+    return recording
+
+
+def _of_arrays(source: Path, wishes: Wishes) -> Recording:
+    suffix = source.suffix.lower()
     if source.is_dir():
         return Recording([paper_csv.read_pixel_folder(source, wishes.shape)])
     if suffix in arrays.SUFFIXES:

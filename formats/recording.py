@@ -1,5 +1,6 @@
 """What a reader is told about a file, and what it finds there."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 
 from pimae.core.errors import InputError
 from pimae.core.frame import MAX_CHANNELS, Frame
+from pimae.formats.tagged_scans import TaggedScan
 
 Values = Literal["counts", "rates", "times"]
 
@@ -27,6 +29,18 @@ class Wishes:
     period_ps: float | None = None
     axes: str | None = None
     values: Values | None = None
+    keep_tags: bool = False
+    sync_channel: int | None = None
+    markers: Mapping[str, int] | None = None
+    """The input of each kind of marker: "pixel", "line", "stop" or "frame"."""
+    both_ways: bool = False
+
+    @property
+    def of_tags(self) -> bool:
+        """Whether any of them is only for a stream of time tags."""
+        return (
+            bool(self.keep_tags or self.markers or self.both_ways) or self.sync_channel is not None
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +52,8 @@ class Recording:
     """By the same numbers."""
     took_dwell: bool = False
     """The user's dwell has gone into the frames' exposures already."""
+    tagged: TaggedScan | None = None
+    """In place of the frames, where the time tags are kept."""
 
     def of_channel(self, path: Path, number: int) -> "Recording":
         if number not in self.channels:

@@ -16,6 +16,7 @@ from pimae.formats.photon_frames import MAX_PHOTONS, frame_of_tags, whole_number
 from pimae.formats.rates import as_counts
 from pimae.formats.reading import reading
 from pimae.formats.recording import Recording, Wishes, frame_of_channels
+from pimae.formats.tag_tables import tags_in_arrays
 
 _MAX_INPUT = 2**16
 _APART = "channel_counts"
@@ -176,4 +177,4 @@ def read_variables(path: Path, held: dict[str, Variable], wishes: Wishes) -> Rec
 
 def read_scan(path: Path, wishes: Wishes) -> Recording:
     with reading(path, f"a {path.suffix.lower()} file"), variables(path) as held:
-        return read_variables(path, held, wishes)
+        return tags_in_arrays(path, held, wishes) or read_variables(path, held, wishes)

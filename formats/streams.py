@@ -79,7 +79,7 @@ class Stream:
             )
         keys, channel = np.divmod(keys, MAX_CHANNELS)
         pixel, tick = np.divmod(keys, MAX_TICKS)
-        timebase = self._timebase(tick, count, wishes) if self.timebase else Timebase(1)
+        timebase = self.checked_timebase(tick, count, wishes) if self.timebase else Timebase(1)
         photons = Photons(pixel, tick, count, timebase, channel.astype(np.int8))
         number = 1 if channels is None else max(len(channels), 1)
         frames = timed_frames(exposure_s > 0, photons.summed() if len(keys) else photons, number)
@@ -94,7 +94,7 @@ class Stream:
             for each, own_s in zip(frames, exposure_s, strict=True)
         ]
 
-    def _timebase(self, tick: np.ndarray, count: np.ndarray, wishes: Wishes) -> Timebase:
+    def checked_timebase(self, tick: np.ndarray, count: np.ndarray, wishes: Wishes) -> Timebase:
         """Some cards count a clock of their own where others count laser pulses."""
         assert self.timebase
         tick_ps, period_ps = wishes.tick_ps or self.timebase.tick_ps, self.timebase.period_ps

@@ -14,11 +14,14 @@ from pimae.formats.pixel_lists import COUNT_NAMES, exposures_s, listed_frames
 from pimae.formats.rates import as_counts, names_counts_a_second
 from pimae.formats.recording import Recording, Wishes
 from pimae.formats.scans import read_variables
+from pimae.formats.tag_tables import tags_in_table
 from pimae.formats.text_tables import Table, read_table
 
 
 def read_text_scan(path: Path, wishes: Wishes) -> Recording:
     table = read_table(path, words=True)
+    if tags := tags_in_table(table, wishes):
+        return tags
     if wishes.variable or not is_matrix(table):
         return _list(table, wishes)
     if (picture := qudi.scan_picture(table)) is not None:

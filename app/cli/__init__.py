@@ -31,6 +31,6 @@ def main() -> None:
 main.add_section("Start here", reconstruct.demo, console.console)
 main.add_section("Scan", acquire.acquire, reconstruct.watch, acquire.pattern)
 main.add_section("Make pictures and points", reconstruct.reconstruct, points.points)
-main.add_section("Read and write files", files.info, files.import_, files.export)
+main.add_section("Read and write files", files.info, files.import_, files.export, files.cut)
 main.add_section("Set up a bench", rig.rig, calibrate.calibrate)
 main.add_section("Train and study", study.train, study.compare, study.experiment)

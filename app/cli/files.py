@@ -1,4 +1,4 @@
-"""`pimae import`, `pimae export` and `pimae info`."""
+"""`pimae import`, `pimae export`, `pimae cut` and `pimae info`."""
 
 import json
 from pathlib import Path
@@ -74,7 +74,7 @@ from pimae.cli.help_sections import Sectioned, section
     "[default: worked out]",
 )
 @options.field
-@section("For PTU and Photon-HDF5 files")
+@section("For streams: PTU, Photon-HDF5 and lists of time tags")
 @click.option("--keep-frames", is_flag=True, help="Do not add up the repeats of the picture.")
 @click.option(
     "--line-shift",
@@ -82,6 +82,20 @@ from pimae.cli.help_sections import Sectioned, section
     type=float,
     help="Move the return lines of a bidirectional PTU this many pixels to the right.",
 )
+@click.option("--keep-tags", is_flag=True, help="Keep the single photons of a scan too.")
+@click.option(
+    "--sync",
+    "sync_channel",
+    type=int,
+    metavar="N",
+    help="The laser's channel among absolute times.",
+)
+@click.option(
+    "--markers",
+    type=options.MARKERS,
+    help="The inputs of the markers, as in pixel=3 or line=3,stop=4,frame=5.",
+)
+@click.option("--both-ways", is_flag=True, help="Every other line runs from right to left.")
 @section("Output")
 @click.option("--out", type=options.PATH, required=True, help="The new run.")
 def import_(**given: Any) -> None:
@@ -122,6 +136,7 @@ def export(**given: Any) -> None:
       .tif .png .gif  one layer, pixel for pixel
       .pdf .svg       a figure, with axes, a colour bar and a scale bar
       .csv            the table of visits
+      .ptu            the time tags, if the run keeps them
       .ply .las .laz  points
 
     \b
@@ -133,6 +148,40 @@ def export(**given: Any) -> None:
     from pimae.files import exporting
 
     click.echo(f"saved {exporting.export(**given)}")
+
+
+@click.command(short_help="Cut a new run from a run's time tags.")
+@click.argument("run", type=options.PATH)
+@click.option(
+    "--frame-range", type=options.FRAMES, help="Only these, as in 10:20 for frames 10 to 19."
+)
+@click.option(
+    "--line-shift",
+    "line_shift_px",
+    type=float,
+    help="Move the lines that were flown to the left this many pixels to the right.",
+)
+@click.option(
+    "--dwell", "dwell_s", type=options.SECONDS, help="Only this first part of each visit."
+)
+@click.option("--share", type=float, help="Only this first share of each visit, as in 0.25.")
+@click.option(
+    "--split", type=options.Whole(1), default=1, help="Divide each visit into so many frames."
+)
+@click.option("--join", type=options.Whole(1), default=1, help="Add up so many frames into one.")
+@click.option("--out", type=options.PATH, required=True, help="The new run.")
+def cut(**given: Any) -> None:
+    """Cut a new run from the time tags of RUN. The options apply in the order of this list.
+
+    \b
+    Example:
+      pimae cut run.zarr --dwell 1ms --out short.zarr
+      pimae cut movie.zarr --frame-range 10:30 --join 4 --out slower.zarr
+    """
+    from pimae.files import cutting
+    from pimae.reports import summaries
+
+    click.echo(summaries.headline(cutting.cut(**given)))
 
 
 @click.command(short_help="Describe and check a run or a cloud.")

@@ -61,6 +61,23 @@ def parse_setting(text: str) -> tuple[str, Any]:
         return key.lower(), value
 
 
+def parse_frames(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", text)):
+        raise InputError(
+            f"cannot read {text!r}: give the first frame and the one after the last, as in 10:20"
+        )
+    return int(match[1]), int(match[2])
+
+
+def parse_markers(text: str) -> dict[str, int]:
+    pairs = [re.fullmatch(r"\s*(\w+)\s*=\s*(-?\d+)\s*", part) for part in text.lower().split(",")]
+    if len(markers := {pair[1]: int(pair[2]) for pair in pairs if pair}) < len(pairs):
+        raise InputError(
+            f"cannot read {text!r}: give each kind once with its input, as in line=3,frame=4"
+        )
+    return markers
+
+
 def parse_tag(text: str) -> tuple[str, str]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not (name and equals):

@@ -12,6 +12,7 @@ from pimae.core.messages import inform, warn
 from pimae.core.store import Run
 from pimae.core.visits import VISIT
 from pimae.files.npz_export import export_npz
+from pimae.files.tag_export import export_ptu
 from pimae.formats import cloud_writing, picture_writing
 from pimae.reconstruction.points.run_geometry import range_is_relative, run_cloud
 from pimae.reports import arrays
@@ -40,7 +41,8 @@ def export(
     file : path
         The new file. An .npz holds all arrays, and a .csv the table of visits. A .tif, .png or .gif
         holds one layer, pixel for pixel. A .pdf or .svg is a figure with axes and a colour bar.
-        A .ply, .las or .laz holds 3D points in metres.
+        A .ply, .las or .laz holds 3D points in metres. A .ptu holds the time tags of a run that
+        keeps them, and so does its .npz.
     layer : str, optional
         What a picture or a figure shows, such as "intensity_std". "overview" is the figure of all
         layers. Without it, that is the first of "depth_m", "intensity" and "counts" that the run
@@ -89,6 +91,8 @@ def export(
     with new_path(file) as scratch:
         if suffix == ".npz":
             export_npz(run, scratch, frames, reconstruction, field_deg)
+        elif suffix == ".ptu":
+            export_ptu(run, scratch, frames)
         elif suffix in _PICTURE_SUFFIXES:
             _pictures(run, scratch, layer, frames, reconstruction, field_deg)
         elif suffix == ".csv":
@@ -98,7 +102,7 @@ def export(
         else:
             raise InputError(
                 f"cannot export to {file}: end it in .npz, .tif, .png, .gif, .pdf, .svg, .csv, "
-                ".ply, .las or .laz"
+                ".ptu, .ply, .las or .laz"
             )
     return file
 

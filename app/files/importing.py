@@ -1,6 +1,7 @@
 """`import_scan`: other people's files become runs."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -17,6 +18,7 @@ from pimae.core.messages import warn
 from pimae.core.store import RunHeader, create_run
 from pimae.core.units import format_seconds
 from pimae.core.visits import Visits
+from pimae.files.tag_import import checked_markers, import_tags
 from pimae.formats.axes import checked_axes
 from pimae.formats.npz_context import read_context
 from pimae.formats.readers import read_recording
@@ -43,6 +45,10 @@ def import_scan(
     channel: int | None = None,
     keep_frames: bool = False,
     line_shift_px: float | None = None,
+    keep_tags: bool = False,
+    sync_channel: int | None = None,
+    markers: Mapping[str, int] | None = None,
+    both_ways: bool = False,
 ) -> Run:
     """Read counts or photon times from a file of your own into a new run.
 
@@ -87,6 +93,16 @@ def import_scan(
         Keep the repeats in a PTU or Photon-HDF5 file as frames, and do not add them up.
     line_shift_px : float, optional
         Move the return lines of a bidirectional PTU scan this many pixels to the right.
+    keep_tags : bool, default False
+        Keep the single photons of a T3 scan, or of pimae's own .npz. Those of a T2 stream, of a
+        list of time tags and of a stream without markers are always kept.
+    sync_channel : int, optional
+        The channel of the laser's sync in a stream of absolute times, by its number in the file.
+    markers : dict, optional
+        The inputs of the stream's markers, as in `{"pixel": 3}`. Their kinds are "pixel", "line",
+        "stop" for a line's end, and "frame".
+    both_ways : bool, default False
+        Every other line of the stream runs from right to left, though its file does not say so.
 
     Returns
     -------
@@ -138,8 +154,23 @@ def import_scan(
         period_ps,
         axes and checked_axes(axes),
         values,
+        bool(keep_tags),
+        None if sync_channel is None else whole("the sync channel", sync_channel, -(2**16)),
+        checked_markers(markers, sync_channel),
+        bool(both_ways),
     )
     recording = read_recording(source, wishes)
+    if recording.tagged:
+        context = read_context(source, recording.tagged.layout.shape)
+        known = _calibration(context.calibration, recording, dead_time_s, detector)
+        context = replace(context, calibration=known)
+        import_tags(recording, out, wishes, context, pulse_fwhm_ps, field_deg)
+        return Run(out)
+    if wishes.of_tags:
+        raise InputError(
+            "--keep-tags, --sync, --markers and --both-ways are for time tags, which pimae finds "
+            f"in PTU files and in lists named timestamps and channels; {source} has none"
+        )
     recording = recording if channel is None else recording.of_channel(source, channel)
     frames = recording.frames
     found = frames[0].mask.shape

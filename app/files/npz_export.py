@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pimae.core.store import Run
+from pimae.files.tag_export import tag_arrays
 from pimae.formats.npz_context import Context
 from pimae.formats.npz_writing import write_npz
 from pimae.reconstruction.points.back_projection import even_tangents
@@ -64,6 +65,7 @@ def export_npz(
     arrays |= {key: np.array(value) for key, value in numbers.items() if value}
     if "returns_m" in arrays:
         arrays["range_is_relative"] = np.array(range_is_relative(run, name))
+    arrays |= tag_arrays(run, frames)
     if names := channel_names(run):
         arrays["channel_names"] = np.array(names)
     write_npz(path, arrays | _context(run, name, field_deg).to_arrays())

@@ -43,8 +43,16 @@ def test_the_ptu_matches_the_vendors_picture(shared):
     assert (
         counts == tifffile.imread(shared / "photons/SymPhoTime_photon_count.tif")
     ).mean() >= 0.999
-    with pytest.raises(pimae.InputError, match="no image"):
-        pimae.import_scan(shared / "photons/v30_t2.ptu", "other.zarr")
+    tagged = pimae.import_scan(
+        shared / "photons/Example_PTU_PicoHarp.ptu", "b.zarr", keep_tags=True
+    )
+    assert np.array_equal(tagged.frame().counts, counts)
+
+
+def test_a_real_t2_stream_is_one_point_over_time(shared):
+    run = pimae.import_scan(shared / "photons/v30_t2.ptu", "run.zarr")
+    assert (run.header.shape, run.header.frames, run.dwell_s) == ((1, 1), 500, 0.01)
+    assert run.visits["counts"].sum() == 305_565
 
 
 def test_the_towers_sky_is_no_surface(shared):
