@@ -17,13 +17,14 @@ from .instrument.protocols import (
     Shutter,
     Waveform,
 )
+from .points.clouds import CloudFile
 from .points.scenes import objects
 from .points.single_object import classify, embed, segment
 from .points.teaching import teach
 from .points.training import train_points
 from .reconstructing.runs import fill, reconstruct
 from .reports.run import Run
-from .scan.acquiring import acquire, resume, start
+from .scan.acquiring import acquire, resume, start, start_resuming
 from .scan.handle import Scan
 from .training.images import train
 
@@ -31,6 +32,7 @@ __all__ = [
     "Calibration",
     "ClockedDetector",
     "ClockedScanner",
+    "CloudFile",
     "DataLost",
     "Detector",
     "DeviceError",
@@ -61,6 +63,7 @@ __all__ = [
     "resume",
     "segment",
     "start",
+    "start_resuming",
     "teach",
     "train",
     "train_points",

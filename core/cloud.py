@@ -1,7 +1,7 @@
 """Point clouds in the user's own coordinates, singly and as labelled sets."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +29,30 @@ class Cloud:
     """The LAS file that these points came from, with its map projection."""
     notes: dict[str, Any] = field(default_factory=dict)
     """Its run's `note` and `tags`, and `range_is_relative` if that is so."""
+    turned: bool = False
+    """Its file is in a camera's axes, from which `xyz` was turned so that z is up."""
 
     def __len__(self) -> int:
         return len(self.xyz)
 
     def pick(self, which: np.ndarray) -> "Cloud":
         fields = {name: each[which] for name, each in self.fields.items()}
-        return Cloud(self.xyz[which], fields, notes=self.notes)
+        return Cloud(self.xyz[which], fields, notes=self.notes, turned=self.turned)
+
+    def upright(self) -> "Cloud":
+        """From a camera's axes, in which y is down and z forward."""
+        return replace(self, xyz=from_camera(self.xyz), turned=True)
+
+    def as_in_its_file(self) -> "Cloud":
+        return replace(self, xyz=to_camera(self.xyz), turned=False) if self.turned else self
+
+
+def from_camera(xyz: np.ndarray) -> np.ndarray:
+    return xyz[..., [0, 2, 1]] * [1, 1, -1]
+
+
+def to_camera(xyz: np.ndarray) -> np.ndarray:
+    return xyz[..., [0, 2, 1]] * [1, -1, 1]
 
 
 def require_few_points(source: object, points: int) -> None:

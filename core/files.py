@@ -1,6 +1,7 @@
 """Writing a file or folder whole or not at all, and never over another."""
 
 import difflib
+import glob
 import os
 import re
 import shlex
@@ -81,6 +82,12 @@ def _refuse_existing(path: Path) -> None:
 
 def scratch_name(path: Path) -> Path:
     return path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+def discard_leftovers(path: Path) -> None:
+    """Those of an attempt to write this very file, which was killed before it could tidy up."""
+    for each in path.parent.glob(f"{SCRATCH_PREFIX}{'?' * 8}-{glob.escape(path.name)}"):
+        discard(each)
 
 
 @contextmanager

@@ -7,11 +7,20 @@ from contextvars import ContextVar
 
 from pimae.core.events import Event, Informed, Listener, Warned
 
+_CONTROLS = {
+    code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"
+}
+
+
+def printable(text: str) -> str:
+    """With the characters that a terminal would obey spelled out, as a name may hold them."""
+    return text.translate(_CONTROLS)
+
 
 def _log(event: Event) -> None:
     if isinstance(event, Warned | Informed):
         level = logging.WARNING if isinstance(event, Warned) else logging.INFO
-        logging.getLogger("pimae").log(level, "%s", event.message)
+        logging.getLogger("pimae").log(level, "%s", printable(event.message))
 
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=_log)

@@ -1,13 +1,16 @@
 """Writing point clouds, with every field that they have."""
 
-import json
+import io
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pimae.core.cloud import Cloud, returned
 from pimae.core.errors import InputError, import_extra
+from pimae.formats.cloud_notes import notes_text
+from pimae.formats.las import TEXT_AREA, read_points
 
 WRITTEN_SUFFIXES = (".ply", ".las", ".laz")
 _PLY_TYPES = {
@@ -20,8 +23,8 @@ _LAS_NUMBERS, _MOST_LAS_RETURNS = ("return_number", "number_of_returns"), 15
 
 
 def write_cloud(path: Path, cloud: Cloud) -> None:
-    """Its notes are stored as JSON, which is one line of ASCII whatever they hold."""
-    text = json.dumps(cloud.notes) if cloud.notes else ""
+    """In the axes of the file that it came from."""
+    text, cloud = notes_text(cloud), cloud.as_in_its_file()
     if path.suffix.lower() not in WRITTEN_SUFFIXES:
         raise InputError(
             f"points are written as {', '.join(WRITTEN_SUFFIXES)}, not as {path.suffix!r}"
@@ -73,17 +76,23 @@ def _write_ply(path: Path, cloud: Cloud, text: str) -> None:
 
 
 def _copy_las(path: Path, source: Path, cloud: Cloud) -> None:
-    """The source itself with the parts added, so that its map projection and records stay."""
+    """The source itself with the labels added, so that its projection, units and records stay."""
     laspy = import_extra("laspy", f"writing a {path.suffix} file")
-    points = laspy.read(source)
+    points = read_points(source)
     if len(points) > len(cloud):
         points.points = points.points[returned(points.xyz)]
-    if "part" in cloud.fields:
-        if "part" in points.point_format.extra_dimension_names:
-            points.remove_extra_dim("part")
-        points.add_extra_dim(laspy.ExtraBytesParams("part", np.int32))
-        points["part"] = cloud.fields["part"]
-    points.write(path)
+    for name in (each for each in ("part", "object") if each in cloud.fields):
+        if name in points.point_format.extra_dimension_names:
+            points.remove_extra_dim(name)
+        points.add_extra_dim(laspy.ExtraBytesParams(name, np.int32))
+        points[name] = cloud.fields[name]
+    _save_las(path, points)
+
+
+def _save_las(path: Path, points: Any) -> None:
+    """Through memory, as the compressor hides why a disk refused."""
+    points.write(content := io.BytesIO(), do_compress=path.suffix.lower() == ".laz")
+    path.write_bytes(content.getbuffer())
 
 
 def _write_las(path: Path, cloud: Cloud, text: str) -> None:
@@ -115,7 +124,7 @@ def _write_las(path: Path, cloud: Cloud, text: str) -> None:
     )
     points = laspy.LasData(header)
     if text:
-        record = laspy.VLR("LASF_Spec", 3, "Text area description", text.encode() + b"\0")
+        record = laspy.VLR(*TEXT_AREA, "Text area description", text.encode() + b"\0")
         if len(text) < _LONGEST_LAS_RECORD:
             points.vlrs.append(record)
         else:
@@ -127,4 +136,4 @@ def _write_las(path: Path, cloud: Cloud, text: str) -> None:
     points.intensity = np.round(intensity).clip(0, 65_535).astype(np.uint16)
     for name, values in numbers.items():
         points[name] = values.clip(1, _MOST_LAS_RETURNS).astype(np.uint8)
-    points.write(path)
+    _save_las(path, points)

@@ -10,24 +10,22 @@ from typing import BinaryIO
 import numpy as np
 
 from pimae.core.cloud import Cloud, finite_cloud, require_few_points
-from pimae.core.errors import InputError, import_extra
+from pimae.core.errors import InputError
 from pimae.formats import text_tables
 from pimae.formats.arrays import variables
+from pimae.formats.cloud_notes import own_notes
 from pimae.formats.cloud_tables import (
     number_fields,
     read_cloud_table,
+    require_all,
     require_rows_of_points,
     without_running_number,
 )
+from pimae.formats.las import read_las
 from pimae.formats.pcd import read_pcd
 from pimae.formats.reading import read_text, reading
 
 _LONGEST_HEADER = 2**20
-
-
-def _require_all(path: Path, found: int, promised: int, what: str = "points") -> None:
-    if found < promised:
-        raise InputError(f"{path} is cut short: it has {found:,} of its {promised:,} {what}")
 
 
 def _triangles(polygons: Iterable[Sequence[int]]) -> np.ndarray | None:
@@ -35,23 +33,9 @@ def _triangles(polygons: Iterable[Sequence[int]]) -> np.ndarray | None:
     return np.array(fans, np.intp) if fans else None
 
 
-def _read_las(path: Path) -> Cloud:
-    with import_extra("laspy", f"reading {path}").open(path) as file:
-        require_few_points(path, promised := file.header.point_count)
-        points = file.read()
-    _require_all(path, len(xyz := points.xyz), promised)
-    own = list(points.point_format.extra_dimension_names)
-    standard = [
-        name for name in points.point_format.standard_dimension_names if np.any(points[name])
-    ]
-    return replace(
-        finite_cloud(xyz, number_fields(standard + own, points.__getitem__)), las_source=path
-    )
-
-
 def _read_pcd(path: Path) -> Cloud:
     fields, promised = read_pcd(path)
-    _require_all(path, len(xyz := np.hstack([fields[axis] for axis in "xyz"])), promised)
+    require_all(path, len(xyz := np.hstack([fields[axis] for axis in "xyz"])), promised)
     return finite_cloud(xyz, number_fields(fields, fields.__getitem__))
 
 
@@ -67,18 +51,29 @@ def _read_ply(path: Path) -> Cloud:
         # trimesh stumbles over comments that are not UTF-8, empty elements, and booleans.
         odd = rb"(?m)^(comment.*[\x80-\xff].*\n|element \w+ 0\s*\n(property.*\n)*)"
         mended = re.sub(rb"(?m)^property\s+bool(ean)?\s", b"property uchar ", header)
+        mended = re.sub(rb"(?m)^(property\s+\w+\s+[XYZ])\b", lambda axis: axis[1].lower(), mended)
+        if is_text := b"format ascii" in header:  # which may have more digits than a float holds
+            mended = re.sub(rb"(?m)^property\s+float(32)?\s", b"property double ", mended)
         if (mended := re.sub(odd, b"", mended)) != header:
             source = io.BytesIO(file.read().replace(header, mended, 1))
         loaded = load_ply(source, fix_texture=False, skip_materials=True)
     if not len(xyz := loaded.get("vertices", ())):
         return Cloud(np.empty((0, 3)))
     elements = loaded["metadata"]["_ply_raw"]
-    _require_all(path, len(xyz), (vertex := elements["vertex"])["length"])
-    _require_all(
+    require_all(path, len(xyz), (vertex := elements["vertex"])["length"])
+    require_all(
         path, len(loaded.get("faces", ())), elements.get("face", {}).get("length", 0), "faces"
     )
+    if is_text:
+        lines = path.read_bytes().partition(b"end_header")[2].splitlines()
+        stored = sum(bool(line.strip(b" \t\0\x1a")) for line in lines)
+        if stored > (counted := sum(each["length"] for each in elements.values())):
+            raise InputError(f"{path} has {stored:,} records, but its header says {counted:,}")
     fields = number_fields(vertex["properties"], vertex["data"].__getitem__)
-    return finite_cloud(xyz, fields, _triangles(loaded["faces"]) if "faces" in loaded else None)
+    cloud = finite_cloud(xyz, fields, _triangles(loaded["faces"]) if "faces" in loaded else None)
+    return replace(
+        cloud, notes=own_notes("".join(re.findall(r"(?m)^comment (.*)", header.decode("latin-1"))))
+    )
 
 
 def _read_off(path: Path) -> Cloud:
@@ -92,8 +87,8 @@ def _read_off(path: Path) -> Cloud:
         raise InputError(f"{path} does not begin with the word OFF")
     counts, *lines = filter(str.strip, text.partition("OFF")[2].splitlines())
     points, faces = map(int, counts.split()[:2])
-    _require_all(path, len(lines), points)
-    _require_all(path, len(lines) - points, faces, "faces")
+    require_all(path, len(lines), points)
+    require_all(path, len(lines) - points, faces, "faces")
     rows = (line.split() for line in lines[points : points + faces])
     polygons = ([int(index) for index in row[1 : 1 + int(row[0])]] for row in rows)
     xyz = np.loadtxt(lines[:points], usecols=range(3), ndmin=2)
@@ -110,21 +105,28 @@ def _read_npy(path: Path) -> Cloud:
         return finite_cloud(without_running_number(path, stored.load())[:, :3])
 
 
-_READERS: dict[str, Callable[[Path], Cloud]] = {
+_WITHOUT_UNITS: dict[str, Callable[[Path], Cloud]] = {
     ".ply": _read_ply,
     ".pcd": _read_pcd,
     ".off": _read_off,
     ".npy": _read_npy,
-    **dict.fromkeys((".las", ".laz"), _read_las),
-    **dict.fromkeys((".xyz", ".pts", *text_tables.SUFFIXES), read_cloud_table),
 }
-READ_SUFFIXES = tuple(_READERS)
+_LAS, _TABLES = (".las", ".laz"), (".xyz", ".pts", *text_tables.SUFFIXES)
+READ_SUFFIXES = (*_WITHOUT_UNITS, *_LAS, *_TABLES)
 
 
-def read_cloud(path: Path) -> Cloud:
+def read_cloud(path: Path, unit_m: float | None = None, in_a_set: bool = False) -> Cloud:
+    """In metres, from `unit_m` or else the file's own unit, and in the file's own axes.
+
+    Only `in_a_set` may a table's fourth column be the points' parts without being named so.
+    """
     with reading(path, "a point cloud"):
-        if not (reader := _READERS.get(path.suffix.lower())):
-            raise InputError(
-                f"{path} is neither a run nor a cloud; clouds end in {', '.join(_READERS)}"
-            )
-        return reader(path)
+        if (suffix := path.suffix.lower()) in _LAS:
+            return read_las(path, unit_m)
+        if suffix in _TABLES:
+            return read_cloud_table(path, unit_m, in_a_set)
+        if suffix not in _WITHOUT_UNITS:
+            known = ", ".join(READ_SUFFIXES)
+            raise InputError(f"{path} is neither a run nor a cloud; clouds end in {known}")
+        cloud = _WITHOUT_UNITS[suffix](path)
+        return replace(cloud, xyz=cloud.xyz * unit_m) if unit_m else cloud

@@ -17,7 +17,7 @@ _ROUNDING = 0.05  # of a step
 Shape = tuple[int, int]
 
 
-def _numbered(names: list[str]) -> bool:
+def is_numbered(names: list[str]) -> bool:
     """V1, V2 from R; X0, X1 from Fiji; Var1 from MATLAB; A, B from a spreadsheet; 5 um, 10 um."""
     stems = {re.sub(r"[-+.,\d]+(e[-+]?\d+)?", "#", name) for name in names}
     lettered = "".join(names[:26]) == ascii_lowercase[: len(names)]
@@ -34,7 +34,7 @@ def is_matrix(table: Table) -> bool:
     titles = _titles(table)
     places = (table.find("x"), table.find("y")), (table.find("row"), table.find(*COLUMN_NAMES))
     named = any(None not in pair for pair in places)
-    return not named and (not titles or _numbered(titles[-1]) or _numbered(titles[-1][1:]))
+    return not named and (not titles or is_numbered(titles[-1]) or is_numbered(titles[-1][1:]))
 
 
 def _rises_evenly(values: np.ndarray) -> bool:
@@ -103,7 +103,7 @@ def read_matrices(
             f"{path} has rows or columns of empty cells among its numbers; "
             "write nan in them if they are unscanned pixels, or else delete them"
         )
-    if titles and not _numbered(titles[-1]):  # all but the first column's name, that is
+    if titles and not is_numbered(titles[-1]):  # all but the first column's name, that is
         values = values[:, 1:]
     blocks = _blocks(table, values, size)
     height, width = blocks[0].shape
@@ -115,7 +115,7 @@ def read_matrices(
             top = left = 0
         return np.array(blocks)[:, top:, left:]
     top, left = _labels(blocks[0])
-    if titles and _numbered(titles[-1][1:]):
+    if titles and is_numbered(titles[-1][1:]):
         top = 0
     edge = "row" if top else "column"
     if top != left and may_be_data(blocks[0][0] if top else blocks[0][:, 0]).all():

@@ -40,6 +40,10 @@ def read_pcd(path: Path) -> tuple[dict[str, np.ndarray], int]:
         dtype = np.dtype([("", f"<{_KINDS[t.upper()]}{n}", (int(c),)) for _, t, n, c in present])
         columns = _columns(file, header["DATA"][0].lower(), dtype, points)
     fields = {each[0]: column for each, column in zip(present, columns, strict=True)}
+    fields = {
+        name.lower() if name in "XYZ" and name.lower() not in fields else name: each
+        for name, each in fields.items()
+    }
     if not fields.keys() >= set("xyz"):
         raise InputError(f"{path} needs the fields x, y and z, but has {', '.join(fields)}")
     fields.pop("_", None)
@@ -55,9 +59,12 @@ def _columns(file: BinaryIO, encoding: str, dtype: np.dtype, points: int) -> lis
         if (values := np.loadtxt(file, ndmin=2)).shape[1] != sum(widths):
             raise ValueError(f"its lines have {values.shape[1]} numbers, not {sum(widths)}")
         parts = zip(np.split(values, np.cumsum(widths)[:-1], 1), types, strict=True)
-        return [part.astype(each.base) for part, each in parts]
+        # Text may have more digits than the type that it is declared as.
+        return [part if each.base.kind == "f" else part.astype(each.base) for part, each in parts]
     if encoding == "binary":
         rows = np.fromfile(file, dtype, points)
+        if len(more := file.read(dtype.itemsize)) == dtype.itemsize and more.strip(b"\0\r\n "):
+            raise ValueError(f"it has more points than the {points:,} that its header says")
         return [rows[name] for name in dtype.names or ()]
     if encoding not in ("binary_compressed", "binaryscompressed"):
         raise ValueError(f"its data are {encoding}, not ascii, binary or binary_compressed")

@@ -60,11 +60,13 @@ def _usable_records(path: Path, file: Any, stored: int) -> int:
 
 def _raster(file: Any) -> Raster:
     tags = file.tags
+    inputs = (tags.get(f"ImgHdr_{name}") for name in ("LineStart", "LineStop", "Frame"))
+    start, stop, frame = (2 ** (each - 1) if each in range(1, 5) else 0 for each in inputs)
     return Raster(
         tags.get("ImgHdr_PixY", 0),
         tags.get("ImgHdr_PixX", 0),
         max(tags.get("ImgHdr_TimePerPixel", 0), 0) * 1e-3,
-        (file.line_start_mask, file.line_stop_mask, file.frame_change_mask),
+        (start, stop, frame),
         file.is_bidirectional,
         tags.get("ImgHdr_SinCorrection", 0) / 100,
     )

@@ -23,8 +23,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise absent("file", path)
     try:
         yield
-    except (PimaeError, MemoryError):
+    except (PimaeError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except Exception as error:  # each library has its own ways of failing on a cut-off file
+    # Each library has its own ways of failing on a damaged file, and Rust's is no Exception.
+    except BaseException as error:
         reason = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"cannot read {path} as {kind}: {reason}") from error

@@ -28,7 +28,8 @@ _FRACTION = re.compile(r".*[.,]\d*[1-9]\d*")
 _BRACKETED = re.compile(r"\s*[(\[]\s*([^)\]]*).*")
 _UNIT = re.compile(
     r"(?:[ ._/]+in)?[ ._/]+"
-    r"([kmcun]?(?:m|s|v|rad|hz)|microns?|deg|degrees|px|pixels?|ft|[^ -~]{1,2}(?:m|s|rad)?)\.?$"
+    r"([kmcun]?(?:m|s|v|rad|hz)|microns?|deg|degrees|px|pixels?"
+    r"|ft|feet|ftus|inch(?:es)?|met(?:er|re)s?|[^ -~]{1,2}(?:m|s|rad)?)\.?$"
 )
 _ABOUT_A_NAME = re.compile(
     r"^(pos(ition)?|point|coord|pixel)[ ._]|[ ._](coord(inate)?|pos(ition)?|index|number)$"
@@ -54,6 +55,8 @@ class Table:
     """The lines above the numbers, as they stand."""
     captioned: bool
     """Whether there is text, and not just empty lines, between the rows."""
+    counted: list[tuple[int, int]]
+    """For each line that is one whole number: that number, and the rows that follow it."""
 
     @property
     def headers(self) -> list[list[str]]:
@@ -86,16 +89,25 @@ class Table:
         )
 
 
-def read_table(path: Path, empty_is_nan: bool = False, words: bool = False) -> Table:
+def read_table(
+    path: Path, empty_is_nan: bool = False, words: bool = False, counted: bool = False
+) -> Table:
     """Title lines, comments, empty rows and columns of text are passed over.
 
-    With `words`, True, False and NA are numbers.
+    With `words`, True, False and NA are numbers. If it may be `counted`, a whole number alone on
+    the first line, and then on any other, is the number of rows that follow.
     """
     with reading(path, "a table of numbers"):
         if (size := path.stat().st_size) > MAX_BYTES:
             raise InputError(f"{path} has {size:,} bytes; the limit for text is {MAX_BYTES:,}")
         text = read_text(path).replace("\N{MINUS SIGN}", "-").replace("\r\r\n", "\n").splitlines()
         lines = [(n, line) for n, line in enumerate(text, 1) if line.strip(_FILLERS)]
+        counts = []
+        if counted and lines and lines[0][1].strip(_FILLERS).isdecimal():
+            counts = [
+                (n, int(bare)) for n, line in lines if (bare := line.strip(_FILLERS)).isdecimal()
+            ]
+            lines = [(n, line) for n, line in lines if not line.strip(_FILLERS).isdecimal()]
         # Of a long heading of comments, only the last can name the columns.
         heading = next((n for n, (_, line) in enumerate(lines) if not _COMMENT.match(line)), 0)
         remarks, lines = lines[: max(heading - 3, 0)], lines[max(heading - 3, 0) :]
@@ -130,7 +142,9 @@ def read_table(path: Path, empty_is_nan: bool = False, words: bool = False) -> T
     breaks = 1 + np.flatnonzero(np.diff(numbers) > 1)
     above = [text[n - 1] for n, _ in (*remarks, *lines[:first])]
     captioned = sum(numbers[0] <= n <= numbers[-1] for n, _ in lines) > len(numbers)
-    return Table(path, titles, used, values, gaps, breaks, above, captioned)
+    found = np.diff(np.searchsorted(numbers, [*(n for n, _ in counts), len(text) + 1]))
+    parts = [(promised, int(rows)) for (_, promised), rows in zip(counts, found, strict=True)]
+    return Table(path, titles, used, values, gaps, breaks, above, captioned, parts)
 
 
 def _first_row(path: Path, rows: list[list[str]], plain: list[int]) -> tuple[int, tuple[int, ...]]:

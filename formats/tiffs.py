@@ -17,6 +17,7 @@ from pimae.core.messages import inform, warn
 
 SUFFIXES = (".tif", ".tiff")
 _MAX_VALUES = 2**32
+_DESCRIPTION = 270
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def main_stack(path: Path, file: tifffile.TiffFile, chosen: str | None = None) -
     series, notes = _main_series(path, file, chosen), file.imagej_metadata or {}
     main, shape, pages = series[0], _picture_shape(series[0]), sum(map(_pages, series))
     lacking = file.is_ome and any(page is None for page in main.pages)
+    if _lost_its_description(file):
+        raise InputError(f"{path} is cut short: the description of its axes is missing")
     if _breaks_off(file) or lacking or pages < notes.get("images", 0):
         raise InputError(f"{path} is cut short: some of its pages are missing")
     check_size(shape)
@@ -104,6 +107,16 @@ def _breaks_off(file: tifffile.TiffFile) -> bool:
     file.filehandle.seek(file.pages.next_page_offset or 0)
     link = file.filehandle.read(file.tiff.offsetsize)
     return struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
+
+
+def _lost_its_description(file: tifffile.TiffFile) -> bool:
+    """OME's lies at the end of the file, and tifffile drops a tag that points beyond that."""
+    layout, handle = file.tiff, file.filehandle
+    handle.seek(file.pages.first.offset)
+    (tags,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+    entries = np.frombuffer(handle.read(tags * layout.tagsize), f"{layout.byteorder}u2")
+    listed = _DESCRIPTION in entries[:: layout.tagsize // 2]
+    return listed and _DESCRIPTION not in file.pages.first.tags
 
 
 def _as_imagej_shows(path: Path, stored: np.ndarray, notes: dict[str, Any]) -> np.ndarray:

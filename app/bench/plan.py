@@ -71,6 +71,7 @@ class BenchPlan:
         self.limits, self.settle_s = Limits(1.0), SETTLE_S
         self._half_span: float | None = _SIMULATED_HALF_SPAN
         self.full_scale_deg: float | None = None
+        self.degrees_per_command: float | None = None
         self.can_fly = self.times_photons = self.keeps_tags = not rig_file
         self._channel_names = [""]
         self.has_shutter = not rig_file or bool(rig_file.shutter)
@@ -122,6 +123,7 @@ class BenchPlan:
             rules.full_scale_deg or traits.full_scale_deg,
         )
         if self.full_scale_deg and not traits.linear_in_tangent:
+            self.degrees_per_command = None if self.simulated else self.full_scale_deg
             # pimae's maps are linear in the tangent. This one is right at the edge of the field.
             reach = rules.half_span or rules.limit
             slope = math.tan(math.radians(reach * self.full_scale_deg)) / reach

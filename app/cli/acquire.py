@@ -7,6 +7,7 @@ import click
 
 from pimae.cli import options
 from pimae.cli.help_sections import Sectioned, section
+from pimae.cli.messages import echo
 from pimae.core.files import as_typed
 from pimae.core.units import format_seconds
 
@@ -105,13 +106,13 @@ def acquire(resume: Path | None, until: dict[str, Any] | None, **given: Any) -> 
     run = (
         acquiring.resume(resume, **given) if resume else acquiring.acquire(**given, **(until or {}))
     )
-    click.echo(summaries.headline(run))
+    echo(summaries.headline(run))
     for sentence in choice.describe_choice(run).values():
-        click.echo(sentence)
+        echo(sentence)
     if bench_s := summaries.bench_seconds(run):
         verb = "The scan took" if run.header.source == "rig" else "A real scan would take"
         command = f"pimae reconstruct {as_typed(run.path)}"
-        click.echo(f"{verb} {format_seconds(bench_s)}. Next: {command}")
+        echo(f"{verb} {format_seconds(bench_s)}. Next: {command}")
 
 
 @click.command(short_help="Draw a pattern, or list its points.")
@@ -144,4 +145,4 @@ def pattern(
     """
     from pimae.scan.patterns import save_pattern
 
-    click.echo(save_pattern(name, size or (32, 32), patch_px, region, seed, out))
+    echo(save_pattern(name, size or (32, 32), patch_px, region, seed, out))

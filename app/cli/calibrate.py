@@ -7,6 +7,7 @@ import click
 
 from pimae.cli import options
 from pimae.cli.help_sections import Sectioned, section
+from pimae.cli.messages import echo
 
 _KINDS = ("dark", "deadtime", "lag", "geometry", "timing", "all", "show", "target")
 
@@ -86,7 +87,7 @@ def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
 
     if kind == "target":
         save_target(pdf := file or given["out"] or Path("target.pdf"))
-        click.echo(f"saved {pdf}; print it at 100% scale")
+        echo(f"saved {pdf}; print it at 100% scale")
         return
     if file and kind != "show":
         raise click.UsageError("name the calibration file with --out")
@@ -96,4 +97,4 @@ def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
     if kind != "show":
         simulated = given["emulate"] or not given["rig"]
         guided.calibrate(kind, prompt=None if yes or simulated else _prompt, **given)
-    click.echo(describe(Calibration.load(path), path))
+    echo(describe(Calibration.load(path), path))

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from pimae.cli import options
+from pimae.cli.messages import echo
 from pimae.core.errors import import_extra
 
 
@@ -37,12 +38,12 @@ def console(run: Path | None, rig: Path | None, emulate: bool, port: int, no_bro
     signal.signal(signal.SIGINT, signal.default_int_handler)
     session = open_session(run, rig, emulate)
     with suppress(KeyboardInterrupt), serving(session, port) as url:
-        click.echo(url)
-        click.echo("Ctrl-C parks the mirror and ends the console.", err=True)
+        echo(url)
+        echo("Ctrl-C parks the mirror and ends the console.", err=True)
         if not no_browser:
             webbrowser.open(url)
         session.warm_up()
         while True:
             time.sleep(0.2)
     if session.state()["reconstructing"]:
-        click.echo("A reconstruction is finishing. Another Ctrl-C abandons it.", err=True)
+        echo("A reconstruction is finishing. Another Ctrl-C abandons it.", err=True)

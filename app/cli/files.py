@@ -1,6 +1,7 @@
 """`pimae import`, `pimae export`, `pimae cut` and `pimae info`."""
 
 import json
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from pimae.cli import options
 from pimae.cli.help_sections import Sectioned, section
+from pimae.cli.messages import echo
 
 
 @click.command("import", short_help="Make a run from your own file.", cls=Sectioned)
@@ -110,7 +112,7 @@ def import_(**given: Any) -> None:
     from pimae.files import importing
     from pimae.reports import summaries
 
-    click.echo(summaries.headline(importing.import_scan(**given)))
+    echo(summaries.headline(importing.import_scan(**given)))
 
 
 @click.command(short_help="Write a run as arrays, pictures or points.")
@@ -147,7 +149,11 @@ def export(**given: Any) -> None:
     """
     from pimae.files import exporting
 
-    click.echo(f"saved {exporting.export(**given)}")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
+    try:
+        echo(f"saved {exporting.export(**given)}")
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @click.command(short_help="Cut a new run from a run's time tags.")
@@ -187,8 +193,9 @@ def cut(**given: Any) -> None:
 @click.command(short_help="Describe and check a run or a cloud.")
 @click.argument("path", metavar="RUN|CLOUD", type=options.PATH)
 @click.option("--stages", is_flag=True, help="List the stages that made each reconstruction.")
+@options.unit
 @options.as_json
-def info(path: Path, stages: bool, as_json: bool) -> None:
+def info(path: Path, stages: bool, unit: str | None, as_json: bool) -> None:
     """Describe a cloud file, or a run after checking all of it against its checksums.
 
     \b
@@ -201,19 +208,19 @@ def info(path: Path, stages: bool, as_json: bool) -> None:
     if path.is_file():
         from pimae.points import clouds
 
-        facts = clouds.cloud_summary(clouds.load_cloud(path))
+        facts = clouds.cloud_summary(clouds.stored_cloud(clouds.CloudFile(path, unit)))
         text = f"{path}: {facts['points']:,} points"
         if facts["points"]:
             low, high = (", ".join(f"{n:.10g}" for n in facts[end]) for end in ("min", "max"))
             text += f", from ({low}) to ({high})"
-        click.echo(json.dumps(facts, indent=2) if as_json else text)
+        echo(json.dumps(facts, indent=2) if as_json else text)
         return
     run = Run(path)
     run.verify()
     if as_json:
-        click.echo(json.dumps(summaries.run_summary(run), indent=2))
+        echo(json.dumps(summaries.run_summary(run), indent=2))
     else:
-        click.echo(
+        echo(
             "\n".join(
                 [summaries.describe_run(run), *(summaries.stage_lines(run) if stages else ())]
             )

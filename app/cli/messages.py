@@ -13,10 +13,20 @@ import click
 
 from pimae.cli.help_sections import SectionedGroup
 from pimae.core.errors import PimaeError
+from pimae.core.messages import printable
 
 _INTERRUPTED = 130
 # What these say of a bad file or a missing glyph is no help; pimae gives the one message.
-_QUIET_LOGGERS = ("PIL", "fontTools", "laspy", "matplotlib", "ptufile", "tifffile", "trimesh")
+_QUIET_LOGGERS = (
+    "PIL",
+    "fontTools",
+    "laspy",
+    "matplotlib",
+    "ptufile",
+    "sdtfile",
+    "tifffile",
+    "trimesh",
+)
 _QUIET_MODULES = r"(pimae|numpy|scipy|skimage|torch|zarr|h5py|mpl_toolkits|{})(\.|$)"
 
 
@@ -50,7 +60,12 @@ class _Messages(logging.Handler):
             return
         self._last = record.getMessage()
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), sys.stderr)
+        tqdm.write(prefix + printable(record.getMessage()), sys.stderr)
+
+
+def echo(text: object = "", err: bool = False) -> None:
+    """Prints it so that no name or note within can steer the terminal."""
+    click.echo(printable(str(text)), err=err)  # noqa: TID251
 
 
 def _explained(error: Exception) -> str | None:
@@ -82,7 +97,7 @@ class Reporting(SectionedGroup):
             if (cause := _explained(error)) is None:
                 raise
             notes = getattr(error, "__notes__", [])
-            raise click.ClickException("\n".join([cause, *notes])) from error
+            raise click.ClickException(printable("\n".join([cause, *notes]))) from error
         except KeyboardInterrupt as error:
-            click.echo(" ".join(["Stopped.", *getattr(error, "__notes__", [])]), err=True)
+            echo(" ".join(["Stopped.", *getattr(error, "__notes__", [])]), err=True)
             ctx.exit(_INTERRUPTED)

@@ -79,6 +79,11 @@ field = click.option(
     metavar="DEGREES",
     help="Field of view across the longer side, in degrees.",
 )
+unit = click.option(
+    "--unit",
+    type=click.Choice(["um", "mm", "cm", "m", "km", "in", "ft", "us-ft"], case_sensitive=False),
+    help="Of a cloud file's coordinates.  [default: as the file says, or m]",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 weights_out = click.option(

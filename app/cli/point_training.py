@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.messages import echo
 
 _data = click.argument("data", type=options.PATH)
 _model = click.option(
@@ -31,7 +32,7 @@ def _print(scores: dict[str, Any], as_json: bool) -> None:
         for name, value in scores.items()
         if not isinstance(value, list | dict)
     )
-    click.echo(json.dumps(scores) if as_json else "\n".join(lines))
+    echo(json.dumps(scores) if as_json else "\n".join(lines))
 
 
 @click.command(short_help="Pretrain Point-MAE, or train it on labels.")
@@ -74,7 +75,7 @@ def train(**given: Any) -> None:
     from pimae.points.training import train_points
 
     if summary := train_points(**given):
-        click.echo(summary)
+        echo(summary)
 
 
 @click.command(short_help="Learn your own objects from a few scans, in seconds.")
@@ -97,7 +98,7 @@ def teach(**given: Any) -> None:
     """
     from pimae.points import teaching
 
-    click.echo(f"saved {teaching.teach(**given)}")
+    echo(f"saved {teaching.teach(**given)}")
 
 
 @click.command(short_help="Pretrain the describer on generated shapes.")
@@ -122,7 +123,7 @@ def train_shapes(**given: Any) -> None:
     from pimae.points import shape_training
 
     if summary := shape_training.train_shapes(**given):
-        click.echo(summary)
+        echo(summary)
 
 
 @click.command(short_help="Score weights on a labelled set.")
@@ -208,7 +209,7 @@ def simulate(out: Path, **given: Any) -> None:
     from pimae.points.simulated_sets import save_set
 
     save_set(out, **given)
-    click.echo(f"saved {out}")
+    echo(f"saved {out}")
 
 
 COMMANDS = (teach, train, train_shapes, evaluate, fewshot, simulate)

@@ -1,15 +1,21 @@
 """`pimae points`: Point-MAE's answers about one cloud."""
 
 import json
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 from pimae.cli import options, point_training
-from pimae.core.files import free_name, require_free
+from pimae.cli.messages import echo
+from pimae.core.files import File, free_name, require_free
 
-_source = click.argument("source", metavar="CLOUD|RUN", type=options.PATH)
+_camera_axes = click.option(
+    "--camera-axes/--z-up",
+    default=None,
+    help="Whether a cloud file has z forward and y down.  [default: as the file shows]",
+)
 _weights = click.option(
     "--weights",
     type=options.PATH,
@@ -19,6 +25,23 @@ _frame = click.option("--frame", type=click.IntRange(0), default=0, help="A run'
 _out = click.option(
     "--out", type=options.PATH, help="A new .ply, .las or .laz.  [default: named after CLOUD]"
 )
+
+
+def _source(command: Any) -> Any:
+    """The argument, and the options that say more about it, as one `CloudFile`."""
+
+    @click.argument("source", metavar="CLOUD|RUN", type=options.PATH)
+    @options.unit
+    @_camera_axes
+    @options.field
+    @wraps(command)
+    def described(source: Path, **given: Any) -> None:
+        from pimae.points.clouds import CloudFile
+
+        said = (given.pop(name) for name in ("unit", "camera_axes", "field_deg"))
+        command(CloudFile(source, *said), **given)
+
+    return described
 
 
 def _on_an_object(command: Any) -> Any:
@@ -33,16 +56,16 @@ def _on_an_object(command: Any) -> Any:
     return command
 
 
-def _named_after(source: Path, ending: str) -> Path:
-    return Path(f"{source.resolve().stem}-{ending}")
+def _named_after(source: File, ending: str) -> Path:
+    return Path(f"{Path(source).resolve().stem}-{ending}")
 
 
-def _new_file(given: Path | None, source: Path, ending: str) -> Path:
+def _new_file(given: Path | None, source: File, ending: str) -> Path:
     require_free(path := given or free_name(_named_after(source, ending)))
     return path
 
 
-def _new_picture(given: Path | None, source: Path, ending: str) -> Path:
+def _new_picture(given: Path | None, source: File, ending: str) -> Path:
     from pimae.reports import figures
 
     figures.require_savable(path := given or figures.beside(_named_after(source, ending)))
@@ -75,7 +98,7 @@ def points() -> None:
 @options.no_figure
 @options.as_json
 def objects(
-    source: Path,
+    source: File,
     frame: int,
     out: Path | None,
     figure: Path | None,
@@ -101,7 +124,7 @@ def objects(
     if out:
         scene_report.save_numbered(cloud, found, out)
     facts = scene_report.object_facts(found)
-    click.echo(json.dumps(facts) if as_json else scene_report.object_lines(found))
+    echo(json.dumps(facts) if as_json else scene_report.object_lines(found))
     if not no_figure:
         reports.save_if_possible(scene_report.scene_figure(cloud, found), picture)
 
@@ -112,7 +135,7 @@ def objects(
 @options.no_figure
 @options.as_json
 def classify(
-    source: Path, figure: Path | None, no_figure: bool, as_json: bool, **given: Any
+    source: File, figure: Path | None, no_figure: bool, as_json: bool, **given: Any
 ) -> None:
     """Name the one object in a cloud, or call it unknown.
 
@@ -125,7 +148,7 @@ def classify(
 
     picture = _new_picture(figure, source, "class.png")
     answer = single_object.classify(source, **given)
-    click.echo(json.dumps(reports.class_facts(answer)) if as_json else reports.class_lines(answer))
+    echo(json.dumps(reports.class_facts(answer)) if as_json else reports.class_lines(answer))
     if not no_figure:
         reports.save_classes(answer, picture)
 
@@ -134,7 +157,7 @@ def classify(
 @_on_an_object
 @click.option("--category", help="The object's class, by name or number.  [default: classified]")
 @_out
-def segment(source: Path, out: Path | None, **given: Any) -> None:
+def segment(source: File, out: Path | None, **given: Any) -> None:
     """Label every point with its part.
 
     \b
@@ -145,13 +168,13 @@ def segment(source: Path, out: Path | None, **given: Any) -> None:
     from pimae.points import reports, single_object
 
     out = _new_file(out, source, "parts.ply")
-    click.echo(reports.save_parts(single_object.segment(source, **given), out))
+    echo(reports.save_parts(single_object.segment(source, **given), out))
 
 
 @points.command()
 @_on_an_object
 @click.option("--out", type=options.PATH, help="A new .npy.  [default: named after CLOUD]")
-def embed(source: Path, out: Path | None, **given: Any) -> None:
+def embed(source: File, out: Path | None, **given: Any) -> None:
     """Save one vector that describes the object's shape.
 
     \b
@@ -163,7 +186,7 @@ def embed(source: Path, out: Path | None, **given: Any) -> None:
     out = _new_file(out, source, "embedding.npy")
     if out.suffix.lower() != ".npy":
         raise click.UsageError("the vector is saved as .npy")
-    click.echo(reports.save_embedding(*single_object.embedded(source, **given), out))
+    echo(reports.save_embedding(*single_object.embedded(source, **given), out))
 
 
 @points.command(short_help="Hide patches and predict them, as in the paper.")
@@ -173,7 +196,7 @@ def embed(source: Path, out: Path | None, **given: Any) -> None:
 )
 @options.masking
 @_out
-def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
+def reconstruct(source: File, out: Path | None, **given: Any) -> None:
     """Hide 60% of the patches and predict them from their centres, as in the paper.
 
     \b
@@ -183,7 +206,7 @@ def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
     from pimae.points import reports, single_object
 
     out = _new_file(out, source, "reconstructed.ply")
-    click.echo(reports.save_masked(single_object.reconstruct_masked(source, **given), out))
+    echo(reports.save_masked(single_object.reconstruct_masked(source, **given), out))
 
 
 @points.command(short_help="Add the hidden side of each object.")
@@ -198,7 +221,7 @@ def reconstruct(source: Path, out: Path | None, **given: Any) -> None:
 @options.device
 @_out
 @options.figure_format
-def complete(source: Path, out: Path | None, **given: Any) -> None:
+def complete(source: File, out: Path | None, **given: Any) -> None:
     """Keep every point of a scan, and add predicted ones on the hidden side of each object.
 
     \b
@@ -208,7 +231,7 @@ def complete(source: Path, out: Path | None, **given: Any) -> None:
     from pimae.points import completion, reports
 
     out = _new_file(out, source, "completed.ply")
-    click.echo(reports.save_completion(completion.complete(source, **given), out))
+    echo(reports.save_completion(completion.complete(source, **given), out))
 
 
 for _command in point_training.COMMANDS:

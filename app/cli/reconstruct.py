@@ -7,6 +7,7 @@ import click
 
 from pimae.cli import options
 from pimae.cli.help_sections import Sectioned, section
+from pimae.cli.messages import echo
 from pimae.core.files import free_name
 
 
@@ -64,7 +65,7 @@ def reconstruct(**given: Any) -> None:
     from pimae.reconstructing.batch import reconstruct_and_report
 
     for line in reconstruct_and_report(**given):
-        click.echo(line)
+        echo(line)
 
 
 @click.command(short_help="Scan and reconstruct a simulated letter.")
@@ -83,7 +84,7 @@ def demo(ctx: click.Context) -> None:
     run = acquiring.acquire(
         free_name(Path("demo.zarr")), pattern="random90", scene="A", size=64, seed=1
     )
-    click.echo(summaries.headline(run))
+    echo(summaries.headline(run))
     ctx.invoke(reconstruct, runs=(run.path,), gates=())
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pimae.cli import options
+from pimae.cli.messages import echo
 from pimae.core.files import as_typed, new_path
 from pimae.core.units import format_seconds
 
@@ -51,7 +52,7 @@ def _bench_options(command: Any) -> Any:
 
 def _say_parked(emulate: bool) -> None:
     rehearsal = " That was a rehearsal: no real device was touched." if emulate else ""
-    click.echo(
+    echo(
         f"The {'emulated ' * emulate}mirror is parked, and disabled if its controller allows."
         + rehearsal
     )
@@ -86,7 +87,7 @@ def init(scanner: str, detector: str, shutter: str | None, out: Path) -> None:
     text = rig_template(scanner, detector, shutter)
     with new_path(out) as scratch:
         scratch.write_text(text, encoding="utf-8")
-    click.echo(
+    echo(
         f"saved {out}; fill in the lines with a question mark, then: "
         f"pimae rig check --rig {as_typed(out)} --emulate"
     )
@@ -109,17 +110,17 @@ def check(path: Path, emulate: bool, dwell_s: float, wire_log: Path | None) -> N
 
     with monitoring(path, emulate, dwell_s, realtime=False, wire_log=wire_log) as live:
         for role, identity in live.rig.devices.items():
-            click.echo(f"{role:<9} {identity}")
+            echo(f"{role:<9} {identity}")
         timer = (
             "the scanner's clock, so --pattern flying works" if live.rig.clocked else "the computer"
         )
-        click.echo(f"timed by  {timer}")
+        echo(f"timed by  {timer}")
         reading, gate = live.read(), format_seconds(live.rig.gating.gate_s)
-    click.echo(f"rate      {reading.rate_hz:,.0f} counts a second, in a gate of {gate}")
+    echo(f"rate      {reading.rate_hz:,.0f} counts a second, in a gate of {gate}")
     for index, rate_hz in enumerate(reading.channel_rates_hz):
         if len(channels := live.rig.gating.channels) > 1:
             silent = f"; it is silent, so {SILENT_ADVICE}" * (not rate_hz)
-            click.echo(f"          {rate_hz:,.0f} on {label(channels, index)}{silent}")
+            echo(f"          {rate_hz:,.0f} on {label(channels, index)}{silent}")
     _say_parked(emulate)
 
 
@@ -167,7 +168,7 @@ def monitor(
                 f"  {channel.name or index}: {rates_hz[index]:,.0f}"
                 for index, channel in enumerate(live.rig.gating.channels)
             )
-            click.echo(
+            echo(
                 f"{rate_hz:12,.0f} /s |{'#' * round(40 * rate_hz / best_hz):<40}| best "
                 f"{best_hz:,.0f}{apart * (len(rates_hz) > 1)}"
             )

@@ -7,6 +7,7 @@ import click
 
 from pimae.cli import options
 from pimae.cli.help_sections import Sectioned, section
+from pimae.cli.messages import echo
 
 
 @click.command(short_help="Train or fine-tune PI-MAE.", cls=Sectioned)
@@ -51,7 +52,7 @@ def train(**given: Any) -> None:
     from pimae.training import images
 
     if summary := images.train(**given):
-        click.echo(summary)
+        echo(summary)
 
 
 @click.command(short_help="Find the best pattern for a scene and a mirror.", cls=Sectioned)
@@ -97,7 +98,7 @@ def compare(**given: Any) -> None:
     """
     from pimae.studies.comparison_report import compare_and_report
 
-    click.echo(compare_and_report(**given))
+    echo(compare_and_report(**given))
 
 
 @click.group()
@@ -142,4 +143,4 @@ def paper(mnist: Path, scans: Path | None, steps: int, out: Path, device: str) -
     """
     from pimae.studies.paper import run_study
 
-    click.echo(run_study(mnist, scans, steps, out, device))
+    echo(run_study(mnist, scans, steps, out, device))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pimae.core.checks import unknown, whole
 from pimae.core.errors import InputError
-from pimae.core.files import File, new_path
+from pimae.core.files import File, discard_leftovers, new_path
 from pimae.core.messages import inform, warn
 from pimae.core.store import Run
 from pimae.core.visits import VISIT
@@ -75,6 +75,7 @@ def export(
     """
     run, file = Run(run), Path(file)
     suffix = file.suffix.lower()
+    discard_leftovers(file)
     if frame is not None:
         run.require_frame(frame := whole("the frame", frame, 0))
     if reconstruction and suffix == ".csv":

@@ -12,9 +12,12 @@ from pimae.files.tag_export import tag_arrays
 from pimae.formats.npz_context import Context
 from pimae.formats.npz_writing import write_npz
 from pimae.reconstruction.points.back_projection import even_tangents
-from pimae.reconstruction.points.run_geometry import beam_tangents, range_is_relative
+from pimae.reconstruction.points.run_geometry import (
+    beam_tangents,
+    field_is_known,
+    range_is_relative,
+)
 from pimae.reports.arrays import channel_names, measured, reconstructed
-from pimae.reports.rulers import field_is_known
 
 _ROWS_AT_ONCE = 2**20
 

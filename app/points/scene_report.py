@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from pimae.core.cloud import BACKGROUND, Cloud
+from pimae.core.cloud import BACKGROUND, Cloud, from_camera
 from pimae.core.files import new_path
 from pimae.formats.cloud_writing import write_cloud
 from pimae.reconstruction.points.objects import SceneObject, object_numbers
@@ -47,6 +47,7 @@ def scene_figure(cloud: Cloud, found: list[SceneObject]) -> Figure:
     labelled = np.argsort([-thing.points for thing in found])[:_MOST_LABELS]
     figure = Figure((11, 5.5), layout="constrained")
     views = ("From the front", 2, xyz[:, 1]), ("From above", 1, -xyz[:, 2])
+    names = ("x", "z", "\N{MINUS SIGN}y") if cloud.turned else "xyz"
     for axes, (title, up, distance) in zip(figure.subplots(1, 2), views, strict=True):
         order = np.flatnonzero(~rest)[distance[~rest].argsort()[::-1]]
         axes.scatter(*xyz[rest][:, [0, up]].T, dot, color="0.85", linewidths=0)
@@ -54,12 +55,13 @@ def scene_figure(cloud: Cloud, found: list[SceneObject]) -> Figure:
         axes.scatter(*xyz[order][:, [0, up]].T, dot, colours, linewidths=0)
         for number in labelled:
             thing, colour = found[number], _COLOURS[number % len(_COLOURS)]
-            width, height = thing.size_m[0], thing.size_m[up]
-            left, bottom = thing.centre_m[0] - width / 2, thing.centre_m[up] - height / 2
+            box = np.array([thing.centre_m, thing.size_m])
+            centre, size = (from_camera(box) if cloud.turned else box)[:, [0, up]]
+            (left, bottom), (width, height) = centre - abs(size) / 2, abs(size)
             axes.add_patch(Rectangle((left, bottom), width, height, fill=False, color=colour))
             label = f"{number} {thing.name} {thing.probability:.0%}"
             plate = {"facecolor": "white", "edgecolor": colour, "pad": 1.5, "alpha": 0.85}
             axes.text(left, bottom + height, label, va="bottom", bbox=plate, parse_math=False)
-        axes.set(title=title, xlabel="x in m", ylabel=f"{'xyz'[up]} in m")
+        axes.set(title=title, xlabel="x in m", ylabel=f"{names[up]} in m")
         axes.set_aspect("equal", "datalim")
     return figure

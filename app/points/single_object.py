@@ -31,7 +31,7 @@ class Segmentation:
     part_names: tuple[str, ...]
     """The names of all parts that the weights know."""
     cloud: Cloud
-    """The whole cloud, with its background. Its `xyz` are the points (n, 3), in metres."""
+    """The whole cloud, with its background. Its `xyz` are the points (n, 3) in metres, z up."""
     parts: np.ndarray
     """For each point an index into `part_names`, or -1 for the background."""
 
@@ -80,9 +80,10 @@ def classify(
 
     Parameters
     ----------
-    cloud : Run, path or array
+    cloud : Run, path, CloudFile or array
         A reconstructed run with depth, a cloud file, or an array (n, 3). Points are in metres, with
-        x to the right, y away from the scanner and z up.
+        x to the right, y away from the scanner and z up, unless the file or a `CloudFile` says
+        otherwise.
     weights : path, optional
         Weights from `teach` or `train_points`, or a .pth of Point-MAE's authors. Without it, the
         shipped ones are used, which know only nine simulated solids.
@@ -241,9 +242,10 @@ def reconstruct_masked(
     device: str,
 ) -> PredictedCloud:
     trained = on_device(weights, device, "pretrained")
-    sample = Sample(trained, _object_in(cloud, frame, weights, cut_background)[2], normalize)
-    shown, predicted, loss = sample.masked_reconstruction(seed, masking)
+    thing = _object_in(cloud, frame, weights, cut_background)[2]
+    shown, predicted, loss = Sample(trained, thing, normalize).masked_reconstruction(seed, masking)
     flags = np.repeat(np.arange(2, dtype=np.int32), [len(shown), len(predicted)])
-    return PredictedCloud(
-        Cloud(np.r_[shown, predicted], {"predicted": flags}), {"chamfer_l2": loss}
+    both = Cloud(
+        np.r_[shown, predicted], {"predicted": flags}, notes=thing.notes, turned=thing.turned
     )
+    return PredictedCloud(both, {"chamfer_l2": loss})

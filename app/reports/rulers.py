@@ -8,14 +8,9 @@ import numpy as np
 
 from pimae.core.geometry import Grid, tangent_per_px
 from pimae.core.store import Run
-from pimae.reconstruction.points.run_geometry import beam_tangents, is_mapped
+from pimae.reconstruction.points.run_geometry import beam_tangents, field_is_known, is_mapped
 
 _BAR_SHARE = 0.4
-
-
-def field_is_known(run: Run, name: str | None, field_deg: float | None = None) -> bool:
-    mapped = run.header.source not in ("import", "replay") and is_mapped(run, name)
-    return bool(field_deg is not None or run.header.tangent_per_px or mapped)
 
 
 def _round_down(value: float) -> float:
@@ -42,7 +37,8 @@ class Ruler:
         header, shape = run.header, run.header.shape
         if not field_is_known(run, name, field_deg):
             return Ruler.in_pixels(shape)
-        if is_mapped(run, name) or (header.source == "import" and run.inputs()):
+        uneven = header.degrees_per_command or (header.source == "import" and run.inputs())
+        if uneven or is_mapped(run, name):
             tangents = beam_tangents(run, name, field_deg)[0]
             x, y = tangents[shape[0] // 2, :, 0], tangents[:, shape[1] // 2, 1]
         else:  # an even grid, of which a large frame need not be laid out whole

@@ -10,12 +10,12 @@ from pimae.core.checks import unknown
 from pimae.core.store import Run
 from pimae.reconstruction.depth.gates import Gate
 from pimae.reconstruction.points.back_projection import back_project
-from pimae.reconstruction.points.run_geometry import beam_tangents
+from pimae.reconstruction.points.run_geometry import beam_tangents, field_is_known
 from pimae.reports.depth_plots import draw_histogram, draw_surface
 from pimae.reports.figures import span
 from pimae.reports.panel_grid import Panel, PanelGrid
 from pimae.reports.panels import layer_panels, main_panels, truth_panels, typical_range_m
-from pimae.reports.rulers import Ruler, field_is_known
+from pimae.reports.rulers import Ruler
 
 _LEAST_PLOT_IN = 1.2
 
@@ -67,10 +67,10 @@ class FrameFigures:
     def _overview(self) -> Figure:
         run, result, timed = self.run, self.result, self.run.header.timebase is not None
         has_depth = "depth_m" in self.panels
-        grid = self._grid(self._all_pictures(), plots=timed + has_depth)
-        if result and has_depth:
-            known = field_is_known(run, self.name, self.field_deg)
-            axes = grid.add_space("Points" if known else "Points, for an assumed field of view")
+        has_points = has_depth and field_is_known(run, self.name, self.field_deg)
+        grid = self._grid(self._all_pictures(), plots=timed + has_points)
+        if result and has_points:
+            axes = grid.add_space("Points")
             beams = beam_tangents(run, self.name, self.field_deg)
             xyz = back_project(result, self.frame.mask, *beams).xyz
             draw_surface(axes, xyz, self.panels["depth_m"].scale)

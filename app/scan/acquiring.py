@@ -196,7 +196,27 @@ def start(out: File = "run.zarr", **options: Any) -> Scan:
 
 
 def start_resuming(run: File, *, rig: File | None = None) -> Scan:
-    """`resume` in the manner of `start`."""
+    """Go on with an interrupted run as `resume` does, but return at once as `start` does.
+
+    Parameters
+    ----------
+    run : Run or path
+        The run, which must not be complete.
+    rig : path, optional
+        A rig file, for devices that have new addresses.
+
+    Returns
+    -------
+    Scan
+        The handle by which you follow the scan, stop it or wait for it.
+
+    Examples
+    --------
+    >>> scan = pimae.start("run.zarr", size=16, realtime=True)
+    >>> unsubscribe = scan.subscribe(lambda event: scan.stop())  # at the first event
+    >>> pimae.start_resuming(scan.wait()).wait().complete
+    True
+    """
     if (stored := Run(run)).complete:
         raise InputError(f"{stored.path} is complete already")
     recording = resumed_scan(stored, rig, None)

@@ -170,6 +170,9 @@ class Recording:
             tangent_per_px=(
                 Run(settings.replay).header.tangent_per_px if settings.replay else tangent_per_px
             ),
+            degrees_per_command=(
+                None if settings.calibration.tangent_x_terms else self.plan.degrees_per_command
+            ),
             dwell_s=rig.gating.gate_s,
         )
 

@@ -70,6 +70,8 @@ class RunHeader:
     """
     tangent_per_px: float | None = None
     """A pixel's width on a wall 1 m away, in metres."""
+    degrees_per_command: float | None = None
+    """For a real mirror whose angle follows its command, if no calibration evened out the grid."""
     dwell_s: float | None = None
     """The nominal dwell. `Run.dwell_s` finds one for a run that has none here."""
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))

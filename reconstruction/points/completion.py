@@ -55,4 +55,4 @@ def completed(cloud: Cloud, gallery: Gallery) -> Cloud:
     }
     fields["predicted"] = np.r_[~measured, added]
     fields["hidden"] = np.r_[np.zeros_like(measured), added]
-    return Cloud(np.r_[cloud.xyz, hidden], fields)
+    return Cloud(np.r_[cloud.xyz, hidden], fields, notes=cloud.notes, turned=cloud.turned)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import BACKGROUND, Cloud
+from pimae.core.cloud import BACKGROUND, Cloud, to_camera
 from pimae.reconstruction.points.checkpoints import Trained
 from pimae.reconstruction.points.classification import load_describer, named
 from pimae.reconstruction.points.clusters import separate
@@ -42,7 +42,8 @@ def survey(cloud: Cloud, namer: Trained) -> list[SceneObject]:
     for thing in separate(cloud, gallery):
         xyz = cloud.xyz[thing.indices]
         answer = named(namer, Cloud(np.resize(xyz, (max(len(xyz), FEWEST_POINTS), 3))))
-        centre, size = (tuple(each.tolist()) for each in (thing.box.mean(0), np.ptp(thing.box, 0)))
+        box = to_camera(thing.box) if cloud.turned else thing.box
+        centre, size = (tuple(each.tolist()) for each in (box.mean(0), np.ptp(box, 0)))
         found.append(
             SceneObject(answer.name, answer.probability, len(xyz), centre, size, thing.indices)
         )

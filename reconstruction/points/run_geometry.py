@@ -8,16 +8,18 @@ from pimae.core.calibration import Calibration
 from pimae.core.cloud import Cloud
 from pimae.core.errors import InputError
 from pimae.core.geometry import Aim, Grid, tangent_per_px
-from pimae.core.messages import warn
 from pimae.core.store import Run
 from pimae.reconstruction.points.back_projection import back_project, even_tangents
-
-_ASSUMED_FIELD_DEG = 20.0
 
 
 def is_mapped(run: Run, name: str | None) -> bool:
     """Whether a geometry calibration went into that reconstruction, by default the latest."""
     return "tangent_x_terms" in (run.details(name).get("calibration") or {})
+
+
+def field_is_known(run: Run, name: str | None, field_deg: float | None = None) -> bool:
+    mapped = run.header.source not in ("import", "replay") and is_mapped(run, name)
+    return bool(field_deg is not None or run.header.tangent_per_px or mapped)
 
 
 def range_is_relative(run: Run, name: str | None) -> bool:
@@ -29,6 +31,12 @@ def beam_tangents(
     run: Run, name: str | None = None, field_deg: float | None = None
 ) -> tuple[np.ndarray, float]:
     """On a wall 1 m away: where each pixel's beam lands (height, width, 2), and its width."""
+    if not field_is_known(run, name, field_deg):
+        raise InputError(
+            f"the field of view of {run.path} is not known, and points need it. Give it in degrees "
+            "as --field, here or to `pimae import`, or calibrate the rig's geometry",
+            "field_deg",
+        )
     imported = run.inputs() if run.header.source == "import" else {}
     if field_deg is None and "beam_tangents" in imported:
         return imported["beam_tangents"], run.header.tangent_per_px or 0
@@ -46,8 +54,12 @@ def beam_tangents(
         return tangents.reshape(*shape, 2), grid.pitch * (
             Aim(grid, 0, None, applied).tangent_per_command or 0
         )
-    step = run.header.tangent_per_px if field_deg is None else tangent_per_px(field_deg, shape)
-    step = step or tangent_per_px(_ASSUMED_FIELD_DEG, shape)
+    if (turn_deg := run.header.degrees_per_command) and field_deg is None:
+        commands = grid.positions(np.indices(shape).reshape(2, -1).T).reshape(*shape, 2)
+        return np.tan(np.radians(commands * turn_deg)), run.header.tangent_per_px or 0
+    step = (
+        (run.header.tangent_per_px or 0) if field_deg is None else tangent_per_px(field_deg, shape)
+    )
     return even_tangents(shape, step) + np.multiply(grid.centre, step / grid.pitch), step
 
 
@@ -59,11 +71,6 @@ def run_cloud(
             f"{run.path} has no photon timing, and so no points; acquire with --timing"
         )
     result = run.reconstruction(frame, name)
-    if field_deg is None and not run.header.tangent_per_px and not is_mapped(run, name):
-        warn(
-            f"the field of view is not known, so {_ASSUMED_FIELD_DEG:g} degrees are assumed; give "
-            "--field"
-        )
     cloud = back_project(result, run.frame(frame).mask, *beam_tangents(run, name, field_deg))
     relative = {"range_is_relative": True} if range_is_relative(run, name) else {}
     return replace(cloud, notes=run.header.notes | relative)

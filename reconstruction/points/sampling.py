@@ -1,6 +1,6 @@
 """From a cloud of any size and place to the few points in the unit ball that a model sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,8 +44,8 @@ def surface(cloud: Cloud, name: str = "the cloud") -> Cloud:
             rng = np.random.default_rng(0)
             faces = rng.choice(len(areas), _POINTS_FROM_A_MESH, p=areas / areas.sum())
             shares = rng.dirichlet(np.ones(3), len(faces))
-            fields = cloud.pick(cloud.triangles[faces, shares.argmax(1)]).fields
-            return Cloud(np.einsum("nk,nkx->nx", shares, corners[faces]), fields)
+            nearest = cloud.pick(cloud.triangles[faces, shares.argmax(1)])
+            return replace(nearest, xyz=np.einsum("nk,nkx->nx", shares, corners[faces]))
     if len(cloud) < FEWEST_POINTS:
         raise InputError(
             f"{name} has {len(cloud)} points, but Point-MAE needs at least {FEWEST_POINTS}"

@@ -117,7 +117,8 @@ def test_a_ply_mesh_that_lacks_faces_is_refused():
         ",0,1,2\n0,1.5,2.5,3.5\n",
         "x_mm,y_mm,z_mm,x,y,z\n1500,2500,3500,1.5,2.5,3.5\n",
         "0,1,2\n1.5,2.5,3.5\n",
-        "Point,X_mm,Y_mm,Z_mm\n7,1.5,2.5,3.5\n",
+        "Point,X_mm,Y_mm,Z_mm\n7,1500,2500,3500\n",
+        "x (cm),y (cm),z (metres)\n150,250,3.5\n",
         "id,pos_x,pos_y,pos_z,note\n7,1.5,2.5,3.5,\n",
         '"intensity","Points:0","Points:1","Points:2"\n7,1.5,2.5,3.5\n',
     ],
@@ -127,7 +128,7 @@ def test_tables_as_programs_save_them(text):
     assert read_cloud(Path("c.csv")).xyz.tolist() == [[1.5, 2.5, 3.5]]
 
 
-@pytest.mark.parametrize("more", [[200], [200, 10, 20, 255]])
+@pytest.mark.parametrize("more", [[200], [20], [200, 10, 20, 255], [-108, 23, 19, 34]])
 def test_intensity_and_colour_are_not_parts(more):
     np.savetxt("c.xyz", [[1, 2, 3, *more]] * 2)
     assert "part" not in read_cloud(Path("c.xyz")).fields
@@ -185,10 +186,9 @@ BALL = np.random.default_rng(1).normal(size=(40, 3)).round(3) + 5
 
 @pytest.mark.parametrize("numbers", [np.arange(1, 41), np.arange(40)[::-1] ** 2])
 @pytest.mark.parametrize("name", ["c.csv", "c.npy"])
-def test_a_running_number_is_not_x(numbers, name, caplog):
+def test_a_running_number_is_not_x(numbers, name):
     (np.save if name == "c.npy" else np.savetxt)(name, np.c_[numbers, BALL])
     assert np.array_equal(read_cloud(Path(name)).xyz, BALL)
-    assert "running number" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["c.ply", "c.las"])

@@ -1,5 +1,9 @@
 import csv
 import json
+import math
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import laspy
@@ -7,6 +11,7 @@ import numpy as np
 import plyfile
 import pytest
 import tifffile
+import xarray
 from PIL import Image, ImageSequence
 
 import pimae
@@ -142,3 +147,75 @@ def test_each_version_of_the_npz_opens(version):
         assert (header.timebase.pulse_sigma_ps, header.tangent_per_px) == pytest.approx((100, 1))
         assert header.calibration["time_zero_ps"] == 4000
         assert header.settings["tags"] == {"lens": "50 mm"}
+
+
+def two_surfaces(**options):
+    cube = np.zeros((8, 8, 400), int)
+    cube[..., 99:102], cube[..., 299:302] = (15, 40, 15), (10, 30, 10)
+    np.savez("scan.npz", cube=cube, tick_ps=100)
+    run = pimae.import_scan("scan.npz", "run.zarr", pulse_fwhm_ps=170, **options)
+    return pimae.reconstruct(run, method="nearest")
+
+
+def test_las_numbers_each_return_of_a_pixel():
+    points = laspy.read(pimae.export(two_surfaces(field_deg=10), "a.las"))
+    assert np.array_equal(points.return_number, 1 + (np.linalg.norm(points.xyz, axis=1) > 3))
+    assert np.array_equal(points.number_of_returns, [2] * 128)
+
+
+def test_points_need_a_field_of_view(cli):
+    run = two_surfaces()
+    for command in (("export", run.path, "a.ply"), ("points", "objects", run.path)):
+        assert "--field" in cli(*command, fails=True)
+    cli("points", "objects", run.path, "--field", 10, "--no-figure", "--out", "a.ply")
+    x, y, _ = (cloud := read_cloud(Path("a.ply"))).xyz.T
+    assert (x / y).max() == pytest.approx(math.tan(math.radians(5)) * 7 / 8)
+    assert cloud.notes == {"range_is_relative": True}
+    assert "Points" not in [axes.get_title() for axes in run.figure().axes]
+
+
+def test_a_tiff_has_its_scale_and_units():
+    with tifffile.TiffFile(pimae.export(two_surfaces(field_deg=2), "a.tif")) as file:
+        assert file.pages.first.resolution == pytest.approx((4, 4), rel=1e-3)
+        assert (file.imagej_metadata["unit"], file.imagej_metadata["vunit"]) == ("degree", "m")
+
+
+def test_any_tag_survives_netcdf():
+    tags = {"gain/dB": "3", "lens ": "a", "sample": "A3"}
+    pimae.acquire(size=4, tags=tags).to_xarray().to_netcdf("a.nc", engine="h5netcdf")
+    with xarray.open_dataset("a.nc", engine="h5netcdf") as stored:
+        assert (json.loads(stored.attrs["tags"]), stored.attrs["tag_sample"]) == (tags, "A3")
+
+
+def test_names_and_notes_cannot_steer_the_terminal(cli):
+    steering = "\x1b]0;title\x07\x9b2J\r"
+    name = f"a{steering * (os.name != 'nt')}.zarr"  # Windows allows no such name
+    said = cli("acquire", "--size", 4, "--note", steering, "--tag", f"k={steering}", "--out", name)
+    said += cli("info", name) + cli("export", name, "a.ply", fails=True)
+    assert "title" in said
+    assert not set(said) & set("\x1b\x07\x9b\r")
+    assert json.loads(cli("info", name, "--json"))["settings"]["note"] == steering
+
+
+def test_an_export_clears_what_a_killed_one_left():
+    Path(".partial-0123abcd-a[1].npz").touch()
+    Path(other := ".partial-0123abcd-b.npz").touch()
+    pimae.export(pimae.acquire(size=4), "a[1].npz")
+    assert [path.name for path in Path().glob(".partial*")] == [other]
+
+
+def test_a_full_disk_is_named_and_leaves_nothing():
+    pytest.importorskip("resource")
+    two_surfaces(field_deg=10)
+    script = """
+import resource, pimae
+resource.setrlimit(resource.RLIMIT_FSIZE, (40, 40))
+for suffix in "npz tif gif png csv ply las laz".split():
+    try:
+        pimae.export("run.zarr", f"out.{suffix}")
+    except pimae.InputError as error:
+        print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-B", "-c", script], text=True).splitlines()
+    assert [line.partition(": ")[2] for line in said] == ["File too large"] * 8
+    assert not list(Path().glob("*out.*"))

@@ -1,0 +1,22 @@
+"""Whether a cloud is in a depth camera's axes: x to the right, y down and z forward."""
+
+import numpy as np
+
+from pimae.reconstruction.points.sampling import at_most
+
+_WIDEST_DEG, _OFF_AXIS_DEG = 70, 35
+_FARTHEST_M = 20
+"""Beyond a depth camera's reach, z is more likely a height above the sea."""
+
+
+def camera_view_deg(xyz: np.ndarray) -> float | None:
+    """The angle that it fills along its narrower side, if it lies where a camera looks."""
+    xyz = xyz[at_most(len(xyz))]
+    if len(xyz) < 2 or not 0 < np.median(xyz[:, 2]) < _FARTHEST_M:
+        return None
+    off_axis_deg = np.degrees(np.arctan2(np.hypot(*xyz[:, :2].T), xyz[:, 2]))
+    angles_deg = np.degrees(np.arctan2(xyz[:, :2], xyz[:, 2:]))
+    low, middle, high = np.percentile(angles_deg, [1, 50, 99], axis=0)
+    if np.percentile(off_axis_deg, 99) > _WIDEST_DEG or np.hypot(*middle) > _OFF_AXIS_DEG:
+        return None
+    return float((high - low).min())
