@@ -23,6 +23,7 @@ OWN = (
     "adaptive",
     "calibration_accuracy",
     "scaling",
+    "export_memory",
     "loop_overhead",
     "grouping",
     "shipped_points",

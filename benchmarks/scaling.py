@@ -10,25 +10,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from memory import peak_gb
 
 import pimae
 from pimae.reconstructing.runs import reconstruct_with
 from pimae.reconstruction.intensity.classical import biharmonic
 from pimae.reconstruction.pipeline import Pipeline
-
-
-def peak_gb():
-    if sys.platform == "win32":
-        import psutil
-
-        return psutil.Process().memory_info().peak_wset / 1e9
-    import resource
-
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        * (1 if sys.platform == "darwin" else 1024)
-        / 1e9
-    )
 
 
 def measure(path, repeats):

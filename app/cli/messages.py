@@ -13,7 +13,7 @@ import click
 
 from pimae.cli.help_sections import SectionedGroup
 from pimae.core.errors import PimaeError
-from pimae.core.messages import printable
+from pimae.core.terminal import printable
 
 _INTERRUPTED = 130
 # What these say of a bad file or a missing glyph is no help; pimae gives the one message.
