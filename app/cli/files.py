@@ -187,7 +187,7 @@ def cut(**given: Any) -> None:
     from pimae.files import cutting
     from pimae.reports import summaries
 
-    click.echo(summaries.headline(cutting.cut(**given)))
+    echo(summaries.headline(cutting.cut(**given)))
 
 
 @click.command(short_help="Describe and check a run or a cloud.")
