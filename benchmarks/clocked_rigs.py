@@ -108,7 +108,7 @@ def decoding():
             tags, wraps = decode_t3(chunk, [0], 1, wraps)
             if cut:
                 gates.add(tags if timing else tags._replace(ticks=None))
-        return gates.histograms()
+        return gates.histograms.columns()
 
     jobs = {
         "ptufile, decoding": lambda: [len(reader.decode_records(chunk)) for chunk in chunks],

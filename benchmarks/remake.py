@@ -31,6 +31,7 @@ OWN = (
     "fine_detail",
     "auto",
     "clocked_rigs",
+    "time_tags",
     "stopping",
     "console",
     "throughput",

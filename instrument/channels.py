@@ -61,10 +61,12 @@ class Silence:
         if len(self._channels) == 1:
             self._heard[0] = self._heard[0] or visits.rows["counts"].any()
             return
-        photons = visits.photons
-        counted = np.bincount(photons["channel"], photons["count"], len(self._channels))
-        self._heard |= counted > 0
-        self._since = np.where(counted > 0, 0, self._since + int(counted.sum()))
+        clicked = np.zeros_like(self._heard)
+        for photons in visits.photons[:1000], visits.photons:  # the first few nearly always tell
+            if not clicked.all():
+                clicked[photons["channel"][photons["count"] > 0]] = True
+        self._heard |= clicked
+        self._since = np.where(clicked, 0, self._since + visits.rows["counts"].sum())
         self._tell(self._since >= _COUNTS_TO_WARN_AT_ONCE)
 
     def finish(self) -> None:

@@ -157,9 +157,10 @@ def checked_histograms(
         gate, _, counts, *_ = columns = [column[order] for column in columns]
     if gate.max(initial=0) >= gates:
         raise DeviceError(f"the detector gave photons for gate {gate.max()}, of only {gates}")
-    starts = np.searchsorted(gate, np.arange(gates + 1))
-    totals = np.diff(np.r_[0, np.cumsum(counts)][starts])
-    return totals, _photon_rows(columns[1:], channels), np.diff(starts)
+    starts = np.searchsorted(gate, np.arange(gates, dtype=np.result_type(gate, np.int32)))
+    totals, rows = np.zeros(gates, np.int64), np.diff(starts, append=len(gate))
+    totals[rows > 0] = np.add.reduceat(counts, starts[rows > 0], dtype=np.int64)
+    return totals, _photon_rows(columns[1:], channels), rows
 
 
 def _photon_rows(columns: list[np.ndarray], channels: Sequence[Channel]) -> np.ndarray:
@@ -181,4 +182,4 @@ def _whole_lists(answer: Any, lists: int, what: str) -> list[np.ndarray]:
         in_range = each.min(initial=0) >= 0 and float(each.max(initial=0)) < 2**53
         if not (in_range and (each.dtype.kind == "i" or (each == each.round()).all())):
             raise DeviceError(f"{what} must be whole numbers from 0")
-    return [each.astype(np.int64, copy=False) for each in columns]
+    return [each if each.dtype.kind == "i" else each.astype(np.int64) for each in columns]

@@ -16,6 +16,7 @@ from pimae.core.frame import Timebase
 from pimae.core.tttr import OVERFLOW, SPECIAL
 from pimae.instrument.channels import for_each, listed, names_of
 from pimae.instrument.drivers import driver
+from pimae.instrument.executors.gate_histograms import narrow
 from pimae.instrument.executors.markers import Tagger, Tags
 from pimae.instrument.links.wire_log import log_wire
 from pimae.instrument.protocols import DataLost
@@ -267,7 +268,7 @@ class PicoQuant(Tagger):
         if self._divider > 1:
             periods, rest = np.divmod(ticks + 0.5, self._period_ps / self._tick_ps)
             pulses, ticks = pulses * self._divider + periods.astype(np.int64), rest.astype(np.int64)
-        return tags._replace(ticks=ticks, pulses=pulses if self._keeps_tags else None)
+        return tags._replace(ticks=ticks, pulses=narrow(pulses) if self._keeps_tags else None)
 
     def _numbered(
         self, pulses: np.ndarray, markers: np.ndarray | None

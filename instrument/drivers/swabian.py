@@ -21,6 +21,7 @@ from pimae.instrument.protocols import DataLost
 from pimae.instrument.wiring import Input
 
 _BUFFER_TAGS, _BLOCK_TAGS = 2**23, 2**20
+_TAGS_AT_ONCE = 2**17  # few enough for the processor's cache
 _LATENCY_MS = 2  # a stepped gate waits for it twice, and the tagger's own default is 20
 _MOST_SKEW_PS = 10_000
 _TOLERATED_V = {"Time Tagger 20": (-0.3, 5.0), "Time Tagger Ultra": (-5.0, 5.0)}
@@ -141,7 +142,7 @@ class Swabian(Tagger):
     def _begin(self, gate_s: float | None, timing: bool) -> None:
         self._period_ps = self.timebase().period_ps if timing else None
         self._last_pulse = np.empty(0, np.int64)
-        self._unpaired = self._last_pulse, self._last_pulse
+        self._unpaired = self._last_pulse, np.empty(0, np.int8)
         channels = self._inputs + [self.sync_channel] * timing
         channels += [self.marker_channel] * (gate_s is None)
         with self._doing(f"stream channels {channels}" + (f" for {gate_s:g} s" if gate_s else "")):
@@ -168,35 +169,37 @@ class Swabian(Tagger):
         log_wire("Time Tagger", "->", f"{len(times)} tags")
         if kinds.any() or len(times) >= _BUFFER_TAGS:
             raise DataLost("the Time Tagger overflowed and dropped tags; lower the count rate")
-        markers, is_photon = times[channels == self.marker_channel], np.isin(channels, self._inputs)
-        photons, inputs = times[is_photon], channels[is_photon]
-        if not self._period_ps:
-            yield Tags(markers, photons, channels=self._places(inputs))
-            return
-        pulses = times[channels == self.sync_channel]
-        yield self._timed(photons, inputs, pulses, times[-1:])._replace(markers=markers)
+        for start in range(0, max(len(times), 1), _TAGS_AT_ONCE):
+            some = slice(start, start + _TAGS_AT_ONCE)
+            yield self._sorted_out(times[some], channels[some])
 
-    def _places(self, inputs: np.ndarray) -> np.ndarray | None:
-        if len(self._inputs) == 1:
-            return None
-        order = np.argsort(self._inputs).astype(np.int8)
-        return order[np.searchsorted(sorted(self._inputs), inputs)]
+    def _sorted_out(self, times: np.ndarray, channels: np.ndarray) -> Tags:
+        def on(channel: int) -> np.ndarray:
+            return times[np.flatnonzero(channels == channel)]  # quicker than the mask itself
 
-    def _timed(
-        self, photons: np.ndarray, inputs: np.ndarray, pulses: np.ndarray, now_ps: np.ndarray
-    ) -> Tags:
+        places = np.zeros(len(times), np.int8)
+        for place, channel in enumerate(self._inputs, 1):
+            places += (channels == channel) * np.int8(place)
+        photons = np.flatnonzero(places > 0)
+        tags = Tags(on(self.marker_channel), times[photons], channels=places[photons] - 1)
+        if self._period_ps:
+            tags = self._timed(tags, on(self.sync_channel), times[-1:])
+        return tags if len(self._inputs) > 1 else tags._replace(channels=None)
+
+    def _timed(self, tags: Tags, pulses: np.ndarray, now_ps: np.ndarray) -> Tags:
         """The photons whose laser pulse has come. The others wait for theirs.
 
         The filter passes the pulse after a photon, but a skew between the inputs may stamp that
         earlier. So each photon takes the nearest pulse, on either side.
         """
         assert self._period_ps
-        photons, inputs = np.r_[self._unpaired[0], photons], np.r_[self._unpaired[1], inputs]
+        photons = np.r_[self._unpaired[0], tags.photons]
+        places = np.r_[self._unpaired[1], tags.channels]
         pulses = np.r_[-(2**61), self._last_pulse, pulses]
         delays_ps = photons - pulses[nearest_pulses(photons, pulses)]
         reach_ps = 1.5 * self._period_ps + _MOST_SKEW_PS
         paired = abs(delays_ps) <= reach_ps
-        self._unpaired, self._last_pulse = (photons[~paired], inputs[~paired]), pulses[-1:]
+        self._unpaired, self._last_pulse = (photons[~paired], places[~paired]), pulses[-1:]
         if (now_ps[:, None] - self._unpaired[0][:1] > reach_ps).any():
             raise DataLost(
                 f"the Time Tagger lost the laser's sync on channel {self.sync_channel}; check its "
@@ -204,15 +207,16 @@ class Swabian(Tagger):
             )
         photons, delays_ps = photons[paired], delays_ps[paired]
         delays_ps = delays_ps - np.floor(delays_ps / self._period_ps) * self._period_ps
-        ticks, places = (delays_ps / self.bin_ps).astype(np.int64), self._places(inputs[paired])
+        ticks = (delays_ps / self.bin_ps).astype(np.int64)
         pulses_ps = photons - delays_ps.astype(np.int64) if self._keeps_tags else None
-        return Tags(photons[:0], photons, ticks, places, pulses_ps)
+        return Tags(tags.markers, photons, ticks, places[paired], pulses_ps)
 
     def _numbered(
         self, pulses: np.ndarray, markers: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The tagger passes too few pulses to count them, so they are counted from their gaps."""
         assert self._period_ps
+        pulses = pulses.astype(np.int64, copy=False)
         if markers is None:  # its start must lie within one gate of every photon
             earliest_ps = pulses.max(initial=self._start_ps) - round(self._gate_s * 1e12)
             markers = np.array([pulses.min(initial=max(self._start_ps, earliest_ps))])

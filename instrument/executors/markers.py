@@ -9,10 +9,9 @@ import numpy as np
 from pimae.core.time_tags import TimeTags
 from pimae.core.visits import ranges
 from pimae.instrument.calls import end_if_abandoned, gate_ends
+from pimae.instrument.executors.gate_histograms import GateHistograms, narrow
 from pimae.instrument.protocols import DataLost, Waveform
 
-_TICK_BITS = 38  # a period of 0.1 s in picoseconds
-_ROWS_BEFORE_MERGING = 2**22
 _CLOCKS_AGREE_TO = 1e-3
 
 
@@ -39,11 +38,10 @@ class Gates:
 
     def __init__(self, spans: np.ndarray, channels: int = 1) -> None:
         self._spans, self._channels = spans, channels
-        self._channel_bits = (channels - 1).bit_length()
         self.markers = np.empty(0, np.int64)
         self.counts = np.zeros((len(spans), channels), np.int64)
-        self._keys, self._weights = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-        self.kept = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int8))]
+        self.histograms = GateHistograms(channels)
+        self.kept = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int8))]
         """The pulses, ticks and channels of the photons in the gates, where the tags had pulses."""
 
     @staticmethod
@@ -83,33 +81,9 @@ class Gates:
             sums = np.bincount(places, minlength=len(gate) * self._channels)
             self.counts[gate] += sums.reshape(-1, self._channels)
         if tags.ticks is not None:
-            ticks = tags.ticks[inside]
-            self._add_keys((gate << _TICK_BITS).repeat(lengths) + ticks, channel)
+            self.histograms.add(first, lengths, ticks := narrow(tags.ticks[inside]), channel)
             if tags.pulses is not None:
                 self.kept.append((tags.pulses[inside], ticks, channel))
-
-    def _add_keys(self, keys: np.ndarray, channel: np.ndarray) -> None:
-        if self._channel_bits:
-            keys = keys << self._channel_bits | channel
-        keys, weights = np.unique(keys, return_counts=True)
-        self._keys.append(keys)
-        self._weights.append(weights)
-        if sum(map(len, self._keys[1:])) > max(_ROWS_BEFORE_MERGING, len(self._keys[0])):
-            self._merge()
-
-    def _merge(self) -> None:
-        keys = np.concatenate(self._keys)
-        order = np.argsort(keys, kind="stable")  # quick, as they are nearly in order already
-        firsts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))
-        self._weights = [np.add.reduceat(np.concatenate(self._weights)[order], firsts)]
-        self._keys = [keys[firsts]]
-
-    def histograms(self) -> tuple[np.ndarray, ...]:
-        """Gate, tick and photons; and the channel, if there are several."""
-        self._merge()
-        (keys,), (weights,), bits = self._keys, self._weights, self._channel_bits
-        channel, keys = ([keys & (1 << bits) - 1], keys >> bits) if bits else ([], keys)
-        return keys >> _TICK_BITS, keys & (1 << _TICK_BITS) - 1, weights, *channel
 
 
 def require_on_time(markers: np.ndarray, waveform: Waveform, units_per_s: float) -> None:
@@ -195,7 +169,7 @@ class Tagger:
         return counts if len(self.counted_channels) > 1 else counts[:, 0]
 
     def gate_histograms(self) -> tuple[np.ndarray, ...]:
-        return self._marked_gates().histograms()
+        return self._marked_gates().histograms.columns()
 
     def keep_tags(self) -> None:
         """From now on, `gate_tags` can follow each call that gives histograms."""
@@ -206,7 +180,7 @@ class Tagger:
         gates, counts = self._gates, self._gates.counts.sum(1)
         pulses, ticks, channels = map(np.concatenate, zip(*gates.kept, strict=True))
         pulses, markers = self._numbered(pulses, gates.markers[:-1] if self._waveform else None)
-        pulses -= markers.repeat(counts)
+        pulses -= markers.astype(pulses.dtype).repeat(counts)
         # A skew between the inputs may put a gate's first photon in the period before its marker.
         return TimeTags(markers - markers[0], counts, pulses.clip(0, out=pulses), ticks, channels)
 
@@ -235,4 +209,4 @@ class Tagger:
         return counts if len(counts) > 1 else counts[0]
 
     def histogram(self) -> tuple[np.ndarray, ...]:
-        return self._own_gate(True).histograms()[1:]
+        return self._own_gate(True).histograms.columns()[1:]

@@ -93,7 +93,7 @@ def test_a_stream_is_cut_at_its_markers_however_it_arrives(seed):
         now = (low <= photons) & (photons < high)
         gates.add(Tags(markers[(low <= markers) & (markers < high)], photons[now], ticks[now]))
     inside = (wave.opens[:, None] * 100 <= photons) & (photons < wave.closes[:, None] * 100)
-    gate, tick, count = gates.histograms()
+    gate, tick, count = gates.histograms.columns()
     found = np.zeros((20, 9), int)
     found[gate, tick] = count
     assert np.array_equal(found, inside.astype(int) @ (ticks[:, None] == np.arange(9)))
