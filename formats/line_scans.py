@@ -64,10 +64,10 @@ class _Sweep:
 
 
 def _swept(
-    stream: Stream, markers: Markers, raster: Raster, wishes: Wishes
+    markers: Markers, unit_s: float, raster: Raster, wishes: Wishes
 ) -> tuple[_Sweep, Lines, np.ndarray, int]:
     """With each line's row, where the frames lie one below the other, and a frame's height."""
-    path, (asked_rows, asked_width) = stream.path, wishes.shape or (None, None)
+    path, (asked_rows, asked_width) = markers.path, wishes.shape or (None, None)
     if not (width := raster.width or asked_width):
         raise InputError(f"{path} does not say how many pixels a line has; give --size")
     if wishes.line_shift_px and not raster.both_ways:
@@ -78,17 +78,17 @@ def _swept(
         )
     check_size((raster.rows or 1, width))
     sweep = _Sweep(width, raster.both_ways, wishes.line_shift_px or 0, raster.sine)
-    lines = find_lines(markers, raster.markers, raster.pixel_s / stream.unit_s * width)
+    lines = find_lines(markers, raster.markers, raster.pixel_s / unit_s * width)
     lines, row, height = in_rows(markers, lines, raster.rows, asked_rows)
     frame = (lines.frame - lines.frame[0]) * wishes.keep_frames
     check_size((height, width), int(frame[-1]) + 1)
     return sweep, lines, frame * height + row, height
 
 
-def line_layout(stream: Stream, markers: Markers, raster: Raster, wishes: Wishes) -> Layout:
+def line_layout(markers: Markers, unit_s: float, raster: Raster, wishes: Wishes) -> Layout:
     """A visit for each pixel of each line, as `line_frames` would place the photons."""
-    sweep, lines, row, height = _swept(stream, markers, raster, wishes)
-    require_few(stream.path, visits=len(row) * sweep.width)
+    sweep, lines, row, height = _swept(markers, unit_s, raster, wishes)
+    require_few(markers.path, visits=len(row) * sweep.width)
     backwards = ((lines.number % 2 == 1) & sweep.both_ways)[:, None]
     whole = np.where(backwards, sweep.edges(True), sweep.edges(False))
     edges, steps = np.minimum(whole, lines.reached[:, None]), np.arange(sweep.width)
@@ -104,7 +104,7 @@ def line_frames(
     stream: Stream, markers: Markers, raster: Raster, channels: np.ndarray, wishes: Wishes
 ) -> list[Frame]:
     """Repeats of the picture are added up, unless wished otherwise."""
-    sweep, lines, row, height = _swept(stream, markers, raster, wishes)
+    sweep, lines, row, height = _swept(markers, stream.unit_s, raster, wishes)
     count, width = int(row[-1]) // height + 1, sweep.width
     last_swept = sweep.shares(lines.number[-1] % 2 == 1, lines.reached[-1]) > 0
 

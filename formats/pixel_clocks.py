@@ -57,7 +57,8 @@ def _placed(
 
 
 def clocked_layout(
-    stream: Stream,
+    path: Path,
+    unit_s: float,
     starts: np.ndarray,
     line_starts: np.ndarray,
     frame_starts: np.ndarray,
@@ -69,16 +70,16 @@ def clocked_layout(
         raise InputError(
             "--line-shift does not apply to pixel markers; `pimae cut` can shift lines"
         )
-    require_few(stream.path, visits=len(starts))
+    require_few(path, visits=len(starts))
     if wishes.shape and len(starts) % math.prod(wishes.shape) == 1:
         starts = starts[:-1]  # it only closes the last pixel
     (_, height, width), place, lengths, kept = _placed(
-        stream.path, starts, line_starts, frame_starts, wishes
+        path, starts, line_starts, frame_starts, wishes
     )
     if both_ways:
         place += place // width % height % 2 * (width - 1 - 2 * (place % width))
     if wishes.dwell_s:
-        lengths = np.minimum(lengths, wishes.dwell_s / stream.unit_s)
+        lengths = np.minimum(lengths, wishes.dwell_s / unit_s)
     following = np.r_[starts[1:], 2**62]
     closes = starts + np.rint(lengths).astype(np.int64)
     closes = np.where(closes + 1 >= following, following, closes)

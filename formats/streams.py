@@ -79,7 +79,9 @@ class Stream:
             )
         keys, channel = np.divmod(keys, MAX_CHANNELS)
         pixel, tick = np.divmod(keys, MAX_TICKS)
-        timebase = self.checked_timebase(tick, count, wishes) if self.timebase else Timebase(1)
+        timebase = Timebase(1)
+        if self.timebase:
+            timebase = checked_timebase(self.path, self.timebase, tick, count, wishes)
         photons = Photons(pixel, tick, count, timebase, channel.astype(np.int8))
         number = 1 if channels is None else max(len(channels), 1)
         frames = timed_frames(exposure_s > 0, photons.summed() if len(keys) else photons, number)
@@ -94,25 +96,27 @@ class Stream:
             for each, own_s in zip(frames, exposure_s, strict=True)
         ]
 
-    def checked_timebase(self, tick: np.ndarray, count: np.ndarray, wishes: Wishes) -> Timebase:
-        """Some cards count a clock of their own where others count laser pulses."""
-        assert self.timebase
-        tick_ps, period_ps = wishes.tick_ps or self.timebase.tick_ps, self.timebase.period_ps
-        if wishes.period_ps or not period_ps:
-            return self.timebase
-        periods = (tick - 2) * tick_ps / period_ps
-        if count[periods > _PAST_THE_PERIOD].sum() <= count.sum() / 1000:
-            return self.timebase
-        spanned = (
-            f"the arrivals in {self.path} span {periods.max():.1f} times the period of "
-            f"{period_ps / 1000:g} ns that it states"
+
+def checked_timebase(
+    path: Path, stated: Timebase, tick: np.ndarray, count: np.ndarray, wishes: Wishes
+) -> Timebase:
+    """Some cards count a clock of their own where others count laser pulses."""
+    tick_ps, period_ps = wishes.tick_ps or stated.tick_ps, stated.period_ps
+    if wishes.period_ps or not period_ps:
+        return stated
+    periods = (tick - 2) * tick_ps / period_ps
+    if count[periods > _PAST_THE_PERIOD].sum() <= count.sum() / 1000:
+        return stated
+    spanned = (
+        f"the arrivals in {path} span {periods.max():.1f} times the period of "
+        f"{period_ps / 1000:g} ns that it states"
+    )
+    # Behind a divider of the sync, each of the laser's periods gets the same light.
+    light = np.bincount(periods.clip(0).astype(int), count)
+    if light.min() > light.max() / 2:
+        raise InputError(
+            f"{spanned}. Give --period {period_ps / 1000:g}ns if the sync was divided, or else "
+            "the laser's true period"
         )
-        # Behind a divider of the sync, each of the laser's periods gets the same light.
-        light = np.bincount(periods.clip(0).astype(int), count)
-        if light.min() > light.max() / 2:
-            raise InputError(
-                f"{spanned}. Give --period {period_ps / 1000:g}ns if the sync was divided, or else "
-                "the laser's true period"
-            )
-        warn(f"{spanned}, so that is not the laser's; --period gives it")
-        return replace(self.timebase, period_ps=None)
+    warn(f"{spanned}, so that is not the laser's; --period gives it")
+    return replace(stated, period_ps=None)

@@ -8,9 +8,11 @@ import numpy as np
 from pimae.core.errors import InputError
 from pimae.core.messages import inform, warn
 from pimae.formats.arrays import Variable
+from pimae.formats.exported_tags import exported_tags
 from pimae.formats.line_scans import Raster
 from pimae.formats.recording import Recording, Wishes, no_channel
-from pimae.formats.tag_streams import NO_PHOTON, Events, absolute_recording, joined, named_markers
+from pimae.formats.sync_pulses import absolute_recording, with_few_syncs
+from pimae.formats.tag_streams import Events, named_markers
 from pimae.formats.tagged_scans import require_few
 from pimae.formats.text_tables import Table
 
@@ -38,6 +40,8 @@ def _roles(names: list[str], wishes: Wishes) -> tuple[int, int, list[int]] | Non
     more = set(plain) - {*_TIMES, *_CHANNELS, *_FAULTS, *_ROW_NUMBERS}
     if not (time and channel) or wishes.variable or (more and not wishes.of_tags):
         return None
+    if "counts" in more:  # beside which `times` are delays
+        return None
     return time[0], channel[0], [index for index, name in enumerate(plain) if name in _FAULTS]
 
 
@@ -57,6 +61,8 @@ def tags_in_table(table: Table, wishes: Wishes) -> Recording | None:
 
 
 def tags_in_arrays(path: Path, held: Mapping[str, Variable], wishes: Wishes) -> Recording | None:
+    if wishes.keep_tags and {"pimae_format", "tag_pulse"} <= held.keys():
+        return exported_tags(path, held, wishes)
     names = [name for name, variable in held.items() if np.prod(variable.shape) != 1]
     if not (roles := _roles([name.rpartition("/")[2] for name in names], wishes)):
         return None
@@ -117,13 +123,13 @@ def _recording(
         raise InputError(f"a channel in {path} is {odd[0]:g}, but channels are small whole numbers")
     (time, unit_ps), channel = _in_ticks(path, time, title, wishes), channel.astype(np.int32)
     roles, is_sync = wishes.markers or {}, channel == wishes.sync_channel
+    bits = named_markers(path, channel == np.array([*roles.values()], int)[:, None], roles)
+    photons, markers = np.flatnonzero(~is_sync & (bits == 0)), np.flatnonzero(bits)
+    no_ticks = np.zeros(len(photons), np.int8)
+    events = Events(
+        time[photons], channel[photons], no_ticks, time[markers], bits[markers], time[is_sync]
+    )
     if wishes.sync_channel is not None and not is_sync.any():
-        raise no_channel(
-            path,
-            wishes.sync_channel,
-            dict(zip(*np.unique(channel, return_counts=True), strict=True)),
-        )
-    marker = named_markers(path, channel == np.array([*roles.values()], int)[:, None], roles)
-    events = Events(time, np.where(marker, NO_PHOTON, channel), marker, is_sync)
-    events = joined(path, [events.where(np.argsort(time, kind="stable"))])
+        raise no_channel(path, wishes.sync_channel, events.photons_by_channel())
+    events = with_few_syncs(Events.joined(path, [events]))
     return absolute_recording(path, events, unit_ps, Raster(), wishes)

@@ -50,11 +50,9 @@ class Layout:
         return Layout(shape, gates)
 
     @staticmethod
-    def of_one_point(
-        path: Path, start: int, end: int, unit_s: float, dwell_s: float | None
-    ) -> "Layout":
+    def of_one_point(path: Path, end: int, unit_s: float, dwell_s: float | None) -> "Layout":
         """A frame of one pixel for each dwell, of which the last may be shorter."""
-        span_s = (end - start) * unit_s
+        span_s = end * unit_s
         dwell_s = dwell_s or max(10.0 ** math.ceil(math.log10(span_s / _USUAL_FRAMES)), unit_s)
         if span_s / dwell_s > MAX_FRAMES or dwell_s < unit_s:
             least_s = max(1.01 * span_s / MAX_FRAMES, unit_s)
@@ -63,7 +61,7 @@ class Layout:
                 f"frames; give a --dwell of at least {format_seconds(least_s)}"
             )
         step = round(dwell_s / unit_s)
-        opens = np.arange(start, end, step)
+        opens = np.arange(0, end, step)
         inform(
             f"{path} has no markers, so it is one point over time, with a frame for every "
             f"{format_seconds(step * unit_s)}; --dwell gives another time"
@@ -76,34 +74,53 @@ class Layout:
 class TaggedScan:
     path: Path
     layout: Layout
+    starts: np.ndarray
+    """Each gate's first photon."""
+    counts: np.ndarray
     time: np.ndarray
-    """Of each photon, in order, in laser pulses or else in ticks of the tagger's clock."""
+    """Of each photon, in laser pulses or else in ticks of the tagger's clock."""
     tick: np.ndarray
     channel: np.ndarray
     """From 0, without gaps."""
     unit_ps: float
     timebase: Timebase | None
+    stated_dwell_s: float | None = None
+
+    @staticmethod
+    def of_stream(
+        path: Path,
+        layout: Layout,
+        time: np.ndarray,
+        tick: np.ndarray,
+        channel: np.ndarray,
+        unit_ps: float,
+        timebase: Timebase | None,
+    ) -> "TaggedScan":
+        """From photons in the order of time, some of which may lie between the gates."""
+        starts = np.searchsorted(time, layout.gates["opens"])
+        counts = np.searchsorted(time, layout.gates["closes"]) - starts
+        if counts.sum() < len(time) / 2:
+            warn(
+                f"only {counts.sum():,} of the {len(time):,} photons in {path} came during its "
+                "pixels; check its markers"
+            )
+        return TaggedScan(path, layout, starts, counts, time, tick, channel, unit_ps, timebase)
 
     @property
     def frames(self) -> int:
-        return int(self.layout.gates["place"][-1]) // math.prod(self.layout.shape) + 1
+        return int(self.layout.gates["place"].max()) // math.prod(self.layout.shape) + 1
 
     @property
     def dwell_s(self) -> float:
         """The typical exposure of a pixel."""
+        if self.stated_dwell_s:
+            return self.stated_dwell_s
         gates = self.layout.gates
         exposure = np.bincount(gates["place"], gates["length"])
         return float(np.median(exposure[exposure > 0])) * self.unit_ps / 1e12
 
     def visits(self, channels: int) -> Iterator[Visits]:
-        gates = self.layout.gates
-        starts = np.searchsorted(self.time, gates["opens"])
-        counts = np.searchsorted(self.time, gates["closes"]) - starts
-        if counts.sum() < len(self.time) / 2:
-            warn(
-                f"only {counts.sum():,} of the {len(self.time):,} photons in {self.path} came "
-                "during its pixels; check its markers"
-            )
+        gates, starts, counts = self.layout.gates, self.starts, self.counts
         block = (np.cumsum(counts + 8) - counts) // _TAGS_AT_ONCE
         firsts = [*np.flatnonzero(np.diff(block, prepend=-1)), len(gates)]
         for some in map(slice, firsts, firsts[1:]):
