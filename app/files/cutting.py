@@ -20,8 +20,7 @@ from pimae.reports.rulers import field_is_known
 from pimae.reports.run import Run
 
 _FEWEST_PULSES = 10  # a marker is known only to one
-_LEAST_EXPOSED = 0.5
-_LONGEST_PAUSE = 0.1  # of a dwell, between two gates of a line that was crossed without a stop
+_LONGEST_PAUSE = 0.02  # of a dwell, between two gates of a line that was crossed without a stop
 
 
 def cut(
@@ -50,9 +49,10 @@ def cut(
     line_shift_px : float, optional
         Move the lines that were flown from right to left this many pixels to the right.
     dwell_s : float, optional
-        Take only this first part of each visit, in seconds.
+        Take only this first part of each visit, in seconds. Where lines were flown both ways, it is
+        the middle part, as the first parts of neighbouring lines lie on opposite sides of a pixel.
     share : float, optional
-        Take only this first share of each visit, from 0 to 1.
+        The same, as a share of each visit from 0 to 1.
     split : int, default 1
         Divide each visit into so many equal times, and make a frame of each.
     join : int, default 1
@@ -81,8 +81,10 @@ def cut(
     if not (source.visit_count and source.dwell_s):
         raise InputError(f"{source.path} has no visits to cut")
     chosen = _chosen(source, frame_range)
+    both_ways = _flown_both_ways(source, chosen)
     knife = _Knife(
         unit_s,
+        both_ways,
         line_shift_px or 0,
         math.inf if dwell_s is None else dwell_s,
         1 if share is None else share,
@@ -104,7 +106,7 @@ def cut(
             f"that leaves {format_seconds(part_s)} of a visit, but the least is {_FEWEST_PULSES} "
             f"laser periods, which is {format_seconds(_FEWEST_PULSES * unit_s)}"
         )
-    if knife.shift_px and not any(_flown_back(source.frame_rows(index)).any() for index in chosen):
+    if knife.shift_px and not both_ways:
         raise InputError(f"{source.path} has no lines that were flown from right to left, to shift")
 
     asked = {
@@ -117,7 +119,7 @@ def cut(
     }
     said = [f"--{name} {value}" for name, value in asked.items() if value]
     beams, step = beam_tangents(source) if field_is_known(source, None) else (None, None)
-    scale, origins = float(part_s / usual_s), np.repeat(chosen, knife.parts)[::join]
+    scale, origins = float(join * part_s / usual_s), np.repeat(chosen, knife.parts)[::join]
     new = RunHeader(
         header.shape,
         len(origins),
@@ -169,6 +171,12 @@ def _truth(source: Run, origins: np.ndarray, scale: float) -> dict[str, np.ndarr
     }
 
 
+def _flown_both_ways(source: Run, chosen: range) -> bool:
+    """An imported run has no rounds to say that it was stepped."""
+    stepped = source.header.scan and not source.rounds["flying"].any()
+    return not stepped and any(_flown_back(source.frame_rows(index)).any() for index in chosen)
+
+
 def _flown_back(rows: np.ndarray) -> np.ndarray:
     """For each visit, whether the beam went on to its left neighbour without a pause."""
     pauses_s = np.diff(rows["time_s"]) - rows["dwell_s"][1:]
@@ -181,6 +189,7 @@ class _Knife:
     """It lays a frame's visits end to end on one count of pulses, and puts new gates on that."""
 
     unit_s: float
+    takes_middle: bool
     shift_px: float
     most_s: float
     share: float
@@ -201,18 +210,16 @@ class _Knife:
         time, to_marker, dwell_s = time[order], tags.marker - opens, rows["dwell_s"]
         if linked.any():
             opens, closes, dwell_s = self._shifted(linked, np.r_[opens, closes[-1]], dwell_s)
-        exposed = dwell_s >= _LEAST_EXPOSED * rows["dwell_s"]
+        exposed = dwell_s > 0
         rows, opens, closes, dwell_s, to_marker = (
             each[exposed] for each in (rows, opens, closes, dwell_s, to_marker)
         )
         kept_s = self.kept_s(dwell_s)
+        skipped_s = (dwell_s - kept_s) / 2 * self.takes_middle
         for part in range(self.parts):
-            begin, end = (
-                np.minimum(
-                    opens + np.rint(kept_s / self.unit_s * n / self.parts).astype(np.int64), closes
-                )
-                for n in (part, part + 1)
-            )
+            offsets_s = skipped_s + kept_s * np.array([[part], [part + 1]]) / self.parts
+            offsets = np.rint(offsets_s / self.unit_s).astype(np.int64)
+            begin, end = np.minimum(opens + offsets, closes)
             if part + 1 == self.parts:
                 end = np.where(kept_s < dwell_s, end, closes)
             first = np.searchsorted(time, begin)
@@ -220,13 +227,8 @@ class _Knife:
             pulse, photons = time[picked] - begin.repeat(counts), order[picked]
             new = rows.copy()
             new["dwell_s"] = kept_s / self.parts
-            new["time_s"] = (begin + to_marker) * self.unit_s + new["dwell_s"]
-            yield (
-                new,
-                TimeTags(
-                    begin + to_marker, counts, pulse, tags.tick[photons], tags.channel[photons]
-                ),
-            )
+            new["time_s"] = (marker := begin + to_marker) * self.unit_s + new["dwell_s"]
+            yield new, TimeTags(marker, counts, pulse, tags.tick[photons], tags.channel[photons])
 
     def _shifted(
         self, linked: np.ndarray, edges: np.ndarray, dwell_s: np.ndarray
