@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pimae.core.dead_time import measured_detectors
 from pimae.core.files import as_typed
 from pimae.core.reconstruction import Reconstruction
 from pimae.core.store import Run
@@ -52,6 +53,7 @@ def run_summary(run: Run) -> dict[str, Any]:
         "dwell_s": run.dwell_s,
         "exposure_range_s": [float(shortest_s), float(longest_s)] if longest_s else None,
         "bench_s": bench_seconds(run),
+        "measured_detectors": measured_detectors(run) if header.tag_period_ps else None,
         "reconstructions": run.reconstructions(),
     }
 
@@ -79,6 +81,22 @@ def _gated(name: str, details: Mapping[str, Any]) -> str:
     return f"{name} ({gate_m[0]:g} to {gate_m[1]:g} m)" if gate_m else name
 
 
+def _channel_lines(run: Run, measured: list[dict[str, Any]] | None) -> dict[str, str]:
+    """Each one's name, and what its time tags show."""
+    channels, lines = run.header.channels, {}
+    for index, channel in enumerate(channels):
+        found = measured[index] if measured else {}
+        said = [channel.name, found.get("detector")]
+        if dead_s := found.get("dead_time_s"):
+            said.append(f"dead time {dead_s * 1e9:.4g} ± {found['dead_time_std_s'] * 1e9:.2g} ns")
+        elif measured:
+            said.append("its tags do not tell its dead time")
+        if (chance := found.get("afterpulse_probability")) is not None:
+            said.append(f"afterpulsing {chance:.2%} ± {found['afterpulse_probability_std']:.2%}")
+        lines[f"channel {index}"] = ", ".join(filter(None, said)) or "no name" * (len(channels) > 1)
+    return lines
+
+
 def describe_run(run: Run) -> str:
     facts, scan = run_summary(run), run.header.scan
     timebase, resume = run.header.timebase, f"pimae acquire --resume {as_typed(run.path)}"
@@ -97,6 +115,8 @@ def describe_run(run: Run) -> str:
         "exposure": len(exposures) > 1 and " to ".join(exposures) + " a pixel",
         "bench time": facts["bench_s"] and format_seconds(facts["bench_s"]),
         "timing": timebase and f"ticks of {timebase.tick_ps:g} ps",
+        "time tags": facts["tag_period_ps"] and f"{facts['photons']:,}",
+        **_channel_lines(run, facts["measured_detectors"]),
         **facts["devices"],
         "calibration": facts["calibration"]
         and (", ".join(facts["calibration"]["measured"]) or "yes"),
