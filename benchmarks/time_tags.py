@@ -15,9 +15,9 @@ import ptufile
 import pimae
 from pimae.core.store import RunWriter, create_run
 from pimae.instrument.executors.markers import Tagger
-from pimae.sim.emulators.tagging import EmulatedTagger
 from pimae.sim.emulators.picoquant import Harp
 from pimae.sim.emulators.swabian import TimeTagger
+from pimae.sim.emulators.tagging import EmulatedTagger
 
 RIG = """
 [scanner]

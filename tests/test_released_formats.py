@@ -90,6 +90,20 @@ def test_run_version_3_opens_and_resumes():
     assert pimae.resume("run.zarr").frame().mask.sum() == 20
 
 
+def test_run_version_3_with_channels_and_time_tags_opens_and_resumes():
+    shutil.unpack_archive(SAMPLES / "tagged-3.zip")
+    run, expected = pimae.Run("run.zarr"), np.load(SAMPLES / "tagged-3.npz")
+    run.verify()
+    exported = np.load(pimae.export(run, "now.npz"))
+    assert all(np.array_equal(exported[name], expected[name]) for name in expected)
+    assert [channel.name for channel in run.header.channels] == ["parallel", "crossed"]
+    finished = pimae.resume("run.zarr")
+    assert (run.visit_count, finished.visit_count) == (10, 16)
+    kept = finished.time_tags().head(10)
+    assert np.array_equal(kept.marker[kept.visit] + kept.pulse, expected["tag_pulse"])
+    assert finished.frame().channel_counts.sum() == len(finished.time_tags().pulse)
+
+
 def test_calibration_version_1():
     calibration = pimae.Calibration.load(SAMPLES / "calibration-1.json")
     assert set(calibration.measured) == {"dark", "deadtime", "lag", "geometry", "timing"}

@@ -25,7 +25,7 @@ class GateHistograms:
         if not len(tick):
             return
         width = int(tick.max()).bit_length() + self._bits
-        kind = np.int32 if len(lengths) << width < 2**31 else np.int64
+        kind: type = np.int32 if len(lengths) << width < 2**31 else np.int64
         keys = (np.arange(len(lengths), dtype=kind) << width).repeat(lengths)
         keys |= tick.astype(kind) << self._bits
         keys, counts = np.unique(keys | channel if self._bits else keys, return_counts=True)

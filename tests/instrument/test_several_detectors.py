@@ -11,6 +11,8 @@ from runs import cut_short
 
 import pimae
 from pimae.core.rig_file import RigFile
+from pimae.instrument.drivers import swabian
+from pimae.instrument.waveforms import wanted_tick_s
 from pimae.scan.monitoring import monitoring
 from pimae.scan.preparing import resumed_scan
 from pimae.sim.bench import Detections
@@ -65,7 +67,10 @@ class Sent(list):
 
 @pytest.mark.parametrize("clocked", [True, False])
 @pytest.mark.parametrize("detector", TAGGERS)
-def test_a_tagger_gives_the_photons_that_were_sent_channel_by_channel(detector, clocked):
+def test_a_tagger_gives_the_photons_that_were_sent_channel_by_channel(
+    detector, clocked, monkeypatch
+):
+    monkeypatch.setattr(swabian, "_TAGS_AT_ONCE", 37)
     run = scan(two(detector, clocked), overheard(sent := Sent()), timing=True, keep_tags=True)
     visits, tags, timebase = run.frame_visits(0), run.time_tags(), run.header.timebase
     assert [channel.name for channel in run.header.channels] == ["input 4", "input 1"]
@@ -114,7 +119,7 @@ def scan_until_killed(detector):
     scan(two(detector), coded, timing=True, keep_tags=True, **options)
 
 
-@pytest.mark.parametrize("detector", ["swabian", "multiharp"])
+@pytest.mark.parametrize("detector", TAGGERS)
 def test_counts_and_tags_are_whole_across_a_kill_and_a_resume(detector):
     folders = [str(Path(__file__).parent), str(Path(__file__).parents[1])]
     program = f"import sys; sys.path += {folders}; import test_several_detectors as t; "
@@ -128,8 +133,7 @@ def test_counts_and_tags_are_whole_across_a_kill_and_a_resume(detector):
     resumed.on_assembly = coded
     resumed.resume(Path("run.zarr"))
     (run := pimae.Run("run.zarr")).verify()
-    expected = run.frame().channel_counts[0, 0, 0] * (1 + np.indices((4, 4)))
-    assert expected.min() >= 10
+    expected = round(0.01 / wanted_tick_s(0.01)) * (1 + np.indices((4, 4)))
     for index in range(12):
         tags, visits = run.time_tags(index), run.frame_visits(index)
         assert np.array_equal(run.frame(index).channel_counts, expected)
@@ -193,6 +197,19 @@ def test_a_lost_sync_is_said_once_and_what_came_before_is_kept(detector, caplog)
     kept = pimae.Run("run.zarr").time_tags()
     assert len(kept.counts) == 5
     assert np.array_equal(pimae.resume("run.zarr").time_tags().head(5).tick, kept.tick)
+
+
+@pytest.mark.parametrize("detector", ["swabian", "multiharp"])
+def test_a_clocked_scan_that_loses_its_sync_keeps_its_finished_pieces(detector, caplog):
+    def unplug(assembly):
+        for stream in range(1, 9):
+            assembly.emulators["detector"].inject("lost-sync", stream)
+
+    with pytest.raises(pimae.DeviceError, match="lost the laser's sync"):
+        scan(two(detector), unplug, timing=True, keep_tags=True, frames=2)
+    assert "sync" not in caplog.text
+    assert pimae.Run("run.zarr").frame().channel_counts.all()
+    assert pimae.resume("run.zarr").visit_count == 24
 
 
 def test_the_rate_limit_holds_for_each_detector_and_not_for_their_sum():

@@ -13,6 +13,7 @@ from pimae.core import tttr
 from pimae.core.geometry import Aim, Grid
 from pimae.core.plan import Round
 from pimae.instrument.drivers.picoquant import decode_t3
+from pimae.instrument.executors import gate_histograms
 from pimae.instrument.executors.markers import Gates, Tags, marker_ticks, require_on_time
 from pimae.instrument.motion import Limits
 from pimae.instrument.protocols import DataLost, Waveform
@@ -98,6 +99,21 @@ def test_a_stream_is_cut_at_its_markers_however_it_arrives(seed):
     found[gate, tick] = count
     assert np.array_equal(found, inside.astype(int) @ (ticks[:, None] == np.arange(9)))
     assert np.array_equal(gates.counts[:, 0], inside.sum(1))
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 3]), st.sampled_from([1, 2**26, 2**36]))
+def test_histograms_do_not_depend_on_how_the_stream_is_cut(seed, channels, tick_step):
+    rng, histograms = np.random.default_rng(seed), gate_histograms.GateHistograms(channels)
+    gate = np.sort(rng.choice([0, 1, 2, 40, 41], 300, p=rng.dirichlet([0.3] * 5)))
+    tick, channel = rng.integers(0, 5, 300) * tick_step, rng.integers(0, channels, 300, np.int8)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gate_histograms, "_ROWS_BEFORE_MERGING", 8)
+        for some in filter(len, np.split(np.arange(300), np.sort(rng.integers(0, 300, 9)))):
+            first = int(gate[max(some[0] - 1, 0)])
+            histograms.add(first, np.bincount(gate[some] - first), tick[some], channel[some])
+    rows, counts = np.unique(np.c_[gate, tick, channel], axis=0, return_counts=True)
+    expected = [*rows.T[:2], counts, rows[:, 2]][: 3 + (channels > 1)]
+    assert np.array_equal(histograms.columns(), expected)
 
 
 @given(st.integers(0, 1000))
