@@ -15,8 +15,7 @@ from pimae.core.store import RunHeader, create_run
 from pimae.core.time_tags import TimeTags
 from pimae.core.units import format_seconds
 from pimae.core.visits import Visits, ranges
-from pimae.reconstruction.points.run_geometry import beam_tangents
-from pimae.reports.rulers import field_is_known
+from pimae.reconstruction.points.run_geometry import beam_tangents, field_is_known
 from pimae.reports.run import Run
 
 _FEWEST_PULSES = 10  # a marker is known only to one
