@@ -95,10 +95,12 @@ class ArrayFile:
         return float(values[0])
 
     def optional(self, name: str) -> float | None:
+        """One that is faulty stays unknown, as if the file had none."""
         try:
             return self.number(name)
         except (InputError, ValueError):
-            warn(f"{name} in {self.path} is not one number above zero, and is unused")
+            option = f"--{name.partition('_')[0]}"
+            warn(f"{name} in {self.path} is not one number above zero; give it as {option}")
             return None
 
     def channel_names(self, numbers: np.ndarray, named: bool = True) -> dict[int, str]:
@@ -142,8 +144,8 @@ class ArrayFile:
         return (stored := self.named(name)) is not None and stored.shape == self.main.shape
 
     def _fitting_axes(self, stored: Variable) -> str | None:
-        """Those of an array with a value for each pixel of all frames, of one, or for all alike."""
-        for letters in ("TYX", "YX", ""):
+        """Those of an array with a value for each pixel, for each frame, for both or for all."""
+        for letters in ("TYX", "YX", "T", ""):
             axes = "".join(each for each in self._axes if each in letters and self._sides[each] > 1)
             if [side for side in stored.shape if side != 1] == [self._sides[each] for each in axes]:
                 return axes

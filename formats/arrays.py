@@ -13,6 +13,7 @@ import numpy as np
 
 from pimae.core.errors import import_extra
 from pimae.formats.hdf5_labels import axes_of, unit_of
+from pimae.formats.matlab_damage import require_sound_matlab
 
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf")
 _SLAB_VALUES = 2**24
@@ -92,7 +93,11 @@ def _matlab_v5(path: Path) -> dict[str, Variable]:
     from scipy.sparse import issparse
 
     def load(name: str) -> Any:
-        return loadmat(path, variable_names=[name])[name]
+        values = loadmat(path, variable_names=[name])[name]
+        for each in values.flat if values.dtype.kind == "O" else [values]:
+            if issparse(each):
+                each.check_format()  # scipy follows a damaged index out of its memory
+        return values
 
     def slabs(name: str) -> Iterator[np.ndarray]:
         values = load(name)
@@ -104,6 +109,7 @@ def _matlab_v5(path: Path) -> dict[str, Variable]:
         others = ("struct", "char", "object", "function", "opaque")
         return Variable(shape, "other" if kind in others else kind, partial(slabs, name))
 
+    require_sound_matlab(path)
     return {name: variable(name, tuple(shape), kind) for name, shape, kind in whosmat(path)}
 
 

@@ -13,6 +13,7 @@ ORDER = "TCYXH"
 LEGEND = "T frames, C channels, Y rows, X columns, H time bins"
 LONGEST_BIN_PS = 1e5
 """Pictures that follow each other more closely than this are time bins, and no frames."""
+_FEWEST_BINS, _SMALLEST_PICTURE_PX = 24, 8
 _WORDS = {
     "T": "frame frames repeat repeats",
     "C": "c ch channel channels detector detectors",
@@ -25,10 +26,15 @@ _PICOSECONDS |= {"picosecond": 1, "nanosecond": 1e3, "psec": 1, "nsec": 1e3, "se
 _PICOSECONDS |= {"second": 1e12}
 
 
+def step_ps(step: float, unit: str) -> float:
+    """Of a step along an axis. Zero unless its unit is one of time."""
+    unit = unit.strip().lower()
+    return step * _PICOSECONDS.get(unit, _PICOSECONDS.get(unit.removesuffix("s"), 0))
+
+
 def bin_width_ps(step: float, unit: str) -> float | None:
     """None unless that step along an axis is a time, and short enough for a bin."""
-    unit = unit.strip().lower()
-    width_ps = step * _PICOSECONDS.get(unit, _PICOSECONDS.get(unit.removesuffix("s"), 0))
+    width_ps = step_ps(step, unit)
     return float(f"{width_ps:.9g}") if 0 < width_ps < LONGEST_BIN_PS else None
 
 
@@ -63,6 +69,16 @@ def undecided(what: str, shape: tuple[int, ...], readings: dict[str, str]) -> In
     return InputError(
         f"{what} has the shape {shape}, and does not say what that is. Give {choices}"
     )
+
+
+def may_be_a_cube(shape: tuple[int, ...]) -> bool:
+    """Of three axes: whether (H,W,bins) is as likely as (N,H,W), whose frames are seldom strips."""
+    first, second, last = shape
+    if last < _FEWEST_BINS:
+        return False
+    longer = max(first, second)
+    picture = min(first, second) >= _SMALLEST_PICTURE_PX
+    return last > 4 * longer or (picture and (last > 2 * longer or first == second != last))
 
 
 def find_axes(
@@ -112,7 +128,7 @@ def _by_convention(
         return wanted
     if len(sides) == len(wanted) or (len(sides) + 1 == len(wanted) and "H" in wanted):
         return wanted
-    if len(sides) != len(wanted) + 1 or "H" in wanted or (len(shape) > 3 and not framed):
+    if len(sides) != len(wanted) + 1 or "H" in wanted:
         raise undecided(what, shape, {"--axes": f"with a letter for each axis ({LEGEND})"})
     if not framed:
         raise undecided(

@@ -11,7 +11,7 @@ import numpy as np
 from pimae.core.cloud import MAX_POINTS, Cloud, finite_cloud, require_few_points
 from pimae.core.errors import InputError
 from pimae.core.messages import inform
-from pimae.formats.cloud_units import in_degrees, metres_in
+from pimae.formats.cloud_units import METRES, in_degrees, metres_in, unit_in_comments
 from pimae.formats.matrices import is_numbered
 from pimae.formats.text_tables import MAX_BYTES, Table, read_table
 
@@ -96,7 +96,7 @@ def _by_names(table: Table, unit_m: float | None) -> Cloud:
     xyz = np.stack([table.column(*names) for names in _AXIS_NAMES], 1)
     axes = [table.find(*names) or 0 for names in _AXIS_NAMES]
     units = [table.unit(index) for index in axes]
-    stated = next(filter(None, units), "m")
+    stated = next(filter(None, units), unit_in_comments("\n".join(table.heading)))
     xyz *= unit_m or np.array([metres_in(table.path, each or stated) for each in units])
     header = next(row for row in table.headers if len({row[index] for index in axes}) == 3)
     rest = {name: table.values[:, n] for n, name in enumerate(header) if n not in axes}
@@ -148,4 +148,5 @@ def read_cloud_table(path: Path, unit_m: float | None, in_a_set: bool) -> Cloud:
             f"{path} has the columns {', '.join(names)}; name its coordinates x, y and z, or "
             "delete that line if they are the first three"
         )
-    return finite_cloud(values[:, :3] * (unit_m or 1), _unnamed_fields(table, values, in_a_set))
+    unit_m = unit_m or METRES[unit_in_comments("\n".join(table.heading))]
+    return finite_cloud(values[:, :3] * unit_m, _unnamed_fields(table, values, in_a_set))

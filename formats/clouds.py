@@ -21,6 +21,7 @@ from pimae.formats.cloud_tables import (
     require_rows_of_points,
     without_running_number,
 )
+from pimae.formats.cloud_units import METRES, require_lengths, unit_in_comments
 from pimae.formats.las import read_las
 from pimae.formats.pcd import read_pcd
 from pimae.formats.reading import read_text, reading
@@ -39,7 +40,7 @@ def _read_pcd(path: Path) -> Cloud:
     return finite_cloud(xyz, number_fields(fields, fields.__getitem__))
 
 
-def _read_ply(path: Path) -> Cloud:
+def _read_ply(path: Path, unit_m: float | None) -> Cloud:
     from trimesh.exchange.ply import load_ply
 
     with path.open("rb") as file:
@@ -56,7 +57,18 @@ def _read_ply(path: Path) -> Cloud:
             mended = re.sub(rb"(?m)^property\s+float(32)?\s", b"property double ", mended)
         if (mended := re.sub(odd, b"", mended)) != header:
             source = io.BytesIO(file.read().replace(header, mended, 1))
-        loaded = load_ply(source, fix_texture=False, skip_materials=True)
+        try:
+            loaded = load_ply(source, fix_texture=False, skip_materials=True)
+        except ValueError as error:
+            if "unexpected length" not in str(error):
+                raise
+            raise InputError(f"{path} is cut short, or holds more than its header says") from None
+    if is_text:
+        lines = path.read_bytes().partition(b"end_header")[2].splitlines()
+        stored = sum(bool(line.strip(b" \t\0\x1a")) for line in lines)
+        counted = sum(map(int, re.findall(rb"(?m)^\s*element\s+\S+\s+(\d+)", header)))
+        if stored > counted:
+            raise InputError(f"{path} has {stored:,} records, but its header says {counted:,}")
     if not len(xyz := loaded.get("vertices", ())):
         return Cloud(np.empty((0, 3)))
     elements = loaded["metadata"]["_ply_raw"]
@@ -64,16 +76,12 @@ def _read_ply(path: Path) -> Cloud:
     require_all(
         path, len(loaded.get("faces", ())), elements.get("face", {}).get("length", 0), "faces"
     )
-    if is_text:
-        lines = path.read_bytes().partition(b"end_header")[2].splitlines()
-        stored = sum(bool(line.strip(b" \t\0\x1a")) for line in lines)
-        if stored > (counted := sum(each["length"] for each in elements.values())):
-            raise InputError(f"{path} has {stored:,} records, but its header says {counted:,}")
     fields = number_fields(vertex["properties"], vertex["data"].__getitem__)
     cloud = finite_cloud(xyz, fields, _triangles(loaded["faces"]) if "faces" in loaded else None)
-    return replace(
-        cloud, notes=own_notes("".join(re.findall(r"(?m)^comment (.*)", header.decode("latin-1"))))
-    )
+    comments = re.findall(r"(?m)^comment (.*)", header.decode("latin-1"))
+    notes = own_notes("".join(comments))
+    unit_m = unit_m or (1 if notes else METRES[unit_in_comments("\n".join(comments))])
+    return replace(cloud, xyz=cloud.xyz * unit_m, notes=notes)
 
 
 def _read_off(path: Path) -> Cloud:
@@ -86,7 +94,9 @@ def _read_off(path: Path) -> Cloud:
     if "OFF" not in text:
         raise InputError(f"{path} does not begin with the word OFF")
     counts, *lines = filter(str.strip, text.partition("OFF")[2].splitlines())
-    points, faces = map(int, counts.split()[:2])
+    points, faces, *edges = map(int, counts.split()[:3])
+    if len(lines) > (counted := points + faces + sum(edges)):
+        raise InputError(f"{path} has {len(lines):,} records, but its header says {counted:,}")
     require_all(path, len(lines), points)
     require_all(path, len(lines) - points, faces, "faces")
     rows = (line.split() for line in lines[points : points + faces])
@@ -106,13 +116,12 @@ def _read_npy(path: Path) -> Cloud:
 
 
 _WITHOUT_UNITS: dict[str, Callable[[Path], Cloud]] = {
-    ".ply": _read_ply,
     ".pcd": _read_pcd,
     ".off": _read_off,
     ".npy": _read_npy,
 }
 _LAS, _TABLES = (".las", ".laz"), (".xyz", ".pts", *text_tables.SUFFIXES)
-READ_SUFFIXES = (*_WITHOUT_UNITS, *_LAS, *_TABLES)
+READ_SUFFIXES = (".ply", *_WITHOUT_UNITS, *_LAS, *_TABLES)
 
 
 def read_cloud(path: Path, unit_m: float | None = None, in_a_set: bool = False) -> Cloud:
@@ -121,12 +130,21 @@ def read_cloud(path: Path, unit_m: float | None = None, in_a_set: bool = False) 
     Only `in_a_set` may a table's fourth column be the points' parts without being named so.
     """
     with reading(path, "a point cloud"):
-        if (suffix := path.suffix.lower()) in _LAS:
-            return read_las(path, unit_m)
-        if suffix in _TABLES:
-            return read_cloud_table(path, unit_m, in_a_set)
-        if suffix not in _WITHOUT_UNITS:
-            known = ", ".join(READ_SUFFIXES)
-            raise InputError(f"{path} is neither a run nor a cloud; clouds end in {known}")
-        cloud = _WITHOUT_UNITS[suffix](path)
-        return replace(cloud, xyz=cloud.xyz * unit_m) if unit_m else cloud
+        cloud = _in_metres(path, unit_m, in_a_set)
+    if not unit_m:
+        require_lengths(path, cloud.xyz)
+    return cloud
+
+
+def _in_metres(path: Path, unit_m: float | None, in_a_set: bool) -> Cloud:
+    if (suffix := path.suffix.lower()) in _LAS:
+        return read_las(path, unit_m)
+    if suffix in _TABLES:
+        return read_cloud_table(path, unit_m, in_a_set)
+    if suffix == ".ply":
+        return _read_ply(path, unit_m)
+    if suffix not in _WITHOUT_UNITS:
+        known = ", ".join(READ_SUFFIXES)
+        raise InputError(f"{path} is neither a run nor a cloud; clouds end in {known}")
+    cloud = _WITHOUT_UNITS[suffix](path)
+    return replace(cloud, xyz=cloud.xyz * unit_m) if unit_m else cloud

@@ -16,15 +16,16 @@ from pimae.formats.photon_frames import (
 )
 from pimae.formats.recording import Wishes
 
-_MOST_LISTED_TIMES = 64
+_FEWEST_BINS = 8
 _COUNTS_FOR_EACH_BIN = 16
 
 
 def require_histograms(path: Path, filled: np.ndarray, bins: int, wishes: Wishes) -> None:
-    """A few large numbers for each pixel may as well be the arrival times of its first photons."""
-    if wishes.values or bins > _MOST_LISTED_TIMES or not filled.size:
+    """Large numbers may as well be the arrival times of each pixel's first photons."""
+    if wishes.values or not filled.size:
         return
-    if (typical := np.median(filled)) > _COUNTS_FOR_EACH_BIN * bins:
+    plausible = _COUNTS_FOR_EACH_BIN * (bins if bins >= _FEWEST_BINS else 1)
+    if (typical := np.median(filled)) > plausible:
         raise InputError(
             f"{path} has {bins} numbers of about {typical:g} for each pixel. Give --values times "
             "if each is a photon's arrival time, or --values counts if they are a histogram"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.formats.axes import ORDER, bin_width_ps, letter_of
+from pimae.formats.axes import LONGEST_BIN_PS, ORDER, bin_width_ps, letter_of, step_ps
 
 _AXES_ATTRIBUTES = ("axes", "dims", "dimensions", "dimension_names", "axis_order", "axis_labels")
 
@@ -34,20 +34,29 @@ def _names(dataset: Any) -> list[str]:
     ]
     if any(own):
         return own
+    if tags := _attribute(dataset, "axistags"):  # ilastik's JSON, in which t is for frames
+        keys = re.findall(r'"key"\s*:\s*"(\w*)"', tags[0])
+        return ["frame" if key == "t" else key for key in keys]
     listed = _attribute(dataset, *_AXES_ATTRIBUTES) or _attribute(dataset.parent, "axes")
     if len(listed) == 1:
         listed = re.findall(r"\w+", listed[0])
     return listed
 
 
-def _bin_width_ps(dataset: Any, axis: int, name: str) -> float | None:
-    scales = dataset.dims[axis]
+def _meaning(dataset: Any, axis: int, name: str) -> tuple[str, float | None]:
+    """Its letter, and the width of a bin. The pace of a scale of times tells bins from frames."""
+    scales, letter = dataset.dims[axis], letter_of(name)
     scale: Any = scales[0] if len(scales) else dataset.parent.get(name) if name else None
     if getattr(scale, "shape", None) != (dataset.shape[axis],) or scale.dtype.kind not in "iuf":
-        return None
-    steps = np.diff(scale[()].astype(float))
-    even = len(steps) and np.allclose(steps, steps.mean(), rtol=1e-2, atol=0)
-    return bin_width_ps(steps.mean(), unit_of(scale) or name.rpartition("_")[2]) if even else None
+        return letter, None
+    steps, unit = np.diff(scale[()].astype(float)), unit_of(scale) or name.rpartition("_")[2]
+    if not len(steps):
+        return letter, None
+    if letter == "?" and step_ps(steps.min(), unit) >= LONGEST_BIN_PS:
+        return "T", None
+    even = np.allclose(steps, steps.mean(), rtol=1e-2, atol=0)
+    width_ps = bin_width_ps(steps.mean(), unit) if even else None
+    return "H" if width_ps else letter, width_ps
 
 
 def axes_of(dataset: Any) -> tuple[str, float | None]:
@@ -57,8 +66,6 @@ def axes_of(dataset: Any) -> tuple[str, float | None]:
         return "".join(each if each in ORDER else "?" for each in names[0].upper()), None
     if len(names) != dataset.ndim:
         return "", None
-    widths_ps = [_bin_width_ps(dataset, axis, name) for axis, name in enumerate(names)]
-    axes = "".join(
-        "H" if ps else letter_of(name) for ps, name in zip(widths_ps, names, strict=True)
-    )
-    return axes if axes.strip("?") else "", next(filter(None, widths_ps), None)
+    meanings = [_meaning(dataset, axis, name) for axis, name in enumerate(names)]
+    axes = "".join(letter for letter, _ in meanings)
+    return axes if axes.strip("?") else "", next((ps for _, ps in meanings if ps), None)

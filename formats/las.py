@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pimae.core.cloud import Cloud, finite_cloud, require_few_points
+from pimae.core.cloud import MAX_POINTS, Cloud, finite_cloud, require_few_points
 from pimae.core.errors import InputError, import_extra
 from pimae.formats.cloud_notes import own_notes
 from pimae.formats.cloud_tables import number_fields, require_all
@@ -19,12 +19,14 @@ TEXT_AREA = ("LASF_Spec", 3)
 _MODEL, _PROJECTED, _LINEAR_UNIT, _VERTICAL, _VERTICAL_UNIT = 1024, 3072, 3076, 4096, 4099
 _GEOGRAPHIC_MODEL, _GEOGRAPHIC, _EPSG_CODES = 2, 2048, range(1024, 32767)
 _WKT = 2112
-_UNCHUNKED, _CHUNKED = 1, 2
+_UNCHUNKED, _CHUNKED, _TABLE_NOTED_LAST = 1, 2, -1
+_HEADER_BYTES, _RECORD_BYTES, _LATER_RECORD_BYTES = 375, 54, 60
 
 
 def read_points(path: Path) -> Any:
     """All of the file, as laspy's `LasData`."""
     laspy = import_extra("laspy", f"reading {path}")
+    _require_room_for_records(path)
     with laspy.open(path) as file:
         header = file.header
         require_few_points(path, header.point_count)
@@ -32,12 +34,55 @@ def read_points(path: Path) -> Any:
             raise InputError(f"{path} is cut short within its header")
         if not header.are_points_compressed:
             _require_counted(path, header)
-        elif struct.unpack_from("<H", header.vlrs.get("LasZipVlr")[0].record_data)[0] == _UNCHUNKED:
+        elif _compressor(path, header) == _UNCHUNKED:
             packed = laspy.PackedPointRecord.from_buffer(
                 _unchunked(path, header), header.point_format
             )
             return laspy.LasData(header, packed)
+        elif header.point_count:
+            _require_sound_chunks(path, header)
         return file.read()
+
+
+def _require_room_for_records(path: Path) -> None:
+    """laspy goes on reading as many records as a damaged header lists, which may take hours."""
+    with path.open("rb") as file:
+        head, size = file.read(_HEADER_BYTES).ljust(_HEADER_BYTES, b"\0"), path.stat().st_size
+    start, records = struct.unpack_from("<II", head, 96)
+    later_start, later = struct.unpack_from("<QI", head, 235) if head[25] >= 4 else (0, 0)
+    fits = records * _RECORD_BYTES <= min(start, size)
+    fits &= not later or later_start + later * _LATER_RECORD_BYTES <= size
+    if head.startswith(b"LASF") and not fits:
+        raise InputError(f"{path} is damaged or cut short: it lacks records that its header lists")
+
+
+def _compressor(path: Path, header: Any) -> int:
+    """lazrs breaks down if the compressed points are not those of the header."""
+    lazrs = import_extra("lazrs", f"reading {path}")
+    settings = header.vlrs.get("LasZipVlr")[0].record_data
+    if lazrs.LazVlr(settings).item_size() != header.point_format.size:
+        raise InputError(f"{path} is damaged: its compressed points do not fit its header")
+    return int(struct.unpack_from("<H", settings)[0])
+
+
+def _require_sound_chunks(path: Path, header: Any) -> None:
+    """lazrs ends the whole program if it cannot get the memory that a damaged table asks for."""
+    lazrs, size = import_extra("lazrs", f"reading {path}"), path.stat().st_size
+    settings = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    with path.open("rb") as file:
+        file.seek(header.offset_to_point_data)
+        if (table := int.from_bytes(file.read(8), "little", signed=True)) == _TABLE_NOTED_LAST:
+            file.seek(size - 8)
+            table = int.from_bytes(file.read(8), "little")
+        if not header.offset_to_point_data < table <= size - 8:
+            raise InputError(f"{path} is cut short: the table of its compressed chunks is missing")
+        file.seek(table + 4)
+        sound = int.from_bytes(file.read(4), "little") <= header.point_count + 1
+        file.seek(header.offset_to_point_data)
+        chunks = lazrs.read_chunk_table(file, settings) if sound else []
+    sound &= all(points <= MAX_POINTS and stored <= size for points, stored in chunks)
+    if not sound:
+        raise InputError(f"{path} is damaged in the table of its compressed chunks")
 
 
 def _require_counted(path: Path, header: Any) -> None:

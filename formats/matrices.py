@@ -129,11 +129,15 @@ def read_matrices(
     return np.array(blocks)[:, top:, left:]
 
 
+def is_narrow(height: int, width: int) -> bool:
+    """As a list is, which has a few numbers for each of many pixels."""
+    return width <= _MOST_COLUMNS_OF_A_LIST and height > 8 * width
+
+
 def require_picture(table: Table, shape: tuple[int, ...], size: Shape | None) -> None:
     """A long, narrow table without names may as well list pixels."""
     height, width = shape[-2:]
-    narrow = width <= 3 or (width <= _MOST_COLUMNS_OF_A_LIST and height > 8 * width)
-    if narrow and size != (height, width):
+    if (width <= 3 or is_narrow(height, width)) and size != (height, width):
         raise InputError(
             f"{table.path} may be a list of pixels or a picture: name its columns x, y and counts, "
             f"or give --size {height}x{width}"

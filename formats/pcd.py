@@ -53,6 +53,8 @@ def read_pcd(path: Path) -> tuple[dict[str, np.ndarray], int]:
 def _columns(file: BinaryIO, encoding: str, dtype: np.dtype, points: int) -> list[np.ndarray]:
     types = [dtype[name] for name in dtype.names or ()]
     if not points:
+        if encoding in ("ascii", "binary") and file.read(_LONGEST_HEADER).strip(b"\0\r\n "):
+            raise ValueError("it has points, but its header says 0")
         return [np.empty(0, each) for each in types]
     if encoding == "ascii":
         widths = [each.shape[0] for each in types]

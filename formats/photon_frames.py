@@ -17,7 +17,7 @@ def whole_numbers(values: np.ndarray, what: str, largest: int) -> np.ndarray:
     bad = values[~((values >= 0) & (values.astype(float) <= largest) & (values % 1 == 0))]
     if bad.size:
         raise InputError(
-            f"{what} must be whole numbers from 0 to {largest:.1e}, but one is {bad[0]:g}"
+            f"{what} must be whole numbers from 0 to {largest:.1e}, but one is {bad[0]:.15g}"
         )
     return values.astype(np.int64)
 

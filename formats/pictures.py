@@ -9,7 +9,6 @@ from PIL import Image, ImageFile, ImageOps
 
 from pimae.core.errors import InputError
 from pimae.core.frame import check_size
-from pimae.core.messages import warn
 from pimae.formats import tiffs
 from pimae.formats.reading import reading
 
@@ -84,13 +83,18 @@ def _stretch(path: Path, image: ImageFile.ImageFile) -> float:
 
 
 def read_grey_tiff(path: Path) -> np.ndarray | None:
-    """Its pages by their values, whichever end is shown as white. None for one in colour."""
+    """A mask's pages by their values. None for one in colour."""
     with reading(path, "a TIFF"), tifffile.TiffFile(path) as file:
         page = file.pages.first
         if page.samplesperpixel > 1 or page.photometric > tifffile.PHOTOMETRIC.MINISBLACK:
             return None
-        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-            warn(f"{path} shows its high values as black; those count as bright")
+        # tifffile saves True as black, and ImageJ shows a selection so. A drawing means its looks.
+        by_value = file.is_shaped or file.is_imagej
+        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not by_value:
+            raise InputError(
+                f"{path} shows its high values as black, so either black or white may mean scan; "
+                "save it as a PNG in which white does"
+            )
     return read_counts(path)
 
 

@@ -9,6 +9,7 @@ from pimae.core.errors import InputError
 from pimae.core.frame import Frame, check_size
 from pimae.core.messages import inform
 from pimae.formats.flags import are_flags, as_flags
+from pimae.formats.recording import Wishes
 from pimae.formats.text_tables import Table
 
 Shape = tuple[int, int]
@@ -74,47 +75,58 @@ def _grid_indices(path: Path, positions: np.ndarray, axis: str) -> np.ndarray:
     return np.r_[0, np.cumsum(np.round(steps))].astype(int)[level_of]
 
 
-def _by_position(table: Table, size: Shape | None) -> tuple[tuple[np.ndarray, ...], Shape]:
+def _by_position(table: Table, wishes: Wishes) -> tuple[tuple[np.ndarray, ...], Shape]:
     """With y upwards."""
-    x, y = table.column("x"), table.column("y")
+    y, x = places = np.array([table.column("y"), table.column("x")])
     # A sparse scan may miss whole rows and columns, so only its pixel numbers can tell.
-    if size and np.isin(y, range(size[0])).all() and np.isin(x, range(size[1])).all():
-        return (size[0] - 1 - y.astype(int), x.astype(int)), size
+    if (size := wishes.shape) and any(_are_pixels(places - first, size) for first in (0, 1)):
+        up, across = numbered_pixels(table.path, places - _first_pixel(table, places, wishes), size)
+        return (size[0] - 1 - up, across), size
     across, up = _grid_indices(table.path, x, "x"), _grid_indices(table.path, y, "y")
     return (up.max() - up, across), (int(up.max()) + 1, int(across.max()) + 1)
 
 
-def _by_number(table: Table, size: Shape | None) -> tuple[tuple[np.ndarray, ...], Shape]:
+def _are_pixels(places: np.ndarray, size: Shape) -> bool:
+    return all(np.isin(each, range(side)).all() for each, side in zip(places, size, strict=True))
+
+
+def _by_number(table: Table, wishes: Wishes) -> tuple[tuple[np.ndarray, ...], Shape]:
     """With row 0 at the top."""
     pixels = np.array([table.column("row"), table.column(*COLUMN_NAMES)])
+    pixels -= _first_pixel(table, pixels, wishes)
     ends = np.nan_to_num(pixels, posinf=0).max(1).clip(0)
-    if (pixels >= 1).all() and _counts_from_one(table, pixels, ends, size):
-        pixels, ends = pixels - 1, ends - 1
-    shape = size or (int(ends[0]) + 1, int(ends[1]) + 1)
+    shape = wishes.shape or (int(ends[0]) + 1, int(ends[1]) + 1)
     return numbered_pixels(table.path, pixels, shape), shape
 
 
-def _counts_from_one(
-    table: Table, pixels: np.ndarray, ends: np.ndarray, size: Shape | None
-) -> bool:
-    """For a list without a 0. It does if it reaches the frame's far edge, or fills all up to it."""
-    if table.find("photon_rows") is not None:  # one of pimae's own
-        return False
-    if size:
-        return bool((ends == size).any())
-    if np.unique(pixels, axis=1).shape[1] == ends.prod():
+def _first_pixel(table: Table, pixels: np.ndarray, wishes: Wishes) -> int:
+    """A list without a 0 counts from 1 if it reaches the far edge, or fills all up to its own."""
+    if wishes.first_pixel is not None:
+        return wishes.first_pixel
+    if not (pixels >= 1).all() or table.find("photon_rows") is not None:  # one of pimae's own
+        return 0
+    ends = pixels.max(1)
+    if wishes.shape and (ends == wishes.shape).any():
+        return 1
+    if not wishes.shape and np.unique(pixels, axis=1).shape[1] == ends.prod():
         inform(f"{table.path} lists every pixel from row 1 and column 1 on, so it counts from 1")
-        return True
-    height, width = ends.astype(int)
+        return 1
+    if pixels.min() > 1:
+        return 0
     raise InputError(
-        f"{table.path} has no row 0 and no column 0. Give --size {height}x{width} if it counts "
-        f"from 1, or a --size of at least {height + 1}x{width + 1} if it counts from 0"
+        f"the pixel numbers in {table.path} begin at 1. Give --first-pixel 1 if they count from 1, "
+        "or --first-pixel 0 if row 0 and column 0 were not scanned"
     )
 
 
 def exposures_s(table: Table, dwell_s: float | None) -> np.ndarray | None:
     """Each line's. A column without a unit gets it from the user's dwell, which is its median."""
     if (index := table.find(*_TIME_NAMES)) is None:
+        if name := table.text_column(*_TIME_NAMES):
+            raise InputError(
+                f"the column {name} of {table.path} must be a bare number in every line, with the "
+                "unit in its name; or else delete it"
+            )
         return None
     if not ((times := np.nan_to_num(table.values[:, index])) > 0).any():
         return None
@@ -148,12 +160,12 @@ def _frame_numbers(table: Table, pixel: np.ndarray) -> np.ndarray:
 
 
 def listed_frames(
-    table: Table, counts: np.ndarray, exposure_s: np.ndarray | None, size: Shape | None
+    table: Table, counts: np.ndarray, exposure_s: np.ndarray | None, wishes: Wishes
 ) -> list[Frame]:
     """Lines may come in any order. Where each has its exposure, a pixel may have several."""
     by_number = table.find("row") is not None and table.find(*COLUMN_NAMES) is not None
     by_number &= table.find("x") is None or table.find("y") is None
-    place, shape = (_by_number if by_number else _by_position)(table, size)
+    place, shape = (_by_number if by_number else _by_position)(table, wishes)
     if _y_runs_down(table):
         place = shape[0] - 1 - place[0], place[1]
     check_size(shape)

@@ -34,6 +34,8 @@ class Wishes:
     markers: Mapping[str, int] | None = None
     """The input of each kind of marker: "pixel", "line", "stop" or "frame"."""
     both_ways: bool = False
+    first_pixel: int | None = None
+    """The number that a list gives to the first row and the first column."""
 
     @property
     def of_tags(self) -> bool:

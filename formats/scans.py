@@ -10,8 +10,9 @@ from pimae.core.frame import Frame, Timebase
 from pimae.formats import matlab_layouts
 from pimae.formats.array_files import ArrayFile, bare
 from pimae.formats.arrays import SUFFIXES, Variable, in_memory, variables
-from pimae.formats.axes import LEGEND, find_axes, in_order, sides_of, undecided
+from pimae.formats.axes import LEGEND, find_axes, in_order, may_be_a_cube, sides_of, undecided
 from pimae.formats.cubes import arrival_frames, histogram_frames
+from pimae.formats.matrices import is_narrow
 from pimae.formats.photon_frames import MAX_PHOTONS, frame_of_tags, whole_numbers
 from pimae.formats.rates import as_counts
 from pimae.formats.reading import reading
@@ -83,6 +84,8 @@ class _Scan(ArrayFile):
         axes = find_axes(self.what, main.shape, labelled, wishes, timed, counts or bool(listed))
         if "T" in axes and not (main.axes or wishes.axes or listed):
             self._require_frames_first(main.shape, axes)
+        if not (counts or main.axes or wishes.axes or wishes.shape or "H" in axes):
+            self._require_picture(sides_of(main.shape, axes))
         self.channels = self.channel_names(np.arange(sides_of(main.shape, axes)["C"]), "C" in axes)
         masks = self.lay_out(main.shape, axes)
         if wishes.values == "times":
@@ -101,8 +104,20 @@ class _Scan(ArrayFile):
         return self._with_channels(frames, apart) if apart else frames
 
     def _implied_axes(self, shape: tuple[int, ...]) -> str:
-        apart = bare(self.main_name) == _APART and len(shape) in (3, 4)
-        return "TCYX"[-len(shape) :] if apart else "?" * len(shape)
+        """`channel_counts` has an axis of channels, and so has a scan with a name for each."""
+        apart = bare(self.main_name) == _APART
+        if not (self._key(_APART) or self._key("channel")) and (key := self._key("channel_names")):
+            apart = self.held[key].shape == shape[-3:-2] and not self.tick_ps
+        return "TCYX"[-len(shape) :] if apart and len(shape) in (3, 4) else "?" * len(shape)
+
+    def _require_picture(self, sides: dict[str, int]) -> None:
+        """A long, narrow array may as well list pixels, or the path of the scan."""
+        size = sides["Y"], sides["X"]
+        if min(size) > 1 and is_narrow(max(size), min(size)):
+            raise self.unclear(
+                f"{self.main_name} may be a list of pixels or a picture. Save a list as a CSV with "
+                f"the columns row, column and counts, or give --size {size[0]}x{size[1]}"
+            )
 
     def _counting_s(self) -> np.ndarray | float | None:
         """The time by which rates are multiplied."""
@@ -118,7 +133,7 @@ class _Scan(ArrayFile):
         matlab = self.path.suffix.lower() == ".mat"
         least = min(shape[:2])
         few = shape[2] < least if matlab else shape[2] <= _MOST_CHANNELS_LAST < least / 2
-        if few or shape[2] > 4 * max(shape[:2]):
+        if few or may_be_a_cube(shape):
             other = (
                 {"--axes YXT or YXC": f"if frames or channels come last ({LEGEND})"}
                 if few

@@ -57,7 +57,7 @@ def _list(table: Table, wishes: Wishes) -> Recording:
     uneven = exposure_s is not None and (not wishes.dwell_s or np.ptp(exposure_s) > 0)
     counting_s = exposure_s if uneven else wishes.dwell_s or stated_s
     counts = as_counts(table.path, table.values[:, index], table.title(index), wishes, counting_s)
-    frames = listed_frames(table, counts, exposure_s, wishes.shape)
+    frames = listed_frames(table, counts, exposure_s, wishes)
     if exposure_s is None and stated_s:
         frames = [replace(frame, dwell_s=stated_s) for frame in frames]
     return Recording(frames)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.messages import warn
+from pimae.core.messages import inform
 from pimae.formats.reading import read_text, reading
 from pimae.formats.text_cells import (
     comma_means,
@@ -79,6 +79,11 @@ class Table:
             if header.count(name) == 1:
                 return header.index(name)
         return None
+
+    def text_column(self, *names: str) -> str | None:
+        """The title of a column that has such a name, but no numbers."""
+        titles = (each for row in self.titles for n, each in enumerate(row) if n not in self.used)
+        return next((t for t in titles if _UNIT.sub("", _BRACKETED.sub("", t)) in names), None)
 
     def column(self, *names: str) -> np.ndarray:
         if (index := self.find(*names)) is not None:
@@ -232,7 +237,7 @@ def _line_by_line(
                 f"{line.strip()[:60]!r}{'; write nan or 0 in empty cells' * gap}"
             )
     if captions:
-        warn(f"line {captions[0][0]} of {path} is passed over: {captions[0][1]!r}")
+        inform(f"line {captions[0][0]} of {path} is passed over as a caption: {captions[0][1]!r}")
     comma = comma_means(path, cells)
     with reading(path, "a table of numbers"):
         values = np.array([float(cell.replace(",", comma)) for cell in cells])

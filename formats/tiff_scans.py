@@ -12,7 +12,7 @@ from pimae.core.errors import InputError
 from pimae.core.frame import MAX_CHANNELS
 from pimae.core.messages import inform
 from pimae.formats.arrays import Variable, in_memory
-from pimae.formats.axes import bin_width_ps, undecided
+from pimae.formats.axes import bin_width_ps, may_be_a_cube, undecided
 from pimae.formats.reading import reading
 from pimae.formats.recording import Recording, Wishes
 from pimae.formats.scans import read_variables
@@ -107,6 +107,9 @@ def _labels(
                     f"--axes {axes.replace(min(further), 'T')}": "if that holds frames",
                 },
             )
+        if axes == "QYX" and may_be_a_cube(stack.shape) and not wishes.axes:  # a saved array
+            readings = {"--axes TYX": "if its pages are frames", "--tick": "if it holds histograms"}
+            raise undecided(str(path), stack.shape, readings)
         axes = axes.replace(min(further), "T")
     if axes == "CYX" and wishes.tick_ps:  # as tifffile labels any stack that it saves for ImageJ
         axes = "HYX"

@@ -13,7 +13,7 @@ import tifffile
 
 from pimae.core.errors import InputError, import_extra
 from pimae.core.frame import check_size
-from pimae.core.messages import inform, warn
+from pimae.core.messages import inform
 
 SUFFIXES = (".tif", ".tiff")
 _MAX_VALUES = 2**32
@@ -65,11 +65,20 @@ def _main_series(path: Path, file: tifffile.TiffFile, chosen: str | None) -> lis
         pages[_picture_shape(each)] += _pages(each)
     shape = max(pages, key=lambda each: (pages[each], math.prod(each)))
     alike = [each for each in grey if _picture_shape(each) == shape]
-    if len(alike) > 1 and (file.is_ome or any(set(each.axes) & set("CHS") for each in alike)):
+    apart = len(alike) > 1 and (file.is_ome or any(set(each.axes) & set("CHS") for each in alike))
+    others = (each for each in grey if _picture_shape(each) != shape)
+    if apart or not all(_is_preview(each, alike[0], pages) for each in others):
         raise InputError(f"{path} holds several images; choose one with --variable: {listing}")
     if len(alike) < len(file.series):
-        warn(f"{path} holds other pictures, such as previews, which are left out")
+        inform(f"the previews in {path} are left out")
     return alike
+
+
+def _is_preview(series: Any, main: Any, pages: Counter[tuple[int, ...]]) -> bool:
+    """Marked as one; or a lone picture that is far smaller, has fewer bits, or joins a movie."""
+    own, usual = _picture_shape(series), _picture_shape(main)
+    lesser = all(2 * np.array(own) <= usual) or series.dtype.itemsize < main.dtype.itemsize
+    return bool(series.keyframe.is_reduced or (pages[own] == 1 and (lesser or pages[usual] > 1)))
 
 
 def main_stack(path: Path, file: tifffile.TiffFile, chosen: str | None = None) -> Stack:

@@ -36,6 +36,11 @@ from pimae.cli.messages import echo
     help="What the numbers are: photons, photons a second, or arrival times in ticks.",
 )
 @click.option(
+    "--first-pixel",
+    type=options.Whole(0, 1),
+    help="Whether a list numbers its rows and columns from 0 or from 1.  [default: as it shows]",
+)
+@click.option(
     "--channel", type=options.Whole(0), help="One detector, from 0.  [default: all, kept apart]"
 )
 @section("What the file does not say")

@@ -35,6 +35,7 @@ def import_scan(
     axes: str | None = None,
     bin_axis: int | None = None,
     values: Values | None = None,
+    first_pixel: int | None = None,
     tick_ps: float | None = None,
     period_ps: float | None = None,
     pulse_fwhm_ps: float | None = None,
@@ -70,6 +71,8 @@ def import_scan(
         The time axis of a cube of histograms, from 0. Without it or a label, that is the last.
     values : {"counts", "rates", "times"}, optional
         What the numbers are: photons, photons a second, or each one photon's arrival in ticks.
+    first_pixel : {0, 1}, optional
+        The number of the first row and column in a list of pixels, where that does not show.
     tick_ps : float, optional
         The unit of the time tags, or the width of a bin, in picoseconds.
     period_ps : float, optional
@@ -158,6 +161,7 @@ def import_scan(
         None if sync_channel is None else whole("the sync channel", sync_channel, -(2**16)),
         checked_markers(markers, sync_channel),
         bool(both_ways),
+        first_pixel=None if first_pixel is None else whole("the first pixel", first_pixel, 0, 1),
     )
     recording = read_recording(source, wishes)
     if recording.tagged:

@@ -1,5 +1,6 @@
 """Frames, channels and time bins are told apart by what a file says of its axes."""
 
+import json
 from pathlib import Path
 
 import h5py
@@ -98,6 +99,62 @@ def test_a_stack_of_one_frame_beside_its_index_table():
         del file["scan/hist"]
     with pytest.raises(pimae.InputError, match="--variable"):
         imported("a.h5")
+
+
+def test_a_narrow_table_is_no_picture():
+    np.savez("a.npz", path=np.indices((1, 5, 7)).reshape(3, -1).T, gain=np.ones(3))
+    with pytest.raises(pimae.InputError, match=r"a list of pixels or a picture.*--size 35x3"):
+        imported("a.npz")
+    assert imported("a.npz", size=(35, 3)).header.shape == (35, 3)
+
+
+@pytest.mark.parametrize("shape", [(12, 12, 32), (12, 20, 64), (4, 5, 100)])
+@pytest.mark.parametrize("name", ["a.npz", "a.tif"])
+def test_a_cube_without_its_tick_is_no_movie(shape, name):
+    cube = np.random.default_rng(0).poisson(0.5, shape).astype(np.uint16)
+    np.savez("a.npz", counts=cube)
+    tifffile.imwrite("a.tif", cube, photometric="minisblack")
+    with pytest.raises(pimae.InputError, match=r"--axes TYX if .* --tick if"):
+        imported(name)
+    assert_read(imported(name, tick_ps=8), cube[None, None])
+    assert_read(imported(name, axes="TYX"), cube[:, None])
+
+
+def test_other_ways_to_name_frames_and_channels():
+    time = xarray.Variable("time", [0, 0.5, 1.1], {"units": "s"})
+    data = xarray.Dataset({"photons": (("time", "y", "x"), COUNTS[:, 0])}, {"time": time})
+    data.to_netcdf("movie.h5", engine="h5netcdf")
+    assert_read(imported("movie.h5"), COUNTS[:, :1])
+    with h5py.File("ilastik.h5", "w") as file:
+        tags = json.dumps({"axes": [{"key": each, "typeFlags": 2} for each in "txyc"]})
+        file.create_dataset("data", data=arranged("TXYC")[0]).attrs["axistags"] = tags
+    assert_read(imported("ilastik.h5"), COUNTS)
+    np.savez("named.npz", counts=COUNTS[0], channel_names=["s", "p"])
+    assert_read(imported("named.npz"), COUNTS[:1])
+
+
+def test_each_frame_may_have_its_dwell():
+    np.savez("a.npz", counts=COUNTS[:, 0], dwell_s=[1e-3, 2e-3, 4e-3])
+    run = imported("a.npz")
+    assert [run.frame(n).exposure_s.max() for n in range(3)] == [1e-3, 2e-3, 4e-3]
+
+
+def test_a_second_picture_in_a_tiff_is_no_preview():
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(COUNTS[0, 0])
+        file.write(COUNTS[0, 1, :, :5])
+    with pytest.raises(pimae.InputError, match="several images; choose one with --variable"):
+        imported("a.tif")
+    assert_read(imported("a.tif", variable="1"), COUNTS[:1, 1:, :, :5])
+
+
+@pytest.mark.parametrize(("photons", "tick"), [(4, 40), (100, 4200)])
+def test_lists_of_arrivals_are_no_histograms(photons, tick):
+    savemat("a.mat", {"arrival": RNG.normal(tick, 2, (35, photons)).round()})
+    with pytest.raises(pimae.InputError, match="--values times"):
+        imported("a.mat", size=(5, 7), tick_ps=8)
+    run = imported("a.mat", size=(5, 7), tick_ps=8, values="times")
+    assert (run.frame().counts == photons).all()
 
 
 def test_frames_of_one_line_stay_frames():

@@ -13,6 +13,7 @@ import pytest
 
 import pimae
 from pimae.formats.clouds import read_cloud
+from pimae.points.clouds import load_cloud
 
 XYZ = np.random.default_rng(0).normal(size=(40, 3)).round(3) + np.array([301_233, 4_401_234, 150])
 FOOT, US_FOOT = 0.3048, 1200 / 3937
@@ -148,3 +149,52 @@ def test_other_formats_in_camera_axes_need_the_users_word(cli):
     assert "--camera-axes if z is forward" in cli("points", "objects", "c.las", fails=True)
     cli("points", "objects", "c.las", "--camera-axes", "--no-figure", "--out", "o.laz")
     assert np.mean((laspy.read("o.laz")["object"] == 0) == on_ball) > 0.99
+
+
+def test_a_whole_solid_above_the_origin_is_no_cameras_view():
+    xyz = np.random.default_rng(0).normal(size=(2000, 3))
+    xyz = xyz / np.linalg.norm(xyz, axis=1, keepdims=True) / 2 + [0, 0, 1]
+    pypcd4.PointCloud.from_xyz_points(xyz).save("c.pcd")
+    np.save("c.npy", xyz)
+    assert not any(load_cloud(name).turned for name in ("c.pcd", "c.npy"))
+
+
+PLY = "ply\nformat ascii 1.0\n{}element vertex {}\n{}end_header"
+AXES = "".join(f"property float {each}\n" for each in "xyz")
+POINTS = np.random.default_rng(0).random((20, 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "metres"),
+    [
+        ("c.csv", "# Units: feet\nx y z", 0.3048),
+        ("c.xyz", "// length unit = mm", 1e-3),
+        ("c.xyz", "# scanned by unit 7", 1),
+        ("c.ply", PLY.format("comment units in mm\n", 20, AXES), 1e-3),
+    ],
+)
+def test_a_comment_may_name_the_unit(name, header, metres):
+    np.savetxt(name, POINTS, header=header, comments="")
+    assert read_cloud(Path(name)).xyz == pytest.approx(POINTS * metres)
+    assert read_cloud(Path(name), 1).xyz == pytest.approx(POINTS)
+
+
+def test_degrees_show_without_a_coordinate_system():
+    np.savetxt("c.xyz", POINTS * [1e-3, 1e-3, 20] + [-74, 40.7, 5])  # a block of houses
+    with pytest.raises(pimae.InputError, match=r"degrees.*--unit"):
+        read_cloud(Path("c.xyz"))
+    assert len(read_cloud(Path("c.xyz"), 1)) == 20
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("c.ply", PLY.format("", 0, AXES)),
+        ("c.off", "OFF\n10 0 0"),
+        ("c.pcd", "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS 0\nDATA ascii"),
+    ],
+)
+def test_points_beyond_the_headers_count_are_not_lost(name, header):
+    np.savetxt(name, POINTS, header=header, comments="")
+    with pytest.raises(pimae.InputError, match="but its header says"):
+        read_cloud(Path(name))

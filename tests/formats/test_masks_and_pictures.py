@@ -113,3 +113,12 @@ def test_a_sparse_cube_has_its_pixels_in_column_order(save, cli):
     assert np.array_equal(photons.tick, 1000 * (photons.pixel % 200) + photons.pixel // 200)
     assert photons.count.sum() == 180_000
     assert "60,000 pixels" in cli("import", "cube.mat", "--out", "a", "--size", "9", fails=True)
+
+
+def test_a_drawing_that_shows_high_values_as_black_is_no_mask():
+    mask = np.eye(8, dtype=bool)
+    tifffile.imwrite("array.tif", mask)  # which tifffile saves in that way
+    assert np.array_equal(read_mask(Path("array.tif"), None), mask)
+    tifffile.imwrite("drawn.tif", mask, photometric="miniswhite", metadata=None)
+    with pytest.raises(pimae.InputError, match="either black or white"):
+        read_mask(Path("drawn.tif"), None)

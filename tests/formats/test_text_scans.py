@@ -197,11 +197,30 @@ def test_qudis_scans_are_turned_upright_and_know_their_dwell(picture):
         read(heading + matrix(separator="\t", values=stored[:-1]))
 
 
-def test_a_sparse_list_without_a_zero_names_both_readings():
-    text = "row,column,counts\n1,2,5\n4,6,7\n"
-    with pytest.raises(pimae.InputError, match=r"--size 4x6 if it counts from 1.*5x7"):
-        read(text)
-    assert read(text, shape=(4, 6))[0].counts[0, 1] == read(text, shape=(5, 7))[0].counts[1, 2] == 5
+@pytest.mark.parametrize("names", ["row,column", "y,x"])
+def test_a_sparse_list_that_begins_at_one_names_both_readings(names):
+    text = f"{names},counts\n1,2,5\n4,6,7\n"
+    with pytest.raises(pimae.InputError, match=r"--first-pixel 1 if .* --first-pixel 0 if"):
+        read(text, shape=(8, 8))
+    for first in (0, 1):
+        counts = read(text, shape=(8, 8), first_pixel=first)[0].counts
+        assert (counts[::-1] if names == "y,x" else counts)[1 - first, 2 - first] == 5
+    assert read(text, shape=(4, 6))[0].counts[3 * (names == "y,x"), 1] == 5  # it reaches the edge
+
+
+def test_an_exposure_with_its_unit_in_each_cell_is_not_lost():
+    with pytest.raises(pimae.InputError, match=r"dwell .* must be a bare number"):
+        read("row,column,counts,dwell\n0,0,5,2 ms\n0,1,7,4 ms\n")
+
+
+@pytest.mark.parametrize("dwell_s", [2e-3, 3e-3])
+def test_rates_without_a_label_show_by_their_steps(dwell_s):
+    counts = np.random.default_rng(0).poisson(30, (6, 9))
+    text = "\n".join(",".join(f"{each:.3f}" for each in row) for row in counts / dwell_s)
+    for options in ({}, {"dwell_s": 7e-4}):
+        with pytest.raises(pimae.InputError, match="--values rates"):
+            read(text, **options)
+    assert np.array_equal(read(text, dwell_s=dwell_s)[0].counts, counts)
 
 
 def test_unclear_columns_are_refused():
