@@ -18,7 +18,7 @@ from pimae.formats.text_tables import Table
 
 _TIMES = ("timestamp", "timestamps", "timetag", "timetags", "tags", "time", "times", "tag")
 _CHANNELS = ("channel", "channels", "ch", "chan")
-_FAULTS = ("eventtype", "eventtypes", "missedevents", "overflows")
+_FAULTS = ("eventtype", "eventtypes", "missedevents", "overflows", "overflowtype", "overflowtypes")
 _ROW_NUMBERS = ("", "index", "n", "no", "number", "event", "tagnumber")
 _PS = {"ps": 1.0, "ns": 1e3, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e9, "s": 1e12}
 
@@ -48,16 +48,16 @@ def _roles(names: list[str], wishes: Wishes) -> tuple[int, int, list[int]] | Non
 def tags_in_table(table: Table, wishes: Wishes) -> Recording | None:
     """None unless it is such a table. One without a header must be said to be one."""
     values = table.values
-    names = [table.titles[-1][index] for index in table.used] if table.titles else []
-    roles = _roles(names, wishes)
-    if not names and wishes.of_tags and values.shape[1] == 2:
+    headers = ([row[index] for index in table.used] for row in table.titles)
+    roles = next(filter(None, (_roles(names, wishes) for names in headers)), None)
+    if not table.titles and wishes.of_tags and values.shape[1] == 2:
         time = int(np.ptp(values, 0).argmax())
-        names, roles = ["", ""], (time, 1 - time, [])
+        roles = time, 1 - time, []
     if not roles:
         return None
     time, channel, faults = roles
-    flags = [values[:, index] for index in faults]
-    return _recording(table.path, values[:, time], names[time], values[:, channel], flags, wishes)
+    flags, title = [values[:, index] for index in faults], table.title(time)
+    return _recording(table.path, values[:, time], title, values[:, channel], flags, wishes)
 
 
 def tags_in_arrays(path: Path, held: Mapping[str, Variable], wishes: Wishes) -> Recording | None:

@@ -117,6 +117,7 @@ def test_a_sync_that_drops_out_is_said_once_and_no_photon_is_lost(caplog):
         ("Channel,Timestamp (ps)", 1, "%d,%d"),
         ("ch;time_ns", 1e-3, "%d;%.3f"),
         ("Channel\tTime tag [s]", 1e-12, "%d\t%.12f"),
+        ("Channel,Time\nnumber,ns", 1e-3, "%d,%.3f"),
         ("", 1, "%d %d"),
     ],
 )
