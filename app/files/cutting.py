@@ -11,6 +11,7 @@ from pimae.core.checks import require_between, whole
 from pimae.core.errors import InputError
 from pimae.core.files import File, require_free
 from pimae.core.frame import MAX_FRAMES, MAX_SIDE_PX
+from pimae.core.messages import inform
 from pimae.core.store import RunHeader, create_run
 from pimae.core.time_tags import TimeTags
 from pimae.core.units import format_seconds
@@ -107,6 +108,9 @@ def cut(
         )
     if knife.shift_px and not both_ways:
         raise InputError(f"{source.path} has no lines that were flown from right to left, to shift")
+
+    if both_ways and knife.kept_s(np.array(usual_s)) < usual_s:
+        inform(f"{source.path} was flown both ways, so the middle of each visit is taken")
 
     asked = {
         "frame-range": frame_range and f"{chosen.start}:{chosen.stop}",

@@ -9,6 +9,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 from following import BLOCK, DOCS, command_lines, follow
+from photon_streams import save_tags
 from rigs import rig_file, write_rig
 
 import pimae
@@ -57,6 +58,11 @@ def files_to_import():
     scipy.io.savemat("spad.mat", {"spad": histograms})
 
 
+def a_stream_of_tags():
+    syncs, rng = np.arange(6500) * 25_000, np.random.default_rng(0)
+    save_tags({1: rng.choice(syncs, 900) + 7000, 2: syncs, 3: syncs[::100]}, "stream.npz")
+
+
 def scans_of_two_objects():
     rng = np.random.default_rng(0)
     for name, half_axes_m in {"mug": (0.04, 0.04, 0.06), "lens": (0.05, 0.01, 0.05)}.items():
@@ -69,6 +75,7 @@ def scans_of_two_objects():
 
 
 READERS_OWN_FILES = {
+    "docs/how-to/channels-and-tags.md": a_stream_of_tags,
     "docs/how-to/console.md": lambda: write_rig(rig_file()),
     "docs/how-to/import.md": files_to_import,
     "docs/how-to/objects.md": scans_of_two_objects,
