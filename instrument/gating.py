@@ -141,7 +141,7 @@ def checked_counts(
     columns = _whole_lists(answer.T if channels > 1 else [answer], channels, what)
     if len(columns[0]) != gates:
         raise DeviceError(f"the detector gave {len(columns[0])} counts for {gates} gates")
-    return np.stack(columns, 1)
+    return np.stack(columns, 1, dtype=np.int64)
 
 
 def checked_histograms(
