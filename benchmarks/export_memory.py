@@ -3,8 +3,6 @@
 Needs 8 GB of disk, and `pip install psutil` on Windows.
 """
 
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -24,6 +22,7 @@ from pimae.formats.photon_frames import frame_of_tags
 
 CASES = ((512, False, ("npz", "tif", "gif")), (128, True, ("npz", "csv")))
 """The side of a frame, whether photons are timed, and the formats."""
+FRAMES = (100, 1000)
 
 
 def make_run(path, side, timed, frames):
@@ -41,28 +40,51 @@ def make_run(path, side, timed, frames):
     create_run(path, header, all_visits=(Visits.from_frame(frame, n) for n in range(frames)))
     with RunWriter.locked(path) as writer:
         blocks = ([Reconstruction(layers, returns)] * len(b) for b in writer.run.frame_blocks())
-        writer.add_reconstruction({"method": "made-up", "stages": []}, blocks)
+        writer.add_reconstruction({"method": "made-up", "stages": [], "calibration": {}}, blocks)
 
 
-def measure(path, suffix):
-    start = time.perf_counter()
-    file = pimae.export(path, Path(path).with_suffix(f".{suffix}"))
+def export(path, suffix):
+    pimae.export(path, path.with_suffix(f".{suffix}"))
+
+
+def save_whole(path, suffix):
+    """The peer: all arrays in memory, and NumPy's own writer."""
+    np.savez(path.with_suffix(f".{suffix}"), **pimae.Run(path).to_xarray())
+
+
+def measure(write, path, suffix):
+    start, file = time.perf_counter(), path.with_suffix(f".{suffix}")
+    write(path, suffix)
     seconds, size_gb = time.perf_counter() - start, file.stat().st_size / 1e9
-    print(f"{suffix}: {size_gb:.2f} GB in {seconds:.1f} s, with {1000 * peak_gb():.0f} MB")
     file.unlink()
+    return size_gb, seconds, 1000 * peak_gb()
+
+
+def afresh(function, *arguments):
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+        return process.submit(function, *arguments).result()
 
 
 def main():
+    print("| Run | Format | Frames | File | Time | Peak memory | Share of the peer's |")
     for side, timed, suffixes in CASES:
-        for frames in (100, 1000):
+        for frames in FRAMES:
             with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "run.zarr")
-                with ProcessPoolExecutor(1) as maker:  # a child's peak starts from its parent's
-                    maker.submit(make_run, path, side, timed, frames).result()
-                print(f"{frames} frames of {side}x{side}{', timed' * timed}", flush=True)
-                for suffix in suffixes:
-                    subprocess.run([sys.executable, __file__, path, suffix], check=True)
+                afresh(make_run, path := Path(folder, "run.zarr"), side, timed, frames)
+                jobs = {each: (export, path, each) for each in suffixes}
+                if frames == FRAMES[0]:  # the peer could not hold the longer run
+                    jobs = {"peer": (save_whole, path, "npz")} | jobs
+                for name, job in jobs.items():
+                    size_gb, seconds, peak_mb = afresh(measure, *job)
+                    if name == "peer":
+                        peers_mb = peak_mb
+                    print(
+                        f"| {side}x{side}{', timed' * timed} | {name} | {frames} "
+                        f"| {size_gb:.2f} GB | {seconds:.1f} s | {peak_mb:.0f} MB "
+                        f"| {peak_mb / peers_mb:.2f} |",
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":
-    measure(*sys.argv[1:]) if sys.argv[1:] else main()
+    main()

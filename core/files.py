@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from pimae.core.errors import InputError
+from pimae.core.errors import InputError, StoreError
 
 File = str | os.PathLike[str]
 SCRATCH_PREFIX = ".partial-"
@@ -97,6 +97,8 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
         yield scratch
     except OSError as error:
         raise InputError(f"cannot write {path}: {why_refused(error)}") from error
+    except StoreError as error:  # which names the scratch, of which the user knows nothing
+        raise StoreError(str(error).replace(scratch.name, path.name)) from error
     finally:
         discard(scratch)
 

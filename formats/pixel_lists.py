@@ -111,7 +111,8 @@ def _first_pixel(table: Table, pixels: np.ndarray, wishes: Wishes) -> int:
     if not wishes.shape and np.unique(pixels, axis=1).shape[1] == ends.prod():
         inform(f"{table.path} lists every pixel from row 1 and column 1 on, so it counts from 1")
         return 1
-    if pixels.min() > 1:
+    starts = pixels.min(1) == 1
+    if not (starts.all() if wishes.shape else starts.any()):
         return 0
     raise InputError(
         f"the pixel numbers in {table.path} begin at 1. Give --first-pixel 1 if they count from 1, "

@@ -11,7 +11,7 @@ import numpy as np
 from pimae.core.calibration import Calibration, DetectorKind
 from pimae.core.checks import require_between, unknown, whole
 from pimae.core.errors import InputError
-from pimae.core.files import File, require_free
+from pimae.core.files import File, discard_leftovers, require_free
 from pimae.core.frame import MAX_SIDE_PX, Channel, Frame, Timebase, as_shape
 from pimae.core.geometry import tangent_per_px
 from pimae.core.messages import warn
@@ -126,6 +126,7 @@ def import_scan(
     """
     source, out = Path(source), Path(out)
     require_free(out)
+    discard_leftovers(out)
     quantities = {
         "tick_ps": tick_ps,
         "period_ps": period_ps,

@@ -46,6 +46,11 @@ def _tags(tags: dict[str, str]) -> dict[str, str]:
     return plain | ({"tags": json.dumps(tags, ensure_ascii=False)} if tags else {})
 
 
+def _storable(value: object) -> object:
+    """netCDF ends a text at a zero byte."""
+    return value.replace("\0", "\\x00") if isinstance(value, str) else value
+
+
 def dataset(run: Run, name: str | None) -> Any:
     """Its attributes are text and numbers, which netCDF can hold."""
     xarray = import_extra("xarray", "Run.to_xarray")
@@ -70,7 +75,7 @@ def dataset(run: Run, name: str | None) -> Any:
         )
         for key, each in stacks.items()
     }
-    known = {key: value for key, value in facts.items() if value is not None}
+    known = {key: _storable(value) for key, value in facts.items() if value is not None}
     found = xarray.Dataset(variables, _coordinates(run, name), known)
     if "channel_counts" in found:
         found["channel_counts"] = found["channel_counts"].where(found["mask"])

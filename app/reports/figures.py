@@ -1,5 +1,6 @@
 """The parts that all figures share. They use no pyplot, and so need no screen."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -53,11 +54,15 @@ def save(figure: Figure, path: Path) -> None:
     require_savable(path)
     suffix = path.suffix.lower()
     dpi = _PRINT_DPI if suffix in (".pdf", ".svg", ".eps") else max(figure.dpi, _LEAST_DPI)
-    with new_path(path) as scratch, rc_context(_EDITABLE_TEXT):
+    content = io.BytesIO()  # on a full disk, matplotlib's PDF writer loses the cause
+    with rc_context(_EDITABLE_TEXT):
         try:
-            figure.savefig(scratch, dpi=dpi, metadata=FIGURE_MARK if suffix == ".png" else None)
+            mark = FIGURE_MARK if suffix == ".png" else None
+            figure.savefig(content, format=suffix[1:], dpi=dpi, metadata=mark)
         except ValueError as error:
             raise InputError(f"cannot save the figure {path}: {error}") from error
+    with new_path(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
 
 
 def show(

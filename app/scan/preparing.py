@@ -122,7 +122,8 @@ def _going_on(settings: ScanSettings, run: Run, rig: RigFile | None) -> ScanSett
     return settings
 
 
-def as_replayed(source: Run, asked: Fields) -> Fields:
+def as_replayed(source: Run, asked: Fields, by_time: bool = False) -> Fields:
+    """`by_time` is that the replay will be judged by how long it takes."""
     header = source.header
     for name, recorded in (("shape", header.shape), ("frames", header.frames)):
         if asked.get(name, recorded) != recorded:
@@ -131,6 +132,13 @@ def as_replayed(source: Run, asked: Fields) -> Fields:
     if recorded_s and not math.isclose(asked.get("dwell_s", recorded_s), recorded_s):
         warn(f"a replay keeps the dwell of {source.path}, {recorded_s:g} s")
     if not dwell and "dwell_s" not in asked:
-        warn(f"{source.path} has no dwell time, so 10 ms is assumed; --dwell gives another")
+        known = asked.get("calibration") or source.calibration()
+        if by_time or "budget_s" in asked or known.dead_time_s or known.dark_rate_hz:
+            raise InputError(
+                f"{source.path} has no dwell time, on which the bench time and the corrections of "
+                "a replay depend; give it as --dwell",
+                "dwell_s",
+            )
+        warn(f"{source.path} has no dwell time, so the replay states 10 ms; --dwell gives another")
     timing = asked.get("timing") or header.timebase is not None
     return asked | dwell | {"shape": header.shape, "frames": header.frames, "timing": timing}

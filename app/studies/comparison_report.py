@@ -63,7 +63,8 @@ def compare_and_report(
     }
     asked = {name: value for name, value in asked.items() if value}
     if replay:
-        asked = as_replayed(Run(replay), asked) | {"replay": str(replay), "timing": timing}
+        asked = as_replayed(Run(replay), asked, by_time=True)
+        asked |= {"replay": str(replay), "timing": timing}
     else:
         asked = {"shape": (64, 64), "scene": "solids" if timing else "clutter"} | asked
     base = ScanSettings(**asked)

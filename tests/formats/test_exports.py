@@ -181,7 +181,7 @@ def test_a_tiff_has_its_scale_and_units():
 
 
 def test_any_tag_survives_netcdf():
-    tags = {"gain/dB": "3", "lens ": "a", "sample": "A3"}
+    tags = {"gain/dB": "3", "lens ": "a", "zero": "a\0b", "sample": "A3"}
     pimae.acquire(size=4, tags=tags).to_xarray().to_netcdf("a.nc", engine="h5netcdf")
     with xarray.open_dataset("a.nc", engine="h5netcdf") as stored:
         assert (json.loads(stored.attrs["tags"]), stored.attrs["tag_sample"]) == (tags, "A3")
@@ -208,14 +208,27 @@ def test_a_full_disk_is_named_and_leaves_nothing():
     pytest.importorskip("resource")
     two_surfaces(field_deg=10)
     script = """
-import resource, pimae
+import resource, pimae.reports.figures
 resource.setrlimit(resource.RLIMIT_FSIZE, (40, 40))
-for suffix in "npz tif gif png csv ply las laz".split():
+for suffix in "npz tif gif png csv ply las laz pdf svg".split():
     try:
         pimae.export("run.zarr", f"out.{suffix}")
     except pimae.InputError as error:
         print(error)
 """
     said = subprocess.check_output([sys.executable, "-B", "-c", script], text=True).splitlines()
-    assert [line.partition(": ")[2] for line in said] == ["File too large"] * 8
+    assert [line.partition(": ")[2] for line in said] == ["File too large"] * 10
     assert not list(Path().glob("*out.*"))
+
+
+def test_a_replay_needs_the_dwell_where_that_changes_its_result(cli):
+    np.save("full.npy", np.full((8, 8), 40))
+    pimae.import_scan("full.npy", "full.zarr")
+    pimae.import_scan("full.npy", "blind.zarr", dead_time_s=5e-8)
+    for command in (
+        ("compare", "--replay", "full.zarr"),
+        ("acquire", "--replay", "full.zarr", "--budget", "0.1s"),
+        ("acquire", "--replay", "blind.zarr"),
+    ):
+        assert "give it as --dwell" in cli(*command, fails=True)
+    assert pimae.acquire(replay="blind.zarr", dwell_s=1e-3).dwell_s == 1e-3

@@ -199,7 +199,7 @@ def test_qudis_scans_are_turned_upright_and_know_their_dwell(picture):
 
 @pytest.mark.parametrize("names", ["row,column", "y,x"])
 def test_a_sparse_list_that_begins_at_one_names_both_readings(names):
-    text = f"{names},counts\n1,2,5\n4,6,7\n"
+    text = f"{names},counts\n1,2,5\n4,6,7\n2,1,3\n"
     with pytest.raises(pimae.InputError, match=r"--first-pixel 1 if .* --first-pixel 0 if"):
         read(text, shape=(8, 8))
     for first in (0, 1):
