@@ -152,6 +152,12 @@ class Recording:
     def _header(self, rig: Rig) -> RunHeader:
         settings, scale = self.settings, self.aim.tangent_per_command
         tangent_per_px = scale and scale * self.aim.grid.pitch
+        turn_deg = None if settings.calibration.tangent_x_terms else self.plan.degrees_per_command
+        if settings.replay:
+            source = Run(settings.replay).header
+            tangent_per_px, turn_deg = source.tangent_per_px, source.degrees_per_command
+            if turn_deg and source.grid:  # the same angles, from the replay's own commands
+                turn_deg *= source.grid.pitch / self.aim.grid.pitch
         timebase = rig.gating.timebase() if settings.timing else None
         return RunHeader(
             settings.shape,
@@ -167,12 +173,8 @@ class Recording:
             timebase=timebase,
             tag_period_ps=timebase.period_ps if timebase and settings.keep_tags else None,
             channels=rig.gating.channels,
-            tangent_per_px=(
-                Run(settings.replay).header.tangent_per_px if settings.replay else tangent_per_px
-            ),
-            degrees_per_command=(
-                None if settings.calibration.tangent_x_terms else self.plan.degrees_per_command
-            ),
+            tangent_per_px=tangent_per_px,
+            degrees_per_command=turn_deg,
             dwell_s=rig.gating.gate_s,
         )
 

@@ -131,7 +131,8 @@ def test_old_voltages_are_not_sent_once_the_rig_file_has_new_ones():
 def test_a_mirror_turns_the_beam_in_proportion_to_its_command():
     run = pimae.acquire(rig=rig(limit=0.25, full_scale_deg=40), size=8, pattern="raster")
     assert 4 * run.header.tangent_per_px == pytest.approx(np.tan(np.radians(10)))
-    assert run.to_xarray().x.values == pytest.approx(2.5 * (np.arange(8) - 3.5))
+    for each in (run, pimae.acquire("replay.zarr", replay=run)):
+        assert each.to_xarray().x.values == pytest.approx(2.5 * (np.arange(8) - 3.5))
 
 
 def test_a_typed_settling_time_is_waited_for():
