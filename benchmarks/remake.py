@@ -17,6 +17,7 @@ SCORES = (
     "speed",
     "movie",
     "starved",
+    "physics",
     "budget",
 )
 OWN = (
@@ -29,6 +30,8 @@ OWN = (
     "shipped_points",
     "networks",
     "fine_detail",
+    "unseen_depth",
+    "depth_movie",
     "auto",
     "clocked_rigs",
     "time_tags",

@@ -16,6 +16,7 @@ import pimae
 from pimae.reconstructing.runs import reconstruct_with
 from pimae.reconstruction.intensity.classical import biharmonic
 from pimae.reconstruction.pipeline import Pipeline
+from pimae.reconstruction.stage import Conditions
 
 
 def measure(path, repeats):
@@ -24,7 +25,7 @@ def measure(path, repeats):
     pipeline([pimae.Frame(np.ones((64, 64)), np.eye(64))])
     for _ in range(repeats):
         start = time.perf_counter()
-        reconstruct_with(pipeline, path, None, check=False)
+        reconstruct_with(pipeline, path, Conditions(), check=False)
         seconds.append(time.perf_counter() - start)
     print(np.median(seconds), peak_gb())
 

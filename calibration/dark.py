@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pimae.calibration.channels import channel_visits, fit_each
 from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, mean_gate_s, with_std
 from pimae.calibration.measuring import BLOCK_THE_LASER, Guide, Measurement, Setup
 from pimae.core.calibration import Calibration
@@ -27,19 +28,20 @@ def measure(guide: Guide) -> Measurement:
 
 
 def fit(run: Run, setup: CalibrationSetup, known: Calibration) -> Fit:
+    return fit_each(run, lambda channel: _fit_dark(channel_visits(run, channel)))
+
+
+def _fit_dark(visits: np.ndarray) -> Fit:
     """Frame 0 is capped with the laser on; frame 1 is open with the laser off.
 
     A shutter, where there is one, is closed for both.
     """
-    visits = run.visits
     frames, dwell_s = by_frame(visits), mean_gate_s(visits)
     means = np.array([frame["counts"].mean() for frame in frames])
     # Afterpulses make counts scatter a little more than Poisson's law says.
     variances = np.maximum([frame["counts"].var(ddof=1) for frame in frames], means)
-    (dark, lit), (dark_std, lit_std) = (
-        means / dwell_s,
-        np.sqrt(variances / [len(f) for f in frames]) / dwell_s,
-    )
+    dark, lit = means / dwell_s
+    dark_std, lit_std = np.sqrt(variances / [len(f) for f in frames]) / dwell_s
     ambient_std = float(np.hypot(dark_std, lit_std))
     if not means.any():
         raise PoorFit("the detector counted nothing; is it on, and is the threshold right?")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pimae.calibration.channels import channel_visits, fit_each
 from pimae.calibration.fitting import Fit, Plot, PoorFit, by_frame, mean_gate_s, solve, with_std
 from pimae.calibration.measuring import (
     BLOCK_THE_LASER,
@@ -22,6 +23,10 @@ _AFTERPULSE_GATES, _BRIGHTEST_AFTERPULSE_HZ = 20, 30_000
 _AFTERPULSES_OVER_S = 15e-6
 
 
+def _gaps_name(channel: int) -> str:
+    return f"gaps_{channel}_s" if channel else "gaps_s"
+
+
 def measure(guide: Guide) -> Measurement:
     rig, densities, inputs = guide.engine.rig, guide.props.densities, {}
     if isinstance(rig.detector, TimeTagger):
@@ -30,9 +35,10 @@ def measure(guide: Guide) -> Measurement:
             "about 1,000 counts a second."
         )
         guide.arrange(Setup(dim, laser_on=False))
-        if 0 < guide.rate_hz() < _BRIGHTEST_AFTERPULSE_HZ:
-            gaps_s = [np.diff(rig.channel_timestamps_s()[0]) for _ in range(_AFTERPULSE_GATES)]
-            inputs = {"gaps_s": np.concatenate(gaps_s)}
+        if 0 < guide.rate_hz() < _BRIGHTEST_AFTERPULSE_HZ * len(rig.gating.channels):
+            gates = [rig.channel_timestamps_s() for _ in range(_AFTERPULSE_GATES)]
+            for channel, stamps_s in enumerate(zip(*gates, strict=True)):
+                inputs[_gaps_name(channel)] = np.concatenate([np.diff(each) for each in stamps_s])
     lamp = (
         f"{BLOCK_THE_LASER}Shine a steady lamp at the detector, "
         "bright enough that without a filter it loses a fifth of its counts or more. "
@@ -53,11 +59,15 @@ def measure(guide: Guide) -> Measurement:
 
 
 def fit(run: Run, setup: CalibrationSetup, known: Calibration) -> Fit:
-    dead = fit_dead_time(run.visits, setup.densities)
-    gaps_s = run.inputs().get("gaps_s", np.empty(0))
-    if not (afterpulsing := fit_afterpulsing(gaps_s, dead.values["dead_time_s"])):
+    def fit_one(channel: int) -> Fit:
+        dead = fit_dead_time(channel_visits(run, channel), setup.densities)
+        gaps_s = run.inputs().get(_gaps_name(channel), np.empty(0))
+        return Fit(dead.values | fit_afterpulsing(gaps_s, dead.values["dead_time_s"]), dead.plot)
+
+    found = fit_each(run, fit_one)
+    if not all("afterpulse_probability" in each for each in (found.values, *found.further)):
         warn("afterpulsing was not measured: that needs time stamps, in dim light")
-    return Fit(dead.values | afterpulsing, dead.plot)
+    return found
 
 
 def fit_dead_time(visits: np.ndarray, densities: Sequence[float]) -> Fit:

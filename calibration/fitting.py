@@ -1,6 +1,6 @@
 """What every calibration's fit shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,8 @@ class Fit:
     values: dict[str, Any]
     """Fields of Calibration."""
     plot: Plot
+    further: Sequence[dict[str, Any]] = ()
+    """The same for each channel after the first, where they differ."""
 
 
 @dataclass(frozen=True, eq=False)

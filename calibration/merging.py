@@ -42,6 +42,6 @@ def fit_and_merge(
     protect_real(
         calibration, run.header.source, path, () if kind in calibration.measured else fit.values
     )
-    calibration = calibration.merged(kind, fit.values, record)
+    calibration = calibration.merged(kind, [fit.values, *fit.further], record)
     calibration.save(path)
     return calibration, fit

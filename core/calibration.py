@@ -102,6 +102,8 @@ class Calibration:
     """The instrument response, sampled every `response_step_ps` from `response_start_ps`."""
     response_start_ps: float | None = None
     response_step_ps: _NotNegative | None = None
+    window_ps: list[float] | None = None
+    """The first and the last arrival time that are recorded, if that is not the whole period."""
 
     further_channels: list[dict[str, Any]] = field(default_factory=list)
     """For each detector after the first, its own values of the keys above, such as `time_zero_ps`.
@@ -121,6 +123,8 @@ class Calibration:
             )
         if self.response and (self.response_start_ps is None or not self.response_step_ps):
             raise InputError("response needs response_start_ps and response_step_ps")
+        if self.window_ps and not (len(self.window_ps) == 2 and np.diff(self.window_ps) > 0):
+            raise InputError("window_ps needs two times, the earlier first")
         for channel in range(len(self.further_channels)):
             self.of_channel(channel + 1)
 
@@ -172,9 +176,10 @@ class Calibration:
         replace_file(path, json.dumps(self.to_json(), indent=1).encode())
 
     def merged(
-        self, kind: str, values: Mapping[str, Any], record: Mapping[str, Any]
+        self, kind: str, values: Sequence[Mapping[str, Any]], record: Mapping[str, Any]
     ) -> "Calibration":
-        return replace(self, **values, measured={**self.measured, kind: dict(record)})
+        """With what one kind of calibration found, for each channel."""
+        return replace(self.with_channels(values), measured={**self.measured, kind: dict(record)})
 
     def warn_of_other_devices(self, devices: Mapping[str, str]) -> None:
         others = {
@@ -203,6 +208,15 @@ class Calibration:
                 "time zero was calibrated at another laser period, so depth may be off by whole "
                 f"periods of {own_ps / 1000:g} ns; calibrate timing again"
             )
+
+    def range_walk_ps(self, rate_mhz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The detector's own shift at those signal rates, and its standard deviation.
+
+        One that may be mere noise is left out, as a bright target would magnify it.
+        """
+        walk, std = self.range_walk_ps_per_mhz or 0, self.range_walk_std_ps_per_mhz or 0
+        rate_mhz = rate_mhz * (abs(walk) > 3 * std)
+        return walk * rate_mhz, std * rate_mhz
 
     def true_rate_hz(self, counted_hz: np.ndarray) -> np.ndarray:
         """Undo dead time and afterpulsing. Dark counts stay in."""

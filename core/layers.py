@@ -60,7 +60,8 @@ class Layer:
     def pictures(self) -> list["Layer"]:
         """Itself, and then its error bar as a layer, such as `depth_std_m` for `depth_m`."""
         stem, quantity = self.name.removesuffix(f"_{self.unit}"), self.display.quantity
-        title, name = f"Standard deviation of {stem}", f"{stem}_std{self.name[len(stem) :]}"
+        title = f"Standard deviation of {stem.replace('_', ' ')}"
+        name = f"{stem}_std{self.name[len(stem) :]}"
         display = Display(title, quantity, "viridis", True, 0.5, self.unit == "m")
         bar = Layer(name, self.unit, display, f"standard deviation of the {quantity}")
         return [self, bar.of(self.bar)] if self.has_bar else [self]

@@ -1,7 +1,8 @@
 """The table of returns: one row for each surface that a pixel looks at."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ RETURN = np.dtype(
         ("std_m", "f8"),
         ("photons", "f4"),
         ("reflectivity", "f4"),
+        ("lean_m", "f4"),
     ]
 )
 EXPORTED = {
@@ -28,6 +30,11 @@ _SECOND = Display("Second return", "range", "turbo", False, 5, least_share=0.2)
 SECOND_DEPTH = Layer("second_depth_m", "m", _SECOND, "range of the second return", dtype="f8")
 
 
+def as_relative(layer: Layer) -> Layer:
+    display = replace(layer.display, quantity="relative range")
+    return replace(layer, display=display, meaning=f"relative {layer.meaning or 'range'}")
+
+
 @dataclass(frozen=True, eq=False)
 class Returns:
     """The surfaces of one frame, in scanned and unscanned pixels alike."""
@@ -35,15 +42,19 @@ class Returns:
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, RETURN))
     """`pixel` is a flat index, and `rank` is 0 for that pixel's main surface. `photons` are those
     of one nominal dwell, and NaN where none were measured. `reflectivity` is relative: the photons
-    times the square of the range in metres."""
+    times the square of the range in metres. `lean_m` is zero unless the photons are too few to say
+    which surface the pixel lies on. It then leads to the mean over them, which `depth_m` shows."""
 
     @staticmethod
-    def of(range_m: np.ndarray, std_m: Any, photons: Any = np.nan) -> "Returns":
+    def of(range_m: np.ndarray, std_m: Any, photons: Any = np.nan, lean_m: Any = 0) -> "Returns":
         """From stacks of pictures (rank, height, width). A range is NaN where there is none."""
         found = np.isfinite(range_m)
         rows = np.empty(np.count_nonzero(found), RETURN)
-        rows["rank"], rows["pixel"] = found.reshape(len(found), -1).nonzero()
-        for name, stack in {"range_m": range_m, "std_m": std_m, "photons": photons}.items():
+        rows["rank"], rows["pixel"] = found.reshape(
+            len(found), math.prod(found.shape[1:])
+        ).nonzero()
+        columns = {"range_m": range_m, "std_m": std_m, "photons": photons, "lean_m": lean_m}
+        for name, stack in columns.items():
             rows[name] = np.broadcast_to(stack, found.shape)[found]
         rows["reflectivity"] = rows["photons"] * rows["range_m"] ** 2
         return Returns(rows)
@@ -82,9 +93,12 @@ class Returns:
             stacks[name].reshape(depth, -1)[place, self.rows["pixel"]] = self.rows[column]
         return stacks
 
-    def layers(self, shape: tuple[int, ...]) -> list[Layer]:
-        main = DEPTH.of(self.picture("range_m", 0, shape), self.picture("std_m", 0, shape))
-        return [main, SECOND_DEPTH.of(self.picture("range_m", 1, shape))]
+    def layers(self, shape: tuple[int, ...], relative: bool = False) -> list[Layer]:
+        """A `relative` range has no calibrated zero."""
+        depth_m = self.picture("range_m", 0, shape) + self.picture("lean_m", 0, shape)
+        main = DEPTH.of(depth_m, self.picture("std_m", 0, shape))
+        layers = [main, SECOND_DEPTH.of(self.picture("range_m", 1, shape))]
+        return [as_relative(each) for each in layers] if relative else layers
 
     def renumbered(self, pixels: np.ndarray) -> "Returns":
         """`pixels` is a picture of each pixel's flat index in another frame, or -1 to drop it."""

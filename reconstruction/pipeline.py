@@ -1,6 +1,7 @@
 """A whole reconstruction, as a list of stages: corrections, intensity, and then depth."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +13,12 @@ from pimae.core.errors import InputError
 from pimae.core.frame import Frame, window
 from pimae.core.reconstruction import Reconstruction
 from pimae.core.returns import Returns
+from pimae.reconstruction.channels import channel_stage
 from pimae.reconstruction.corrections import count_stages, dark_stages
-from pimae.reconstruction.depth.gates import Gate
+from pimae.reconstruction.depth.receiver import find_receiver
 from pimae.reconstruction.depth.stage import DepthEstimator
 from pimae.reconstruction.intensity.classical import FILLS, ClassicalReconstructor
-from pimae.reconstruction.stage import Draft, Stage
+from pimae.reconstruction.stage import Conditions, Draft, Stage
 
 if TYPE_CHECKING:
     from pimae.reconstruction.intensity.inference import NetworkReconstructor
@@ -37,8 +39,7 @@ class Pipeline:
     """Loads its networks once, and torch only if `method` needs it.
 
     `thorough` is True for the best quality and False for the fastest. None takes the best
-    where it is cheap. A `gate` keeps only the light from within it. Outside a `region`
-    (top, left, height, width) nothing is claimed, and every layer is NaN.
+    where it is cheap. Without `pooling`, each pixel's depth comes from its own photons alone.
     """
 
     def __init__(
@@ -48,11 +49,14 @@ class Pipeline:
         depth_weights: Path | None = None,
         device: str = "auto",
         thorough: bool | None = None,
+        pooling: bool = True,
     ) -> None:
         self.method = method.lower()
         if self.method not in METHODS:
             raise unknown("method", method, METHODS)
-        self._depth = DepthEstimator(self.method, depth_weights, device, thorough is not False)
+        self._depth = DepthEstimator(
+            self.method, depth_weights, device, thorough is not False, pooling
+        )
         self.intensity: ClassicalReconstructor | NetworkReconstructor
         if self.method == "pimae":
             from pimae.reconstruction.intensity import inference
@@ -63,73 +67,76 @@ class Pipeline:
         else:
             self.intensity = ClassicalReconstructor(self.method)
 
-    def stages(
-        self,
-        shape: Sequence[int],
-        timed: bool,
-        calibration: Calibration = _UNCALIBRATED,
-        gate: Gate | None = None,
-        movie: bool = False,
-    ) -> list[Stage]:
+    def stages(self, shape: Sequence[int], conditions: Conditions) -> list[Stage]:
         """In the order of their work. `shape` is that of the region, where there is one."""
         return [
-            *count_stages(calibration, gate),
-            *self.intensity.stages(shape, movie),
-            *dark_stages(calibration, gate),
-            *(self._depth.stages(calibration, gate) if timed else ()),
+            *count_stages(conditions),
+            *self.intensity.stages(shape, conditions.movie),
+            *(self._depth.stages(conditions) if conditions.timed else ()),
+            *(
+                [channel_stage(conditions)]
+                if len(conditions.channels) > 1
+                else dark_stages(conditions)
+            ),
         ]
 
-    def details(self, shape: Sequence[int], timed: bool, *setup: Any) -> dict[str, Any]:
-        """What is stored with a result, for the arguments of `stages`."""
-        stages = self.stages(shape, timed, *setup)
+    def details(self, shape: Sequence[int], conditions: Conditions) -> dict[str, Any]:
+        """What is stored with a result."""
+        stages = self.stages(shape, conditions)
         return {"method": self.method, "stages": [stage.to_json() for stage in stages]}
 
     def __call__(
-        self,
-        frames: Sequence[Frame],
-        calibration: Calibration = _UNCALIBRATED,
-        *,
-        gate: Gate | None = None,
-        region: Sequence[int] | None = None,
+        self, frames: Sequence[Frame], calibration: Calibration = _UNCALIBRATED, **conditions: Any
     ) -> list[Reconstruction]:
-        """Frames of one size, each on its own. One that was never reached comes back as NaN."""
-        drafts = [new_draft(frame, region) for frame in frames]
-        return self._run(drafts, frames[0].mask.shape, region, calibration, gate)
+        """Frames of one size, each on its own. One that was never reached comes back as NaN.
+
+        The keywords are those of `Conditions`.
+        """
+        given = Conditions(calibration, **conditions)
+        drafts = [_new_draft(frame, given.region) for frame in frames]
+        return self._run(drafts, frames[0].mask.shape, given)
 
     def step(
         self,
         frame: Frame,
         state: Any = None,
         calibration: Calibration = _UNCALIBRATED,
-        *,
-        gate: Gate | None = None,
-        region: Sequence[int] | None = None,
+        **conditions: Any,
     ) -> tuple[Reconstruction, Any]:
-        """One frame of a movie, and the state to pass with the next. Depth has no memory.
+        """One frame of a movie, and the state to pass with the next.
 
         A state is never changed, so a growing frame may be tried again and again with the same.
         """
-        draft = new_draft(frame, region, state)
-        (result,) = self._run([draft], frame.mask.shape, region, calibration, gate, True)
-        return result, draft.memory
+        given = replace(Conditions(calibration, **conditions), movie=True)
+        draft = _new_draft(frame, given.region, state)
+        (result,) = self._run([draft], frame.mask.shape, given)
+        return result, draft.memories
 
     def _run(
-        self, drafts: list[Draft], shape: tuple[int, ...], region: Sequence[int] | None, *setup: Any
+        self, drafts: list[Draft], shape: tuple[int, ...], conditions: Conditions
     ) -> list[Reconstruction]:
         first, blank = drafts[0].measured, np.broadcast_to(np.float32(np.nan), shape)
+        scanned = [draft for draft in drafts if draft.measured.mask.any()]
         timed = first.photons is not None
-        stages = self.stages(first.mask.shape, timed, *setup)
-        if scanned := [draft for draft in drafts if draft.measured.mask.any()]:
-            for stage in stages:
-                stage.apply(scanned)
+        names = (*conditions.channels, *[""] * first.channels)[: first.channels]
+        conditions = replace(conditions, timed=timed, channels=names)
+        if timed and scanned and not conditions.receiver:
+            receiver = find_receiver([draft.measured for draft in scanned], conditions.calibration)
+            conditions = replace(conditions, receiver=receiver)
+        stages = self.stages(first.mask.shape, conditions)
+        for stage in stages if scanned else ():
+            stage.apply(scanned)
         blanks = [layer.of(blank, blank) for stage in stages for layer in stage.layers]
         unreached = Reconstruction(blanks, Returns() if timed else None)
-        return [_placed(draft, shape, region) if draft.layers else unreached for draft in drafts]
+        return [
+            _placed(draft, shape, conditions.region) if draft.layers else unreached
+            for draft in drafts
+        ]
 
 
-def new_draft(frame: Frame, region: Sequence[int] | None, memory: Any = None) -> Draft:
+def _new_draft(frame: Frame, region: Sequence[int] | None, state: Any = None) -> Draft:
     part = frame.cropped(window(region)) if region else frame
-    return Draft(part, part, memory)
+    return Draft(part, part, dict(state or {}))
 
 
 def _placed(draft: Draft, shape: tuple[int, ...], region: Sequence[int] | None) -> Reconstruction:

@@ -113,6 +113,13 @@ def test_calibration_version_1():
     )
 
 
+def test_calibration_version_2():
+    calibration = pimae.Calibration.load(SAMPLES / "calibration-2.json")
+    assert calibration.detector == "free-running"
+    zeros_ps = [calibration.of_channel(channel).time_zero_ps for channel in (0, 1)]
+    assert zeros_ps == pytest.approx([700, 2600], abs=6)
+
+
 def test_rig_file_version_1():
     rig = RigFile.load(SAMPLES / "rig-1.toml")
     assert (make_driver(rig, "scanner").max_difference_v, rig.rules("scanner").limit) == (140, 0.5)

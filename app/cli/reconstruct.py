@@ -23,7 +23,16 @@ from pimae.core.files import free_name
 )
 @click.option("--movie", is_flag=True, help="Let each frame draw on the frames before it.")
 @click.option(
-    "--check", is_flag=True, help="Hold back scanned pixels, and compare with classical methods."
+    "--no-pooling", is_flag=True, help="Take each pixel's depth from its own photons alone."
+)
+@click.option(
+    "--ratio", metavar="A/B", help="The two channels whose ratio is a layer.  [default: 1/0]"
+)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Hold back scanned pixels, and compare with classical methods. Fail if the fitted "
+    "histograms do not describe the photons.",
 )
 @section("Which photons, and their corrections")
 @click.option(
@@ -31,7 +40,14 @@ from pimae.core.files import free_name
     "gates",
     multiple=True,
     metavar="NEAR:FAR",
-    help="Use only this range, as 7m:7.9m or 47ns:53ns. Repeat it for one result each.",
+    help="Use only this range, as 7m:7.9m or 47ns:53ns. It may lie past the laser's period. "
+    "Repeat it for one result each.",
+)
+@click.option(
+    "--other-rate",
+    type=options.PATH,
+    metavar="RUN",
+    help="A reconstructed scan at another laser rate, for ranges beyond one period.",
 )
 @click.option(
     "--calibration", type=options.PATH, help="In place of the one that the run was acquired with."
@@ -39,7 +55,9 @@ from pimae.core.files import free_name
 @section("The networks")
 @options.weights
 @click.option(
-    "--depth-weights", type=options.PATH, help="Weights from `pimae train --preset depth`."
+    "--depth-weights",
+    type=options.PATH,
+    help="Weights from `pimae train --preset pooling` or `depth`.",
 )
 @options.device
 @section("Output")

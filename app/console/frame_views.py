@@ -119,7 +119,7 @@ class StoredView:
         def make() -> Pictures:
             if not (self.gate and (frame := self._whole()).photons):
                 return Pictures(self._accumulator().layers.held.values())
-            return Pictures(measured_layers(self.gate.counted(frame, frame, self.calibration)))
+            return Pictures(measured_layers(self.gate.counted(frame, self.calibration)))
 
         return self._cached(("measured", self.gate), make)
 

@@ -21,6 +21,7 @@ from pimae.core.layers import COUNTS, EXPOSURE, Layer, measured_layers
 from pimae.core.store import Run
 from pimae.files.exporting import export
 from pimae.reconstruction.pipeline import METHODS, Pipeline
+from pimae.reconstruction.stage import Conditions
 
 _DOWNLOAD_CHUNK = 2**20
 
@@ -32,7 +33,10 @@ def _runs(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
 def _layers(run: Run) -> list[Layer]:
     """Those of the measurement, of a preview and of the stored results, without their values."""
     # A classical method names a preview's layers, and loads no network to do so.
-    stages = Pipeline("nearest").stages(run.header.shape, run.header.timebase is not None)
+    names = [each.name for each in run.header.channels]
+    timed = run.header.timebase is not None
+    conditions = Conditions(run.calibration(), timed=timed, channels=names)
+    stages = Pipeline("nearest").stages(run.header.shape, conditions)
     layers = [layer for stage in stages for layer in stage.layers]
     for details in run.reconstructions().values():
         layers += map(Layer.from_json, details["descriptions"])

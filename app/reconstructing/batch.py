@@ -8,11 +8,13 @@ from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import require_free
 from pimae.core.ranks import rank_and_count
 from pimae.core.store import copy_run
-from pimae.reconstructing.runs import calibration_for, reconstruct_with
-from pimae.reconstruction.depth.gates import Gate, parse_gates, require_photons
+from pimae.reconstructing.runs import reconstruct_with
+from pimae.reconstructing.wishes import Wishes
+from pimae.reconstruction.depth.gates import Gate, parse_gates
 from pimae.reconstruction.pipeline import Pipeline, is_thorough
 from pimae.reports import figures, summaries
-from pimae.reports.check import describe_check
+from pimae.reports.assumptions import assumption_lines
+from pimae.reports.check import describe_check, describe_fit
 from pimae.reports.run import Run
 
 
@@ -31,6 +33,9 @@ def reconstruct_and_report(
     movie: bool,
     quality: str | None,
     gates: Sequence[str],
+    no_pooling: bool,
+    other_rate: Path | None,
+    ratio: str | None,
 ) -> Iterator[str]:
     ranges = parse_gates(gates)
     if figure and len(ranges) > 1:
@@ -45,16 +50,24 @@ def reconstruct_and_report(
     for path in runs:
         Run(path).require_frame(frame)
     other = Calibration.load(calibration) if calibration else None
-    pipeline = Pipeline(method, weights, depth_weights, device, is_thorough(quality))
+    pipeline = Pipeline(
+        method, weights, depth_weights, device, is_thorough(quality), not no_pooling
+    )
+    wishes = Wishes(other, ranges, movie, other_rate, ratio)
     rank, ranks = rank_and_count()
     failures = []
     for source in runs[rank::ranks]:
         try:
-            require_photons(ranges, run := Run(source), calibration_for(run, other))
+            plans = wishes.conditions(Run(source))
             path = copy_run(source, out) if out else source
-            for gate in ranges or (None,):
-                name = reconstruct_with(pipeline, path, other, check, movie, gate)
-                yield from _lines(run := Run(path), name, frame, gate)
+            for conditions in plans:
+                name = reconstruct_with(pipeline, path, conditions, check)
+                yield from _lines(run := Run(path), name, frame, conditions.gate)
+                if not run.details(name).get("histograms", {}).get("fits", True):
+                    failures.append(
+                        f"the model does not describe the photons of {path}, so distrust the depth "
+                        f"that was stored as {name}"
+                    )
                 if not no_figure:
                     picture = figure or figures.beside(path if path.name else path.resolve())
                     figures.save(run.figure(frame=frame, reconstruction=name), picture)
@@ -72,5 +85,8 @@ def _lines(run: Run, name: str, frame: int, gate: Gate | None) -> Iterator[str]:
         scores = summaries.scores(run.reconstruction(frame, name), run.truth(frame))
         facts = [f"against the simulator's truth: {', '.join(scores.values())}"] * bool(scores)
     yield "; ".join([f"{run.path}: stored the result as {name}", *facts])
-    if "check" in (details := run.details(name)):
+    yield from assumption_lines(details := run.details(name))
+    if "histograms" in details:
+        yield describe_fit(details["histograms"])
+    if "check" in details:
         yield describe_check(details["check"], details["method"], details["lattice"])

@@ -1,6 +1,7 @@
 """`reconstruct` for runs and `fill` for arrays."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,17 @@ from pimae.core.frame import Frame
 from pimae.core.messages import warn
 from pimae.core.reconstruction import Reconstruction
 from pimae.core.store import copy_run
+from pimae.reconstructing.wishes import Wishes, sampled_frames
 from pimae.reconstruction.corrections import count_stages
-from pimae.reconstruction.depth.gates import Gate, GateLike, parse_gates, require_photons
+from pimae.reconstruction.depth.gates import GateLike, parse_gates
+from pimae.reconstruction.depth.goodness import check_histograms
 from pimae.reconstruction.intensity.cross_validation import hold_out, on_lattice
-from pimae.reconstruction.pipeline import Pipeline, is_thorough, new_draft
+from pimae.reconstruction.pipeline import Pipeline, is_thorough
+from pimae.reconstruction.stage import Conditions, Draft
 from pimae.reports.run import Run, RunWriter
 
 UNFINISHED = "unfinished"
 """The topic of the warning about a run that was stopped."""
-_CHECKED_FRAMES = 8
 
 
 def _path(file: File | None) -> Path | None:
@@ -99,6 +102,9 @@ def reconstruct(
     movie: bool = False,
     quality: str | None = None,
     gate: GateLike | Iterable[GateLike] | None = None,
+    pooling: bool = True,
+    other_rate: File | None = None,
+    ratio: str | None = None,
 ) -> Run:
     """Fill in every frame of a run, and store the result in it beside any earlier ones.
 
@@ -113,14 +119,15 @@ def reconstruct(
     weights : path, optional
         Weights from `train`, in place of the shipped ones.
     depth_weights : path, optional
-        Weights from `train` with the preset "depth", in place of the shipped ones.
+        Weights from `train` with the preset "pooling" or "depth", in place of the shipped ones.
     calibration : Calibration or path, optional
         Use this one in place of the one that the run was acquired with.
     device : str, default "auto"
         Where to compute: "cpu", "cuda", "cuda:N" or "mps". "auto" takes a GPU if there is one.
     check : bool, default False
         Hold back some scanned pixels, and compare how well this method and the classical ones
-        predict them. The scores are under "check" in `Run.reconstructions`.
+        predict them. The scores are under "check" in `Run.reconstructions`. With photon times, the
+        fitted histograms are tested too, and "histograms" there says whether the model "fits".
     out : path, optional
         Leave the run alone, and store the result in a new copy of it with this name.
     movie : bool, default False
@@ -130,7 +137,17 @@ def reconstruct(
         averaged over mirror images. Without it, "best" is used up to 256x256 pixels or on a GPU.
     gate : str, (float, float) or a list of them, optional
         Use only the light from between two ranges: "7m:7.9m", "47ns:53ns", or (7, 7.9) in metres.
-        A list of gates stores one result for each. The run must have photon times.
+        A list of gates stores one result for each. The run must have photon times. A gate that
+        lies past the laser's period gives the ranges within it.
+    pooling : bool, default True
+        With False, each pixel's depth comes from its own photons alone, and unscanned pixels have
+        none.
+    other_rate : Run or path, optional
+        A reconstructed scan of the same scene at another laser rate. The two together give ranges
+        beyond one period.
+    ratio : str, optional
+        The two channels whose ratio is a layer, by name or number, as in "crossed/parallel".
+        Without it, that is "1/0".
 
     Returns
     -------
@@ -151,94 +168,75 @@ def reconstruct(
     >>> run.reconstruction().intensity.shape
     (16, 16)
     """
-    gates, source = parse_gates(gate), Run(run)
-    other = Calibration.of(calibration) if calibration else None
-    require_photons(gates, source, calibration_for(source, other))
-    pipeline = Pipeline(method, _path(weights), _path(depth_weights), device, is_thorough(quality))
+    source, other = Run(run), Calibration.of(calibration) if calibration else None
+    pipeline = Pipeline(
+        method, _path(weights), _path(depth_weights), device, is_thorough(quality), bool(pooling)
+    )
+    plans = Wishes(other, parse_gates(gate), movie, _path(other_rate), ratio).conditions(source)
     path = copy_run(source.path, Path(out)) if out else source.path
-    for each in gates or (None,):
-        reconstruct_with(pipeline, path, other, check, movie, each)
+    for conditions in plans:
+        reconstruct_with(pipeline, path, conditions, check)
     return Run(path)
 
 
-def calibration_for(run: Run, other: Calibration | None) -> Calibration:
-    return other or run.calibration()
-
-
-def reconstruct_with(
-    pipeline: Pipeline,
-    path: Path,
-    calibration: Calibration | None,
-    check: bool,
-    movie: bool = False,
-    gate: Gate | None = None,
-) -> str:
+def reconstruct_with(pipeline: Pipeline, path: Path, conditions: Conditions, check: bool) -> str:
     """Returns the name under which the result is stored."""
     with RunWriter.locked(path) as writer:
-        run = writer.run
-        if not run.visit_count:
-            raise InputError(f"{path} has no scanned pixel to reconstruct from")
+        run, used = writer.run, conditions.calibration
         if not run.complete:
             warn(
                 f"{path} is unfinished; reconstructing from the {run.visit_count:,} visits that it "
                 "has",
                 UNFINISHED,
             )
-        if calibration and run.header.source != "replay":
-            calibration.warn_of_other_devices(run.header.devices)
-        used = calibration_for(run, calibration)
-        if run.header.timebase:
-            used.warn_of_other_period(run.header.timebase.period_ps)
-        if (used.dead_time_s or used.dark_rate_hz) and run.dwell_s is None:
-            warn(
-                f"{path} has no dwell time, so dead time and dark counts are not corrected; import "
-                "it with --dwell"
-            )
-        if movie and not pipeline.intensity.remembers:
-            movie = False
+        if conditions.movie and not pipeline.intensity.remembers:
+            conditions = replace(conditions, movie=False)
             warn(
                 "each frame is reconstructed alone: only the method pimae can use earlier frames, "
                 "and only with the shipped weights or those from `pimae train --preset movie`"
             )
         shape = run.header.region[2:] if run.header.region else run.header.shape
-        details = pipeline.details(shape, run.header.timebase is not None, used, gate, movie)
+        details = pipeline.details(shape, conditions)
         details["calibration"] = None if used == Calibration() else used.to_json()
-        details["movie"] = movie
-        if gate:
-            details["gate_m"] = gate.to_json()
+        details["movie"] = conditions.movie
+        if conditions.gate:
+            details["gate_m"] = conditions.gate.to_json()
+        if conditions.receiver:
+            details["assumed"] = conditions.receiver.assumptions
         if check:
-            details |= _check(run, pipeline, used, gate)
-        return writer.add_reconstruction(details, _blocks(run, pipeline, used, gate, movie))
+            details |= _check(run, pipeline, conditions)
+        return writer.add_reconstruction(details, _blocks(run, pipeline, conditions))
 
 
-def _blocks(
-    run: Run, pipeline: Pipeline, calibration: Calibration, gate: Gate | None, movie: bool
-) -> Iterator[list[Reconstruction]]:
-    state, region, total = None, run.header.region, run.header.frames
+def _blocks(run: Run, pipeline: Pipeline, conditions: Conditions) -> Iterator[list[Reconstruction]]:
+    state, total = None, run.header.frames
     with tqdm(None, "reconstructing", total, False, unit="frame", delay=1, disable=None) as bar:
         for block in run.frame_blocks():
             frames, results = [run.frame(index) for index in block], []
-            if movie:
+            if conditions.movie:
                 for frame in frames:
-                    result, state = pipeline.step(
-                        frame, state, calibration, gate=gate, region=region
-                    )
+                    result, state = pipeline.step(frame, state, **vars(conditions))
                     results.append(result)
                     bar.update()
             else:
-                results = pipeline(frames, calibration, gate=gate, region=region)
+                results = pipeline(frames, **vars(conditions))
                 bar.update(len(block))
             yield results
 
 
-def _check(run: Run, pipeline: Pipeline, used: Calibration, gate: Gate | None) -> dict[str, Any]:
-    reached = np.unique(run.visits["frame"])
-    chosen = reached[:: -(-len(reached) // _CHECKED_FRAMES)]
-    drafts = [new_draft(run.frame(int(index)), run.header.region) for index in chosen]
-    for stage in count_stages(used, gate):
+def _check(run: Run, pipeline: Pipeline, conditions: Conditions) -> dict[str, Any]:
+    measured = sampled_frames(run)
+    drafts = [Draft(frame, frame) for frame in measured]
+    for stage in count_stages(conditions):
         stage.apply(drafts)
-    frames, rivals = [draft.frame for draft in drafts], map(Pipeline, ("biharmonic", "smooth"))
-    return {
+    frames = [replace(draft.frame, channel_counts=None) for draft in drafts]
+    rivals = map(Pipeline, ("biharmonic", "smooth"))
+    found = {
         "check": hold_out(frames, {each.method: each for each in (pipeline, *rivals)}),
         "lattice": any(on_lattice(frame.mask) for frame in frames),
     }
+    if conditions.receiver:
+        found["histograms"] = check_histograms(
+            measured, conditions.calibration, conditions.receiver
+        )
+    return found

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -26,8 +28,8 @@ _UNITS = {
 _A4_MM = (210, 297)
 
 
-def describe(calibration: Calibration, path: Path) -> str:
-    stored, lines = calibration.to_json(), [f"{path}:"]
+def _value_lines(stored: Mapping[str, Any]) -> list[str]:
+    lines = [f"  {'detector':<23}{stored['detector']}"] if "detector" in stored else []
     for key, std in stored.items():
         if match := re.fullmatch(r"(.+)_std_?(.*)", key):
             name, unit = match[1], _UNITS[match[2]]
@@ -48,6 +50,13 @@ def describe(calibration: Calibration, path: Path) -> str:
         and not re.search("_std|^response|^format", key)
         and not any(other != key and other.replace("_std", "") == key for other in stored)
     ]
+    return lines
+
+
+def describe(calibration: Calibration, path: Path) -> str:
+    lines = [f"{path}:", *_value_lines(calibration.to_json())]
+    for number, values in enumerate(calibration.further_channels, 1):
+        lines += [f"  channel {number}:", *(f"  {line}" for line in _value_lines(values))]
     for kind, record in calibration.measured.items():
         devices = " and ".join(dict.fromkeys(record.get("devices", {}).values()))
         lines.append(f"  {kind}: measured {record.get('date')} with {devices}")

@@ -1,6 +1,9 @@
 """What `--check` found, in words."""
 
 from collections.abc import Mapping
+from typing import Any
+
+from pimae.reconstruction.depth.goodness import MOST_MISPLACED, MOST_POOR_PIXELS
 
 _CLEARLY_WORSE = 1.15
 _POOR_COVER = 0.8
@@ -30,4 +33,26 @@ def describe_check(check: Mapping[str, Mapping[str, float]], method: str, lattic
             "  warning: a lattice cannot check itself. Detail that repeats between its points "
             "escapes these figures; scan a random or bluenoise pattern to test for it"
         )
+    return "\n".join(lines)
+
+
+def describe_fit(fit: Mapping[str, Any]) -> str:
+    """How well the fitted histograms describe the photons."""
+    lines = [
+        f"  the histograms of {fit['pixels']:,} pixels {'fit' if fit['fits'] else 'DO NOT FIT'}: "
+        f"{fit['misplaced_in_pulses']:.1%} of the photons are misplaced in the pulses and "
+        f"{fit['misplaced_in_background']:.1%} in the background, and "
+        f"{fit['poor_pixels']:.1%} of the pixels fit poorly"
+    ]
+    lines += [
+        f"    the photons show channel {each['channel']} to be {each['detector']}, and dead for "
+        f"{each['dead_time_s'] * 1e9:.3g} ns, which is not what was stated"
+        for each in fit["other_detectors"]
+    ]
+    if fit["misplaced_in_pulses"] > MOST_MISPLACED:
+        lines.append(
+            "    the pulse has another shape than was assumed; `pimae calibrate timing` measures it"
+        )
+    if fit["poor_pixels"] > MOST_POOR_PIXELS:
+        lines.append("    some pixels hold light that no return or smooth background explains")
     return "\n".join(lines)

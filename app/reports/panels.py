@@ -13,7 +13,7 @@ from pimae.core.reconstruction import Reconstruction
 from pimae.core.units import format_seconds
 from pimae.reports.figures import span
 from pimae.reports.panel_grid import Panel
-from pimae.reports.summaries import scores
+from pimae.reports.summaries import nearest_truth_m, scores
 
 
 def _from_zero(values: np.ndarray, high: float = 99.9) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def truth_panels(
     panels: Mapping[str, Panel], result: Reconstruction, truth: Mapping[str, np.ndarray]
 ) -> dict[str, Panel]:
     """The simulator's truth on the scales of `panels`, and the error of the intensity."""
-    scored = scores(result, truth)
+    scored, truth = scores(result, truth), {**truth, "depth_m": nearest_truth_m(truth)}
     error = result.intensity - truth["intensity"]
     reach = _from_zero(np.abs(error), 99.5)["vmax"]
     titles = {

@@ -34,7 +34,7 @@ class FrameFigures:
         self.is_gated = bool(details.get("gate_m"))
         if self.is_gated:
             calibration = Calibration.from_json(details["calibration"])
-            shown = Gate(*details["gate_m"]).counted(shown, shown, calibration)
+            shown = Gate(*details["gate_m"]).counted(shown, calibration)
         self.panels = layer_panels(shown, self.result, details.get("method", ""))
         self.ruler = Ruler.of(run, name, field_deg)
 
@@ -65,7 +65,9 @@ class FrameFigures:
         return self._grid(pictures[-3:]).figure
 
     def _overview(self) -> Figure:
-        run, result, timed = self.run, self.result, self.run.header.timebase is not None
+        run = self.run
+        result = self.result
+        timed = self.run.header.timebase is not None
         has_depth = "depth_m" in self.panels
         has_points = has_depth and field_is_known(run, self.name, self.field_deg)
         grid = self._grid(self._all_pictures(), plots=timed + has_points)

@@ -16,6 +16,7 @@ from pimae.core.units import format_seconds
 from pimae.core.validation import as_json
 from pimae.core.visits import Visits
 from pimae.reconstruction import metrics
+from pimae.reports.assumptions import assumption_lines
 from pimae.reports.choice import describe_choice
 
 
@@ -59,7 +60,9 @@ def run_summary(run: Run) -> dict[str, Any]:
 
 
 def headline(run: Run) -> str:
-    (height, width), frames, pixels = run.header.shape, run.header.frames, run.scanned_pixels
+    height, width = run.header.shape
+    frames = run.header.frames
+    pixels = run.scanned_pixels
     several = f"{frames} frames of " if frames > 1 else ""
     if run.dense_frames < frames:
         several, frames = f"{run.dense_frames} of {several}", run.dense_frames
@@ -99,7 +102,8 @@ def _channel_lines(run: Run, measured: list[dict[str, Any]] | None) -> dict[str,
 
 def describe_run(run: Run) -> str:
     facts, scan = run_summary(run), run.header.scan
-    timebase, resume = run.header.timebase, f"pimae acquire --resume {as_typed(run.path)}"
+    timebase = run.header.timebase
+    resume = f"pimae acquire --resume {as_typed(run.path)}"
     exposures = dict.fromkeys(map(format_seconds, facts["exposure_range_s"] or ()))
     lines = {
         "note": facts["note"],
@@ -138,6 +142,13 @@ def stage_lines(run: Run) -> Iterator[str]:
             facts = stage["settings"] | {"weights_sha256": stage["weights_sha256"]}
             text = ", ".join(f"{key}={value}" for key, value in facts.items() if value is not None)
             yield _plain(f"  {stage['name']:<22}{text}".rstrip())
+        yield from assumption_lines(details)
+
+
+def nearest_truth_m(truth: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Depth shows a window or a net, where one stands before the solid surface."""
+    see_through = [each for name, each in truth.items() if name.startswith("see_through")]
+    return np.fmin.reduce([truth["depth_m"], *see_through])
 
 
 def scores(result: Reconstruction, truth: Mapping[str, np.ndarray]) -> dict[str, str]:
@@ -150,6 +161,6 @@ def scores(result: Reconstruction, truth: Mapping[str, np.ndarray]) -> dict[str,
     if (similarity := metrics.ssim(*intensities)) is not None:
         text["intensity"] += f", SSIM {similarity:.2f}"
     if result.depth_m is not None:
-        error_m = metrics.depth_error_m(result.depth_m[window], truth["depth_m"][window])
+        error_m = metrics.depth_error_m(result.depth_m[window], nearest_truth_m(truth)[window])
         text["depth_m"] = f"depth error {1000 * error_m:.1f} mm"
     return text

@@ -11,6 +11,7 @@ from pimae.core.settings import ScanSettings
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.intensity.classical import nearest
 from pimae.reconstruction.pipeline import Pipeline
+from pimae.reconstruction.stage import Conditions
 from pimae.scanpatterns.auto.forecast import Belief
 from pimae.scanpatterns.layout import PatternLayout
 from pimae.scanpatterns.planners import Uncertainty
@@ -24,7 +25,9 @@ class NetworkUncertainty:
     def __init__(self, settings: ScanSettings) -> None:
         self.settings, self.window = settings, PatternLayout.of_scan(settings).window
         self.pipeline = Pipeline(thorough=False)
-        self.pipeline.details(settings.shape, settings.timing)  # loads the weights
+        self.pipeline.details(
+            settings.shape, Conditions(timed=settings.timing)
+        )  # loads the weights
         self.pipeline([Frame(np.ones((16, 16)), np.ones((16, 16)))])  # the first call is slow
 
     def _result(self, frame: Frame) -> tuple[Reconstruction, bool]:

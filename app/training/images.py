@@ -17,6 +17,8 @@ from pimae.core.files import File
 from pimae.core.frame import Frame
 from pimae.core.messages import warn
 from pimae.reconstruction.depth.network import DepthModel
+from pimae.reconstruction.depth.pooling_network import PoolingModel
+from pimae.reconstruction.depth.training.pooling import PoolingLoss, pooling_batch
 from pimae.reconstruction.depth.training.task import DepthLoss, depth_batch
 from pimae.reconstruction.intensity.inference import load_model
 from pimae.reconstruction.intensity.network import IntensityModel
@@ -33,6 +35,11 @@ from pimae.reconstruction.learning.weights import shipped
 from pimae.reports.training import Outcome, report
 from pimae.training.data import read_items
 
+_KINDS: dict[str, tuple[Any, Any, DrawBatch]] = {
+    "intensity": (IntensityModel, IntensityLoss, generated_batch),
+    "pooling": (PoolingModel, PoolingLoss, pooling_batch),
+    "depth": (DepthModel, DepthLoss, depth_batch),
+}
 _VALIDATION_BATCHES = 4
 _VALIDATION_STREAM = 2**31  # beyond any step
 
@@ -64,8 +71,8 @@ def train(
     out : path, default "weights.safetensors"
         The new weights. The file must not exist yet.
     preset : str, default "default"
-        The model and its recipe: "default", "large", "convolutions", "movie", "depth", "small" or
-        "paper". "depth" takes no `data`.
+        The model and its recipe: "default", "large", "convolutions", "movie", "pooling", "depth",
+        "small" or "paper". "pooling" and "depth" take no `data`.
     start : path or "shipped", optional
         Fine-tune these weights. The recipe is then 1,000 steps of 16 examples at a rate of 3e-4,
         whatever the preset. Without it, training starts from random weights.
@@ -109,19 +116,23 @@ def train(
     if resize and not (start and chosen.kind == "intensity"):
         raise InputError("--resize needs intensity weights to start from; name them with --from")
     picks_weights = start == "shipped" and chosen.shipped
-    if start and not (resize or picks_weights or preset in ("default", "movie", "depth")):
+    if start and not (
+        resize or picks_weights or preset in ("default", "movie", "depth", "pooling")
+    ):
         warn("the weights of --from have their own size and recipe, so --preset is unused")
     where = choose_device(device)
     workers = spare_cores(where) if workers is None else whole("the number of workers", workers, 0)
-    draw: DrawBatch = depth_batch if chosen.kind == "depth" else generated_batch
+    model_class, loss_class, draw = _KINDS[chosen.kind]
     recipe = (FINE_TUNING if start else chosen.recipe).changed(
         seed=seed, steps=steps, batch_size=batch_size, learning_rate=learning_rate
     )
     seed = recipe.seed
     draw_validation, description = draw, {"data": "generated", "start": "random"}
     if data:
-        if chosen.kind == "depth":
-            raise InputError("the depth model trains on generated scenes only; give no DATA")
+        if chosen.kind != "intensity":
+            raise InputError(
+                f"the {chosen.kind} model trains on generated scenes only; give no DATA"
+            )
         sources = [data] if isinstance(data, str | os.PathLike) else data
         items = read_items([Path(source) for source in sources], variable)
         draw, draw_validation = (part.batch for part in split(items, validation_share, seed))
@@ -129,7 +140,6 @@ def train(
             f"{len(items)} items, CRC {_checksum(items):08x}, {validation_share:g} held back"
         )
     torch.manual_seed(seed)
-    model_class: Any = DepthModel if chosen.kind == "depth" else IntensityModel
     model = model_class(chosen.size)
     if start:
         path = shipped(chosen.shipped or chosen.kind) if start == "shipped" else Path(start)
@@ -142,7 +152,7 @@ def train(
         draw, draw_validation = (
             partial(movie_batch, each if data else None) for each in (draw, draw_validation)
         )
-    loss = DepthLoss(model) if chosen.kind == "depth" else IntensityLoss(model)
+    loss = loss_class(model)
     validation = [
         draw_validation(
             np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32), 0

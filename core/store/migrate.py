@@ -13,7 +13,7 @@ from pimae.core.layers import DEPTH, INTENSITY, SIGNAL
 from pimae.core.pattern import Pattern
 from pimae.core.plan import ROUND
 from pimae.core.reconstruction import Reconstruction
-from pimae.core.returns import SECOND_DEPTH, Returns
+from pimae.core.returns import SECOND_DEPTH, Returns, as_relative
 from pimae.core.store.header import RunHeader
 
 _NO_GAP_S = 1e-7
@@ -62,10 +62,12 @@ def result_details(stored: dict[str, Any], run_frames: int) -> dict[str, Any]:
     layers = [
         each for each in (INTENSITY, DEPTH, SECOND_DEPTH, SIGNAL) if each.name in stored["layers"]
     ]
+    if (stored.get("calibration") or {}).get("time_zero_ps") is None:
+        layers = [as_relative(each) if each.unit == "m" else each for each in layers]
     settings = {key: stored[key] for key in ("method", "quality") if key in stored}
     sha256 = stored.get("movie_weights_sha256") or stored.get("weights_sha256")
     stages = [{"name": "intensity", "settings": settings, "weights_sha256": sha256}]
-    if DEPTH in layers:
+    if DEPTH.name in stored["layers"]:
         sha256 = stored.get("depth_weights_sha256")
         stages.append({"name": "returns", "settings": {}, "weights_sha256": sha256})
     return {

@@ -1,9 +1,11 @@
-"""Remakes what the manual takes from the code: `reference`, `tutorial`, or by default both."""
+"""Remakes what the manual takes from the code: `reference`, `tutorial`, `depth`, or all three."""
 
 import contextlib
 import re
 import sys
 import tempfile
+from functools import partial
+from pathlib import Path
 
 import reference_api
 import reference_commands
@@ -25,12 +27,12 @@ def reference() -> None:
         path.write_text(page(), "utf-8", newline="\n")
 
 
-def tutorial() -> None:
-    """A `text` block right after a `sh` block gets its output."""
-    text = (page := DOCS / "tutorial.md").read_text("utf-8")
+def walk_through(page: Path) -> None:
+    """Its pictures are made again, and a `text` block right after a `sh` block gets its output."""
+    text = page.read_text("utf-8")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         outputs = iter(follow(page)[0])
-        for name in re.findall(r"\(pictures/(.+?)\.webp\)", text):
+        for name in re.findall(r"pictures/(.+?)\.webp\)", text):
             picture = Image.open(f"{name}.png").convert("RGB")
             picture.thumbnail(_PICTURE_PX, Image.Resampling.LANCZOS)
             picture.save(DOCS / "pictures" / f"{name}.webp", quality=88)
@@ -43,6 +45,10 @@ def tutorial() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"reference": reference, "tutorial": tutorial}
+    parts = {
+        "reference": reference,
+        "tutorial": partial(walk_through, DOCS / "tutorial.md"),
+        "depth": partial(walk_through, DOCS / "how-to" / "depth.md"),
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,34 +1,45 @@
-"""A frame's photons made ready for the search: in order, free of pile-up, with their background."""
+"""A frame's photons on one time axis, with the live time in which they were counted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
-from pimae.core.calibration import Calibration
 from pimae.core.frame import Frame, Photons
-from pimae.core.pileup import coates
-from pimae.reconstruction.depth.gates import Gate
 from pimae.reconstruction.depth.histograms import Histograms
-from pimae.reconstruction.depth.pulse_width import choose_response
+from pimae.reconstruction.depth.live_time import NEGLIGIBLE_SHARE, BlindChannel, Detector, LiveTime
 from pimae.reconstruction.depth.response import Response
+from pimae.reconstruction.depth.window import Window, find_window
 
 _BIN_SIGMAS = 1.2
-_MOST_BACKGROUND_BINS = 4096
+_UNSEEN_STEPS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelModel:
+    """How one detector turns light into clicks."""
+
+    response: Response
+    detector: Detector | None = None
+    """None where the period or the exposure is unknown."""
+    delay_ps: float = 0
+    """Behind the first channel."""
 
 
 @dataclass(frozen=True, eq=False)
 class Arrivals:
     photons: Histograms
+    """Raw counts of all channels, in the first channel's time, from the window's start."""
+    live: LiveTime
+    responses: Sequence[Response]
+    """Each channel's."""
     response: Response
+    """Of all channels together."""
     dwells: np.ndarray
     """A picture of each pixel's exposure, zero where unscanned."""
-    background_per_ps: np.ndarray
-    """A picture of what each pixel's whole exposure gathers."""
-    start_ps: float
-    """The time on the detector's clock from which the photons' times count."""
-    span_ps: float
-    """How long the detector listens after each pulse."""
+    window: Window
 
     @property
     def half_window_ps(self) -> float:
@@ -41,6 +52,11 @@ class Arrivals:
         """The typical distance between scanned pixels."""
         return float(np.sqrt(self.dwells.size / np.count_nonzero(self.dwells)))
 
+    @cached_property
+    def without_loss(self) -> np.ndarray:
+        """What each row would have counted without dead time."""
+        return self.live.without_loss(self.photons) if self.live.channels else self.photons.count
+
     def local_mean(self, picture: np.ndarray, reach: int = 2) -> np.ndarray:
         """Over the scanned pixels within `reach` spacings: 25 of them or so, by default."""
         scanned, side_px = self.dwells > 0, 2 * round(reach * self.spacing_px) + 1
@@ -50,75 +66,94 @@ class Arrivals:
         )
         return np.where(count > 1e-9, total / np.maximum(count, 1e-9), 0)
 
-    def where(self, keep: np.ndarray) -> "Arrivals":
-        return replace(self, photons=self.photons.where(keep))
+    def of(self, photons: Histograms) -> "Arrivals":
+        """With only some of the photons. The live time is still that of all."""
+        return replace(self, photons=photons)
 
 
-def _in_order(pixel: np.ndarray, time: np.ndarray) -> bool:
-    return bool(
-        np.where(pixel[1:] == pixel[:-1], time[1:] >= time[:-1], pixel[1:] > pixel[:-1]).all()
+def _with_unseen(
+    clicks: Histograms, pixel: np.ndarray, span_ps: float, period_ps: float
+) -> Histograms:
+    """Adds the clicks that the background must have caused while nothing was recorded."""
+    edges_ps = np.linspace(0, span_ps, 9)
+    typical = np.median(np.diff(clicks.before(pixel[:, None], edges_ps)), 1) / edges_ps[1]
+    step_ps = (period_ps - span_ps) / _UNSEEN_STEPS
+    time_ps = np.tile(span_ps + (np.arange(_UNSEEN_STEPS) + 0.5) * step_ps, len(pixel))
+    count = (typical * step_ps).repeat(_UNSEEN_STEPS)
+    pixel = pixel.repeat(_UNSEEN_STEPS)
+    rows = np.searchsorted(clicks.pixel, pixel, "right")
+    return replace(
+        clicks,
+        pixel=np.insert(clicks.pixel, rows, pixel),
+        time_ps=np.insert(clicks.time_ps, rows, time_ps),
+        count=np.insert(clicks.count, rows, count),
+        channel=0,
     )
 
 
-def _time_axis(photons: Photons, sigma_ps: float) -> tuple[np.ndarray, float, float]:
-    """Times from a start that cuts through no pulse; that start; and the span listened to."""
-    tick_ps, period_ps = photons.timebase.tick_ps, photons.timebase.period_ps
-    time_ps = photons.tick * float(tick_ps)
-    if not period_ps:
-        if start_ps := float(photons.tick.min()) * tick_ps if len(time_ps) else 0.0:
-            time_ps -= start_ps
-        return time_ps, start_ps, max(time_ps.max(initial=0) + tick_ps, 40 * sigma_ps)
-    coarse = np.bincount((time_ps * (32 / period_ps)).astype(int) % 32, photons.count, 32)
-    # Where the period's own start is busy, the cut goes to the quiet part nearest to it.
-    busy = coarse + np.roll(coarse, 1)
-    distance = np.minimum(np.arange(32), 32 - np.arange(32))
-    quiet = busy <= np.median(busy) + 2 * np.sqrt(np.median(busy))
-    cut = int(np.where(quiet, distance, 99).argmin())
-    start_ps = round(cut / 32 * period_ps / tick_ps) * tick_ps
-    if cut or time_ps.max(initial=0) >= period_ps:
-        time_ps = (time_ps - start_ps) % period_ps
-    return time_ps, start_ps, period_ps
+def _live_time(
+    photons: Histograms, models: Sequence[ChannelModel], exposure_s: np.ndarray, window: Window
+) -> LiveTime:
+    channels = []
+    for number, model in enumerate(models):
+        if not (detector := model.detector):
+            continue
+        periods = np.maximum(exposure_s.ravel() * 1e12 / detector.period_ps, 1)
+        clicks = photons if len(models) == 1 else photons.where(np.equal(photons.channel, number))
+        share = clicks.totals / np.maximum(photons.totals, 1)
+        matters = clicks.totals * (1 + detector.whole_periods) > NEGLIGIBLE_SHARE * periods
+        if not matters.any() or (detector.kind, detector.dead_time_ps) == ("free-running", 0):
+            continue
+        if window.span_ps < detector.period_ps and detector.kind == "free-running":
+            clicks = _with_unseen(
+                clicks, np.flatnonzero(matters), window.span_ps, detector.period_ps
+            )
+        rearming_ps = detector.rearming_ps - model.delay_ps - window.start_ps
+        detector = replace(detector, rearming_ps=rearming_ps)
+        channels.append(BlindChannel(number, detector, clicks, periods, matters * share / periods))
+    return LiveTime(channels)
 
 
-def _background_per_ps(arrivals: Arrivals) -> np.ndarray:
-    """Each pixel's, from the times at which the frame as a whole shows no surface."""
-    (matrix, bins), dwells = arrivals.photons.binned, arrivals.dwells
-    bins_in_span = arrivals.span_ps / arrivals.photons.bin_ps
-    joined = max(3, round(bins_in_span / _MOST_BACKGROUND_BINS))
-    stretches = max(1, int(bins_in_span / joined + 1e-9))
-    stretch = np.minimum(bins // joined, stretches)
-    totals = np.bincount(stretch, np.ones(dwells.size, np.float32) @ matrix, stretches + 1)[
-        :stretches
-    ]
-    floor = np.quantile(totals, 0.3)
-    quiet = np.r_[totals <= floor + 4 * np.sqrt(floor + 0.5), False]
-    stray = (matrix @ quiet[stretch].astype(np.float32)).reshape(dwells.shape).astype(float)
-    # A pixel's own count is drawn towards its neighbours', and theirs towards the frame's, by as
-    # much as ten and five photons' evidence.
-    near_stray, near_dwells = (25 * arrivals.local_mean(plane) for plane in (stray, dwells))
-    rate = (near_stray + 5) / (near_dwells + 5 * dwells.sum() / (stray.sum() + 0.1))
-    quiet_ps = quiet.sum() * joined * arrivals.photons.bin_ps
-    return dwells * (stray + 10) / (dwells + 10 / rate) / quiet_ps
-
-
-def read_arrivals(frame: Frame, calibration: Calibration, gate: Gate | None) -> Arrivals:
-    """The gate comes last, as pile-up, pulse width and background show best in all the photons."""
-    assert frame.photons is not None
-    photons = frame.photons
-    if not _in_order(photons.pixel, photons.tick):
-        key = photons.pixel * (photons.tick.max() + 1.0) + photons.tick
-        photons = photons.where(np.argsort(key, kind="stable"))
-    response = choose_response(photons, frame.mask.shape[1], calibration)
-    time_ps, start_ps, span_ps = _time_axis(photons, response.sigma_ps)
-    weight = coates(photons, frame.exposure_s, calibration.dead_time_s or 0).astype(np.float32)
-    order: np.ndarray | slice = slice(None)
-    if photons.timebase.period_ps and not _in_order(photons.pixel, time_ps):
-        order = np.argsort(photons.pixel * span_ps + time_ps, kind="stable")
+def _common_window(photons: Photons, delays_ps: np.ndarray, sigma_ps: float) -> Window:
+    """In the first channel's time, that in which every channel was recorded."""
+    start_ps, span_ps = find_window(photons, sigma_ps)
     tick_ps = photons.timebase.tick_ps
+    if not delays_ps.any():
+        return Window(start_ps, span_ps)
+    if span_ps != photons.timebase.period_ps:
+        return Window(start_ps - delays_ps.min(), max(span_ps - np.ptp(delays_ps), tick_ps))
+    ticks = np.rint(photons.tick - delays_ps[photons.channel] / tick_ps) % (span_ps // tick_ps)
+    return find_window(replace(photons, tick=ticks.astype(np.int64)), sigma_ps)
+
+
+def _all_within(time_ps: np.ndarray, span_ps: float) -> bool:
+    return bool(time_ps.min(initial=0) >= 0 and time_ps.max(initial=0) < span_ps)
+
+
+def read_arrivals(
+    frame: Frame, models: Sequence[ChannelModel], window: Window | None = None
+) -> Arrivals:
+    """With one model for each channel. Without a `window`, it is found from the photons."""
+    photons = frame.photons
+    assert photons is not None
+    tick_ps, period_ps = photons.timebase.tick_ps, photons.timebase.period_ps
+    responses = [each.response for each in models]
+    delays_ps = np.array([each.delay_ps for each in models])
+    light = [1] if frame.channel_counts is None else frame.channel_counts.sum((1, 2)) + 1
+    response = Response.mixed(responses, np.divide(light, np.sum(light)).tolist())
+    window = window or _common_window(photons, delays_ps, response.sigma_ps)
+
+    time_ps = photons.tick * float(tick_ps)
+    if window.start_ps or delays_ps.any():
+        time_ps -= window.start_ps + delays_ps[photons.channel]
+    if period_ps and not _all_within(time_ps, period_ps):
+        time_ps %= period_ps
     bin_ps = max(1, round(_BIN_SIGMAS * response.sigma_ps / tick_ps)) * tick_ps
-    histograms = Histograms(
-        photons.pixel[order], time_ps[order], weight[order], frame.mask.size, tick_ps, bin_ps
-    )
-    arrivals = Arrivals(histograms, response, frame.dwells, frame.dwells, start_ps, span_ps)
-    arrivals = replace(arrivals, background_per_ps=_background_per_ps(arrivals))
-    return arrivals.where(gate.holds(photons, calibration)[order]) if gate else arrivals
+    count, pixels = photons.count.astype(np.float32), frame.mask.size
+    rows = Histograms(photons.pixel, time_ps, count, pixels, tick_ps, bin_ps, photons.channel)
+    if not _all_within(time_ps, window.span_ps):
+        rows = rows.where((time_ps >= 0) & (time_ps < window.span_ps))
+    rows, live = rows.in_order(), LiveTime()
+    if frame.exposure_s is not None:
+        live = _live_time(rows, models, frame.exposure_s, window)
+    return Arrivals(rows, live, responses, response, frame.dwells, window)

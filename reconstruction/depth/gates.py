@@ -11,8 +11,7 @@ from scipy import ndimage
 
 from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
-from pimae.core.frame import Frame, Photons
-from pimae.core.pileup import coates
+from pimae.core.frame import MAX_CHANNELS, Frame, Photons
 from pimae.core.store import Run
 from pimae.core.units import METRES_PER_PS, parse_range_m
 
@@ -24,8 +23,11 @@ _DESCRIBED_PEAKS = 4
 
 
 def ranges_m(photons: Photons, calibration: Calibration) -> np.ndarray:
-    """The range of each row, on the scale of `depth_m`."""
-    time_ps = photons.tick * float(photons.timebase.tick_ps) - (calibration.time_zero_ps or 0)
+    """The range of each row, on the scale of `depth_m` without a gate."""
+    first_ps = calibration.time_zero_ps or 0
+    further_ps = [each.get("time_zero_ps", first_ps) for each in calibration.further_channels]
+    zeros_ps = np.r_[first_ps, further_ps, np.full(MAX_CHANNELS, first_ps)]
+    time_ps = photons.tick * float(photons.timebase.tick_ps) - zeros_ps[photons.channel]
     period_ps = photons.timebase.period_ps
     return (time_ps % period_ps if period_ps else time_ps) * METRES_PER_PS
 
@@ -41,32 +43,33 @@ class Gate:
     def to_json(self) -> list[float]:
         return [self.near_m, self.far_m]
 
-    def holds(self, photons: Photons, calibration: Calibration) -> np.ndarray:
-        """Which rows lie inside. The far end is excluded, so gates that touch share no photon."""
+    def unwrapped(self, range_m: np.ndarray, period_ps: float | None) -> np.ndarray:
+        """Each range, moved by whole periods into the gate or else next to it.
+
+        A gate that is longer than a period cannot choose, so ranges then stay in the first.
+        """
+        if not period_ps:
+            return range_m
+        period_m = period_ps * METRES_PER_PS
+        spare_m = period_m - (self.far_m - self.near_m)
+        start_m = self.near_m - spare_m / 2 if spare_m >= 0 else 0
+        return (range_m - start_m) % period_m + start_m
+
+    def holds(self, range_m: np.ndarray, period_ps: float | None) -> np.ndarray:
+        """Which lie inside. The far end is excluded, so gates that touch share no photon."""
         # To a nanometre, so that rounding cannot move a tick that lies exactly on an end.
-        range_m = ranges_m(photons, calibration) + 1e-9
+        range_m = self.unwrapped(range_m + 1e-9, period_ps)
         return (range_m >= self.near_m) & (range_m < self.far_m)
 
-    def counted(self, corrected: Frame, frame: Frame, calibration: Calibration) -> Frame:
-        """The `corrected` counts, scaled by the share of `frame`'s photons that lie in the gate."""
-        assert frame.photons is not None
-        photons = frame.photons.summed()
-        weight = photons.count
-        if calibration.dead_time_s:
-            weight = coates(photons, frame.exposure_s, calibration.dead_time_s)
-        inside, total = (
-            np.bincount(photons.pixel, part, frame.mask.size).reshape(frame.mask.shape)
-            for part in (weight * self.holds(photons, calibration), weight)
-        )
-        return replace(corrected, counts=corrected.counts * inside / np.maximum(total, 1))
+    def holds_photons(self, photons: Photons, calibration: Calibration) -> np.ndarray:
+        return self.holds(ranges_m(photons, calibration), photons.timebase.period_ps)
 
-    def open_share(self, photons: Photons, calibration: Calibration) -> float:
-        """The part of the listening time that lies inside, and so that of the dark counts."""
-        low_m, high_m = 0.0, (photons.timebase.period_ps or 0) * METRES_PER_PS
-        if not high_m and len(range_m := ranges_m(photons, calibration)):
-            low_m, high_m = range_m.min(), range_m.max() + photons.timebase.tick_ps * METRES_PER_PS
-        inside_m = min(high_m, self.far_m) - max(low_m, self.near_m)
-        return float(inside_m / (high_m - low_m)) if inside_m > 0 else 0.0
+    def counted(self, frame: Frame, calibration: Calibration) -> Frame:
+        """The frame's raw counts within the gate."""
+        assert frame.photons is not None
+        photons = frame.photons.where(self.holds_photons(frame.photons, calibration))
+        counts = np.bincount(photons.pixel, photons.count, frame.mask.size)
+        return replace(frame, counts=counts.reshape(frame.mask.shape), channel_counts=None)
 
 
 def _gate(given: Any) -> Gate:
@@ -90,9 +93,17 @@ def parse_gates(given: GateLike | Iterable[GateLike] | None) -> list[Gate]:
     return [_gate(item) for item in items]
 
 
-def range_histogram(photons: Photons, calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
+def range_histogram(
+    photons: Photons, calibration: Calibration, gate: Gate | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """A frame's photons by range, and the bins' edges in metres. There must be a photon."""
-    range_m, tick_m = ranges_m(photons, calibration), photons.timebase.tick_ps * METRES_PER_PS
+    range_m = ranges_m(photons, calibration)
+    tick_m = photons.timebase.tick_ps * METRES_PER_PS
+    range_m = (
+        gate.unwrapped(range_m, photons.timebase.period_ps)
+        if gate and gate.far_m > range_m.max()
+        else range_m
+    )
     # Whole ticks to a bin, or some bins would hold one tick more and look like peaks.
     ticks = round(np.ptp(range_m) / tick_m) + 1
     bin_m, start_m = -(-ticks // _HISTOGRAM_BINS) * tick_m, range_m.min() - tick_m / 2
@@ -130,13 +141,22 @@ def require_photons(gates: Sequence[Gate], run: Run, calibration: Calibration) -
         return
     if run.header.timebase is None:
         raise InputError(f"{run.path} has no photon timing, so it cannot be gated")
+    period_m = (run.header.timebase.period_ps or math.inf) * METRES_PER_PS
+    for gate in gates:
+        if gate.far_m - gate.near_m > period_m <= gate.near_m:
+            raise InputError(
+                f"the gate {gate} is longer than the {period_m:.4g} m of one laser period, so a "
+                "surface could lie at several ranges within it; narrow it, or give --other-rate"
+            )
     empty, fullest = list(gates), None
     for index in range(run.header.frames):
         photons = run.frame(index).photons
         assert photons is not None
         if fullest is None or len(photons.tick) > len(fullest.tick):
             fullest = photons
-        if not (empty := [gate for gate in empty if not gate.holds(photons, calibration).any()]):
+        if not (
+            empty := [gate for gate in empty if not gate.holds_photons(photons, calibration).any()]
+        ):
             return
     assert fullest is not None
     gate = empty[0]

@@ -18,6 +18,12 @@ _EVEN_VARIANCE = 0.05
 _LEAST_VARIANCE = 0.02
 
 
+def tone_of(intensity: np.ndarray) -> np.ndarray:
+    """The logarithm of the brightness, against that of the whole picture."""
+    light = np.maximum(np.nan_to_num(intensity), 0)
+    return np.log(light / (light.mean() + 1e-30) + 0.1).astype(np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Guide:
     tone: np.ndarray
@@ -30,8 +36,7 @@ class Guide:
 
         Breaks are made rarer in a sparse scan, so that the scanned pixels still hear one another.
         """
-        light = np.maximum(np.nan_to_num(intensity), 0)
-        tone = np.log(light / (light.mean() + 1e-30) + 0.1).astype(np.float32)
+        tone = tone_of(intensity)
         changes = [np.abs(np.diff(tone, axis=a, append=tone.take([-1], a))) for a in (0, 1)]
         usual = max(float(np.mean(changes)), 0.02)
         breaks = (_FLAT_BREAKS + _EDGE_BREAKS * (change / usual) ** 2.5 for change in changes)

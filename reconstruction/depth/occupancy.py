@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from pimae.reconstruction.depth.arrivals import Arrivals
-from pimae.reconstruction.depth.histograms import block_summer
-from pimae.reconstruction.depth.peaks import Peaks
+from pimae.reconstruction.depth.background import Background
+from pimae.reconstruction.depth.histograms import Histograms, block_summer
+from pimae.reconstruction.depth.peaks import flank_photons
 from pimae.reconstruction.tiles import Tile
 
-_FIRST_BLOCK_PX = 8
+_TRIAL_BLOCKS = 300
 _BLOCK_SIZES = 3
 _BLOCK_GROWTH = 4
 _BEYOND_CHANCE = 6
@@ -67,7 +68,9 @@ class Occupancy:
     def lit(self, arrivals: Arrivals) -> Arrivals:
         """Without the photons at times when nothing shows anywhere."""
         matrix, bins = arrivals.photons.binned
-        return arrivals.where(np.isin(bins, self.bins(2 * _MARGIN_BINS))[matrix.indices])
+        return arrivals.of(
+            arrivals.photons.where(np.isin(bins, self.bins(2 * _MARGIN_BINS))[matrix.indices])
+        )
 
     def tiles(self, rows: slice, columns: slice) -> Iterator[tuple[Tile, np.ndarray]]:
         """Parts of the frame and their occupied bins. A deep scene gets smaller parts."""
@@ -100,37 +103,67 @@ def _halved(span: slice, longest: int) -> list[slice]:
     return [slice(span.start, middle), slice(middle, span.stop)]
 
 
-def find_occupancy(arrivals: Arrivals, peaks: Peaks, least: np.ndarray) -> Occupancy:
-    """From single pixels' peaks, and from histograms summed over blocks of growing size.
+def _is_narrow(
+    photons: Histograms, sums: sparse.csr_array, column: np.ndarray, counted: np.ndarray
+) -> np.ndarray:
+    """Whether each row's light in that column stands above its flanks, as that of fog does not."""
+    time_ps = photons.centre_ps(photons.binned[1][column])
+    flank = flank_photons(
+        photons.of_sums(sums), np.arange(len(column)), time_ps, 1.5 * photons.bin_ps
+    )
+    return counted > 1.1 * flank + 4 * np.sqrt(flank)
+
+
+def find_occupancy(
+    arrivals: Arrivals,
+    background: Background,
+    peak_ps: np.ndarray,
+    peak_photons: np.ndarray,
+    least: np.ndarray,
+) -> Occupancy:
+    """From pictures of single pixels' peaks, and from histograms of blocks of growing size.
 
     `least` is a picture of the photons that a surface must give, for a block to show it.
     """
     (matrix, bins), bin_ps = arrivals.photons.binned, arrivals.photons.bin_ps
-    row, column = np.nonzero(peaks.photons)
-    peak_bins = (peaks.time_ps[row, column] / bin_ps).astype(np.int64)
-    found = [(row, column, np.ones_like(row), peak_bins, peaks.photons[row, column])]
-    clearest = 0.0
-    stray, least = arrivals.background_per_ps.ravel() * 3 * bin_ps, least.ravel()
-    shape, side_px, adjacent = arrivals.dwells.shape, 1, _adjacent(bins)
-    for growth in (
-        round(_FIRST_BLOCK_PX * arrivals.spacing_px),
-        *[_BLOCK_GROWTH] * (_BLOCK_SIZES - 1),
-    ):
+    row, column = np.nonzero(peak_photons)
+    peak_bins = (peak_ps[row, column] / bin_ps).astype(np.int64)
+    found = [(row, column, np.ones_like(row), peak_bins, peak_photons[row, column])]
+    stray = background.block_counted_per_ps * 3 * bin_ps + 1e-9
+    cells = arrivals.photons.column_cells(background.edges_ps)
+    shape = arrivals.dwells.shape
+    side_px = 1
+    adjacent = _adjacent(bins)
+    least = least.ravel()
+    any_clear = False
+    for growth in (background.side_px, *[_BLOCK_GROWTH] * (_BLOCK_SIZES - 1)):
         summer, shape = block_summer(shape, growth)
-        matrix, stray, least = summer @ matrix, summer @ stray, summer @ least
+        matrix = summer @ matrix
+        least = summer @ least
+        stray = summer @ stray if side_px > 1 else stray
         side_px *= growth
         sums = (matrix @ adjacent).tocoo()
-        plenty = sums.data > (stray + np.maximum(3 * np.sqrt(stray), least))[sums.row]
-        block, counted = sums.row[plenty], sums.data[plenty]
-        worth = counted * np.log(counted / stray[block]) - counted + stray[block]
-        by_chance = np.log(len(stray) * arrivals.span_ps / bin_ps + 100)
+        expected = stray[sums.row, cells[sums.col]]
+        plenty = np.flatnonzero(
+            sums.data > expected + np.maximum(3 * np.sqrt(expected), least[sums.row])
+        )
+        counted, expected = sums.data[plenty], expected[plenty]
+        worth = counted * np.log(counted / expected) - counted + expected
+        by_chance = np.log(len(stray) * arrivals.window.span_ps / bin_ps + 100)
         plain = (worth > by_chance) & (counted > 2.5)
-        clearest = worth[plain].max(initial=clearest + by_chance) - by_chance
-        row, column = np.divmod(block[plain].astype(np.int64), shape[1])
-        sides_px = np.full(len(row), side_px)
+        block = sums.row[plenty[plain]]
+        column = sums.col[plenty[plain]]
+        counted = counted[plain]
+        worth = worth[plain]
+        if not any_clear and len(best := np.flatnonzero(worth > by_chance + _BEYOND_CHANCE)):
+            best = best[np.argsort(-worth[best])[:_TRIAL_BLOCKS]]
+            any_clear = bool(
+                _is_narrow(arrivals.photons, matrix[block[best]], column[best], counted[best]).any()
+            )
+        top, left = np.divmod(block.astype(np.int64), shape[1])
         found.append(
-            (row * side_px, column * side_px, sides_px, bins[sums.col[plenty][plain]], worth[plain])
+            (top * side_px, left * side_px, np.full(len(top), side_px), bins[column], worth)
         )
     occupancy = Occupancy(*map(np.concatenate, zip(*found, strict=True)))
     # A needless bin beside real ones only costs time, but alone it would pass for a faint wall.
-    return occupancy.where((occupancy.side_px == 1) | (clearest > _BEYOND_CHANCE))
+    return occupancy.where((occupancy.side_px == 1) | any_clear)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from pimae.reconstruction.depth.arrivals import Arrivals
+from pimae.reconstruction.depth.background import Background
 from pimae.reconstruction.depth.propagation import Edges
 
 _DARK_SHARE = 0.45
@@ -36,16 +37,22 @@ def _heard_odds(odds: np.ndarray, breaks: np.ndarray) -> np.ndarray:
 
 
 def surface_present(
-    arrivals: Arrivals, edges: Edges, signal: np.ndarray, sure: np.ndarray, least: np.ndarray
+    background: Background,
+    surface_ps: np.ndarray,
+    edges: Edges,
+    signal: np.ndarray,
+    sure: np.ndarray,
+    least: np.ndarray,
 ) -> np.ndarray:
     """Where a dark surface explains the photons better than none, given the neighbours.
 
     `signal` is a picture of photons above background, which averages zero in the sky. Pixels in
     `sure` need no test, and a surface must give at least the photons in `least`.
     """
-    dwells = arrivals.dwells
-    stray = arrivals.background_per_ps * 3 * arrivals.photons.bin_ps + 1e-9
-    totals = arrivals.background_per_ps * arrivals.span_ps + np.maximum(signal, 0)
+    arrivals, dwells = background.arrivals, background.arrivals.dwells
+    stray = background.counted_per_ps(np.arange(dwells.size), np.nan_to_num(surface_ps).ravel())
+    stray = stray.reshape(dwells.shape) * 3 * arrivals.photons.bin_ps + 1e-9
+    totals = background.mean_counted_per_ps * arrivals.window.span_ps + np.maximum(signal, 0)
     share = _typical_share(arrivals, signal, totals)
     # Where the background is nil, sky shows only by giving nothing in the time that it had.
     totals += 0.2 * share * dwells * totals.sum() / dwells.sum()

@@ -1,35 +1,19 @@
-"""Choosing the instrument response, and finding its width in the photons if nothing gives it."""
+"""Finding the pulse's width in the photons, even where no single pixel shows a pulse."""
 
 from itertools import product
 
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import nnls
 
-from pimae.core.calibration import Calibration
 from pimae.core.frame import Photons
-from pimae.core.messages import warn
 from pimae.reconstruction.depth.histograms import distinct
-from pimae.reconstruction.depth.response import NARROWEST_TICKS, Response
+from pimae.reconstruction.depth.response import NARROWEST_TICKS
 
 # Pairs to draw, their largest gap as a share of the period, and the significance asked for.
 # Under much background only close pairs near the scene are worth drawing.
 _ATTEMPTS = ((60_000, 1, 12), (2_000_000, 0.06, 8))
 _STRETCHES = 64
 _ENOUGH_ROWS = 500_000
-
-
-def choose_response(photons: Photons, width_px: int, calibration: Calibration) -> Response:
-    """The calibrated one, else a Gaussian of the given width, else of the width in the photons."""
-    if calibration.response and calibration.response_step_ps:
-        steps_ps = np.arange(len(calibration.response)) * calibration.response_step_ps
-        return Response(
-            (calibration.response_start_ps or 0) + steps_ps, np.maximum(calibration.response, 0)
-        )
-    sigma_ps = photons.timebase.pulse_sigma_ps or calibration.pulse_sigma_ps
-    if sigma_ps is None and len(photons.tick):
-        sigma_ps = estimate_sigma_ps(photons, width_px)
-    return Response.gaussian(sigma_ps or 0, photons.timebase.tick_ps)
 
 
 def _ticks_a_step(photons: Photons) -> float:
@@ -62,7 +46,7 @@ def _thinned(photons: Photons, width_px: int) -> Photons:
     return photons.where(band % every == band[len(band) // 2] % every) if every > 1 else photons
 
 
-def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
+def estimate_sigma_ps(photons: Photons, width_px: int, thorough: bool = True) -> float | None:
     """The pulse's width, from how closely pairs of photons in one place follow each other.
 
     Differences do not depend on the surface's distance. Pixels are joined only where each
@@ -72,23 +56,32 @@ def estimate_sigma_ps(photons: Photons, width_px: int) -> float:
     ticks_a_step = _ticks_a_step(photons)
     step_ps = photons.timebase.tick_ps * ticks_a_step
     whole_span = np.ptp(photons.tick) / ticks_a_step + 1
-    samples = (_thinned(some, width_px) for some in (photons, _near_the_scene(photons)))
-    attempts = list(zip(samples, _ATTEMPTS, strict=True))
-    for side_px, (drawn, (pairs, share, needed_z)) in product((1, 2, 4, 8), attempts):
-        step, (row, column) = drawn.tick / ticks_a_step, np.divmod(drawn.pixel, width_px)
+    samples = [photons, _near_the_scene(photons)] if thorough else [photons]
+    attempts = [
+        (_thinned(some, width_px), each) for some, each in zip(samples, _ATTEMPTS, strict=False)
+    ]
+    for side_px, (drawn, (pairs, share, needed_z)) in product(
+        (1, 2, 4, 8) if thorough else (1,), attempts
+    ):
+        step = (drawn.tick - drawn.tick.min()) / ticks_a_step
+        row, column = np.divmod(drawn.pixel, width_px)
         span = float(np.ptp(step)) + 1
         reach = min(share * whole_span, span)
         place = row // side_px * width_px + column // side_px
-        gaps = _pair_gaps(place * 3 * span + step, drawn.count, reach, pairs, rng)
+        gaps = _pair_gaps(place * 3 * span + step, drawn.count, span, reach, pairs, rng)
         if sigma := _peak_width(gaps, span, reach, needed_z if side_px < 8 else 5):
             # Each time was dithered by a step, on top of its own rounding.
             return float(np.sqrt(max(sigma**2 / 2 - 1 / 12, NARROWEST_TICKS**2))) * step_ps
-    warn("no pulse shows in the photons, so it is taken as one tick wide")
-    return step_ps
+    return None
 
 
 def _pair_gaps(
-    tick: np.ndarray, count: np.ndarray, reach: float, pairs: int, rng: np.random.Generator
+    tick: np.ndarray,
+    count: np.ndarray,
+    span: float,
+    reach: float,
+    pairs: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Sorted differences between random pairs of photons at most `reach` ticks apart."""
     order = np.argsort(tick)
@@ -98,6 +91,11 @@ def _pair_gaps(
     high = ends[np.searchsorted(tick, tick + reach, "right") - 1]
     first = np.sort(rng.integers(total, size=min(pairs, total * int((high - low).max()))))
     first_row = np.searchsorted(ends, first, "right")
+    # Near the span's ends a photon has fewer partners, each of which would be drawn too often.
+    since = (tick[first_row] + span) % (3 * span) - span
+    room = np.minimum(since + reach, span) - np.maximum(since - reach, 0)
+    fair = rng.random(len(first)) * min(2 * reach, span) <= room
+    first, first_row = first[fair], first_row[fair]
     second = rng.integers(low[first_row], high[first_row])
     # Each pair once, or chance repeats would pass for a peak.
     keys = np.minimum(first, second) * float(total) + np.maximum(first, second)
@@ -123,14 +121,15 @@ def _peak_width(gaps: np.ndarray, span: float, reach: float, needed_z: float) ->
     if not len(peaks := np.flatnonzero((z > needed_z) & (z == best_nearby))):
         return None
     counts, edges = np.histogram(gaps, 30, (0, 3 * radii[peaks[0]]))
-    centres, noise = (edges[1:] + edges[:-1]) / 2, np.sqrt(counts + 0.02 * counts.max())
+    centres = (edges[1:] + edges[:-1]) / 2
+    noise = np.sqrt(counts + 0.02 * counts.max())
     sigmas = radii[peaks[0]] * np.geomspace(0.15, 2, 150)
-    misfits = [
-        nnls(
-            np.c_[np.exp(-((centres / sigma) ** 2) / 2), np.maximum(1 - centres / span, 0)]
-            / noise[:, None],
-            counts / noise,
-        )[1]
-        for sigma in sigmas
-    ]
-    return float(sigmas[np.argmin(misfits)])
+    peak = np.exp(-((centres / sigmas[:, None]) ** 2) / 2) / noise
+    floor, counts = np.maximum(1 - centres / span, 0) / noise, counts / noise
+    # Least squares for each width, with a floor that may not be negative.
+    alone = peak / np.linalg.norm(peak, axis=1, keepdims=True)
+    beside = floor - alone * (alone @ floor)[:, None]
+    explained = (alone @ counts) ** 2 + (beside @ counts).clip(0) ** 2 / (
+        np.vecdot(beside, beside) + 1e-30
+    )
+    return float(sigmas[explained.argmax()])

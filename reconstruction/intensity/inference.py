@@ -13,6 +13,7 @@ from torch import Tensor
 from pimae.core.errors import InputError
 from pimae.core.layers import INTENSITY
 from pimae.reconstruction.depth.network import DepthModel
+from pimae.reconstruction.depth.pooling_network import PoolingModel
 from pimae.reconstruction.intensity.autoencoder import Architecture
 from pimae.reconstruction.intensity.data_consistency import enforce_consistency
 from pimae.reconstruction.intensity.movie_memory import Memory
@@ -23,7 +24,7 @@ from pimae.reconstruction.learning.tiled_inference import tiled
 from pimae.reconstruction.learning.weights import fitting, load_tensors, shipped
 from pimae.reconstruction.stage import Draft, Stage
 
-Model = TypeVar("Model", IntensityModel, DepthModel)
+Model = TypeVar("Model", IntensityModel, DepthModel, PoolingModel)
 MAX_MOVIE_PIXELS = 2**23
 _MOST_PIXELS_FOR_BEST = 256**2
 
@@ -64,7 +65,9 @@ class NetworkReconstructor:
     def __init__(
         self, weights: Path | None = None, device: str = "auto", thorough: bool | None = None
     ) -> None:
-        self.device, self.thorough, self._own_weights = choose_device(device), thorough, weights
+        self.device = choose_device(device)
+        self.thorough = thorough
+        self._own_weights = weights
         self._loaded: dict[Path, _Network] = {}
         if weights:
             self._network("intensity")  # a bad file is refused now
@@ -113,14 +116,14 @@ class NetworkReconstructor:
                 f"but these have {frame.mask.size:,}; reconstruct them one by one"
             )
         scan, layout = Scaled.of(*_planes(drafts)), (frame.mask.shape, frame.dwell_s)
-        if draft.memory and draft.memory.layout == layout:
-            memory, past = draft.memory.memory.followed(scan)
+        if (state := draft.memories.get("intensity")) and state.layout == layout:
+            memory, past = state.memory.followed(scan)
             rate, std = self._estimate(self._network("movie").model, scan, past)
         else:
             memory = Memory.blank(scan.counts)
             rate, std = self._estimate(self._for_stills(frame.mask.shape).model, scan)
         draft.add(INTENSITY.of(rate.numpy()[0, 0], std.numpy()[0, 0]))
-        draft.memory = MovieState(memory._replace(std=std), layout)
+        draft.memories["intensity"] = MovieState(memory._replace(std=std), layout)
 
     def _estimate(
         self, model: IntensityModel, scan: Scaled, past: Past | None = None
@@ -157,5 +160,8 @@ def _enforce_consistency(drafts: Sequence[Draft]) -> None:
 def _remember(drafts: Sequence[Draft]) -> None:
     """Adds the frame to the memory, with its amended estimate and the network's own error bar."""
     (draft,) = drafts
-    (memory, layout), rate = draft.memory, torch.tensor(draft.layers["intensity"].values)
-    draft.memory = MovieState(memory.after(*_planes(drafts), rate[None, None], memory.std), layout)
+    memory, layout = draft.memories["intensity"]
+    rate = torch.tensor(draft.layers["intensity"].values)
+    draft.memories["intensity"] = MovieState(
+        memory.after(*_planes(drafts), rate[None, None], memory.std), layout
+    )

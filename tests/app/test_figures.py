@@ -100,7 +100,7 @@ def test_a_notebook_outlives_its_run():
 def test_vector_figures_keep_their_text(wall, cli):
     cli("export", wall.path, "depth.svg")
     texts = {each.text for each in ElementTree.parse("depth.svg").findall(".//{*}text")}
-    assert "Range (m)" in texts
+    assert "Relative range (m)" in texts
     cli("export", wall.path, "all.pdf", "--layer", "overview")
     content = Path("all.pdf").read_bytes()
     assert content.startswith(b"%PDF")

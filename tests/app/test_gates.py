@@ -46,11 +46,10 @@ def test_gates_that_touch_share_the_photons_out():
     photons = timed([], 200, (4, 4)).photons
     calibration = Calibration(time_zero_ps=3000)
     gates = parse_gates(["0ns:10ns", "10ns:47.05ns", "47.05ns:50ns"])
-    assert (sum(gate.holds(photons, calibration) for gate in gates) == 1).all()
+    assert (sum(gate.holds_photons(photons, calibration) for gate in gates) == 1).all()
     assert (
-        gates[0].holds(photons, calibration) == (photons.tick // 20 - 3 < 10) & (photons.tick >= 60)
+        gates[0].holds_photons(photons, calibration) == (photons.tick // 20 - 3 < 10) & (photons.tick >= 60)
     ).all()
-    assert gates[0].open_share(photons, calibration) == pytest.approx(0.2)
 
 
 def test_each_gate_gives_its_own_depth_and_intensity(layers, cli):
@@ -98,7 +97,7 @@ def test_a_run_without_timing_cannot_be_gated():
 def test_the_figure_shows_all_photons_in_metres_with_the_gates(layers):
     run = pimae.reconstruct(layers, method="nearest", gate=[(1, 2), (4, 5)])
     figure = run.figure()
-    (axes,) = [axes for axes in figure.axes if axes.get_xlabel() == "Range (m)"]
+    (axes,) = [axes for axes in figure.axes if axes.get_xlabel() == "Relative range (m)"]
     histogram, *bands = axes.patches
     counts, edges_m, _ = histogram.get_data()
     assert counts.sum() == run.frame().counts.sum()

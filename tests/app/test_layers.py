@@ -50,16 +50,15 @@ def test_a_result_records_every_stage(cli):
     facts = json.loads(cli("info", run.path, "--json"))["reconstructions"]["001-pimae"]
     stages = {stage["name"]: stage for stage in facts["stages"]}
     assert ", ".join(stages) == (
-        "detector corrections, range gate, intensity, data consistency, movie memory, "
-        "dark counts, returns, depth layers"
+        "detector corrections, intensity, data consistency, movie memory, returns, depth memory, "
+        "depth layers, dark counts"
     )
-    assert stages["range gate"]["settings"] == {"near_m": 1, "far_m": 3}
-    movie, fast, depth = (
-        sha256(shipped(name).read_bytes()).hexdigest() for name in ("movie", "fast", "depth")
-    )
-    assert [stages[name]["weights_sha256"] for name in ("intensity", "returns")] == [movie, depth]
+    assert stages["detector corrections"]["settings"]["far_m"] == 3
+    names = "movie", "pooling", "fast", "depth"
+    hashes = [sha256(shipped(name).read_bytes()).hexdigest() for name in names]
+    assert [stages[name]["weights_sha256"] for name in ("intensity", "returns")] == hashes[:2]
     printed = cli("info", run.path, "--stages")
-    assert all(text in printed for text in (*stages, "dead_time_s=5e-08", movie, fast, depth))
+    assert all(text in printed for text in (*stages, "dead_time_s=5e-08", *hashes))
 
 
 def test_the_table_holds_each_surface_with_its_own_photons():
@@ -72,7 +71,7 @@ def test_the_table_holds_each_surface_with_its_own_photons():
     for rows, time_ps, photons in ((near, 10_000, 150), (far, 14_000, 60)):
         range_m = time_ps * METRES_PER_PS
         assert rows["pixel"].tolist() == list(range(32 * 32))
-        assert rows["range_m"] == pytest.approx(range_m, abs=0.005)
+        assert rows["range_m"] == pytest.approx(range_m, abs=4 * 0.0225 / photons**0.5)
         assert rows["photons"].mean() == pytest.approx(photons, rel=0.03)
         assert rows["reflectivity"].mean() == pytest.approx(photons * range_m**2, rel=0.03)
     assert (result.second_depth_m.ravel() == far["range_m"]).all()
@@ -87,11 +86,11 @@ def test_each_frame_of_a_region_gets_its_own_returns(monkeypatch):
     scan = pimae.acquire(pattern="random50", **options)
     run = pimae.reconstruct(cut_short(scan, 3 * scan.visit_count // 4), method="nearest")
     for index in range(4):
-        result, scanned = run.reconstruction(index), run.frame(index).mask
+        result = run.reconstruction(index)
         range_m, photons = (result.returns.picture(c, 0, (16, 20)) for c in ("range_m", "photons"))
         np.testing.assert_array_equal(range_m, result.depth_m)
         assert np.isfinite(range_m).sum() == (8 * 12 if index < 3 else 0)
-        assert (np.isfinite(photons) == scanned).all()
+        assert (np.isfinite(photons) == np.isfinite(range_m)).all()
 
 
 def test_every_run_that_the_api_returns_can_draw_itself():

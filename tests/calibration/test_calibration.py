@@ -55,6 +55,32 @@ def test_hidden_flaws_come_back(measured):
     assert len(list(measured.parent.glob("*.png"))) == 5
 
 
+@pytest.mark.parametrize("detector", ["free-running", "rearmed"])
+def test_every_channel_is_measured_in_one_go(detector, cli):
+    bench = {
+        "detector": detector,
+        "time_zero_ps": 700,
+        "channel_delays_ps": [0, 1900],
+        "channel_efficiencies": [0.6, 0.4],
+    }
+    for kind in ("dark", "deadtime", "timing"):
+        found = pimae.calibrate(kind, simulator=bench)
+    for channel, zero_ps in enumerate((700, 2600)):
+        own = found.of_channel(channel)
+        assert (own.detector, own.time_zero_ps) == (detector, pytest.approx(zero_ps, abs=6))
+        assert own.dead_time_s == pytest.approx(50e-9, rel=0.02)
+        assert own.dark_rate_hz == pytest.approx(100, rel=0.05)
+    assert found.response != found.of_channel(1).response
+    assert "channel 1" in cli("calibrate", "show").lower()
+
+    run = pimae.acquire(
+        timing=True, scene="wall", size=12, pattern="raster", simulator=bench, calibration=found
+    )
+    result = pimae.reconstruct(run, method="nearest").reconstruction()
+    assert np.mean(result.depth_m - run.truth()["depth_m"]) == pytest.approx(0, abs=0.001)
+    assert result.returns.most == 1
+
+
 def test_pixels_land_on_a_true_grid(measured):
     grid, pixels = Grid((64, 64)), np.argwhere(np.ones((64, 64)))
     commands = Aim(grid, 0, 20, Calibration.load(measured)).commands(pixels)

@@ -30,6 +30,19 @@ PRESETS = {
         Recipe(3600, 8, 2.5e-3),
         shipped="depth",
     ),
+    "pooling": Preset(
+        "pooling",
+        Architecture(
+            encoder_width=64,
+            encoder_depth=1,
+            decoder_width=64,
+            decoder_depth=1,
+            heads=2,
+            head_width=24,
+        ),
+        Recipe(12_000, 8, 3e-3),
+        shipped="pooling",
+    ),
     "small": Preset(
         "intensity",
         Architecture(

@@ -8,11 +8,11 @@ from timed_frames import PERIOD_PS, SIGMA_PS, timed
 import pimae
 from pimae.core.calibration import Calibration
 from pimae.core.frame import Photons, Timebase
-from pimae.core.pileup import coates
 from pimae.core.units import METRES_PER_PS
+from pimae.reconstruction.depth.clear_returns import clear_returns
 from pimae.reconstruction.depth.pulse_width import estimate_sigma_ps
+from pimae.reconstruction.depth.receiver import find_receiver
 from pimae.reconstruction.depth.response import Response
-from pimae.reconstruction.depth.surfaces import find_surfaces
 from pimae.reconstruction.metrics import depth_error_m
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.reconstruction.points.back_projection import flying
@@ -27,7 +27,7 @@ def test_the_bound_without_background_is_sigma_over_root_n():
 @pytest.mark.parametrize(("signal", "background"), [(30, 0), (30, 100), (2000, 2000)])
 def test_pixels_reach_the_cramer_rao_bound_finer_than_a_tick(signal, background):
     frame = timed([(20_013, signal)], background)
-    returns = find_surfaces(frame, Calibration(), frame.counts)
+    pulses, stray = clear_returns(find_receiver([frame], Calibration()).read(frame))
     time_ps = np.linspace(-900, 900, 2001)
     pulse = signal * np.exp(-((time_ps / SIGMA_PS) ** 2) / 2) / (SIGMA_PS * np.sqrt(2 * np.pi))
     bound_ps = (
@@ -36,12 +36,12 @@ def test_pixels_reach_the_cramer_rao_bound_finer_than_a_tick(signal, background)
         )
         ** -0.5
     )
-    assert returns.first.time_ps.mean() % PERIOD_PS == pytest.approx(20_013, abs=bound_ps / 8)
-    assert 0.93 < returns.first.time_ps.std() / bound_ps < 1.15
-    assert np.median(returns.first.time_std_ps) == pytest.approx(bound_ps, rel=0.08)
-    assert returns.first.signal.mean() == pytest.approx(signal, rel=0.03)
-    assert returns.background.mean() == pytest.approx(background, rel=0.05, abs=0.05)
-    assert np.isnan(returns.second.surface_ps).all()
+    assert len(pulses) == frame.mask.size
+    assert pulses["time_ps"].mean() == pytest.approx(20_013, abs=bound_ps / 8)
+    assert 0.93 < pulses["time_ps"].std() / bound_ps < 1.15
+    assert np.median(pulses["std_ps"]) == pytest.approx(bound_ps, rel=0.08)
+    assert pulses["signal"].mean() == pytest.approx(signal, rel=0.03)
+    assert stray.ambient_per_ps.mean() * PERIOD_PS == pytest.approx(background, rel=0.05, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -70,13 +70,6 @@ def test_the_pulse_width_is_found_when_the_tagger_skips_ticks():
     photons = timed([(np.linspace(15_000, 25_000, 64), 10)], 1, (64, 64)).photons
     in_ps = Photons(photons.pixel, photons.tick * 50, photons.count, Timebase(1))
     assert estimate_sigma_ps(in_ps, 64) == pytest.approx(SIGMA_PS, rel=0.2)
-
-
-def test_coates_undoes_pile_up_exactly():
-    flux, pulses = np.array([0.1, 0.5, 0.2, 0.3]), 1e6
-    first_clicks = pulses * np.exp(flux - np.cumsum(flux)) * (1 - np.exp(-flux))
-    photons = Photons(np.zeros(4, int), np.arange(4), first_clicks, Timebase(1, 1e6))
-    assert coates(photons, exposure_s=np.ones(1)) == pytest.approx(pulses * flux)
 
 
 def test_pile_up_does_not_pull_a_bright_wall_nearer():
@@ -136,9 +129,9 @@ def test_a_measured_response_with_an_echo_gives_one_true_return():
     )
     calibration = Calibration(response=shape.tolist(), response_start_ps=-600, response_step_ps=25)
     frame = timed([(20_000, 25), (22_000, 20)], 5)
-    returns = find_surfaces(frame, calibration, frame.counts)
-    assert np.abs(returns.first.time_ps % PERIOD_PS - 20_000).max() < 150
-    assert np.isnan(returns.second.surface_ps).mean() > 0.99
+    result = Pipeline("nearest")([frame], calibration)[0]
+    assert np.abs(result.depth_m / METRES_PER_PS - 20_000).max() < 150
+    assert np.isnan(result.second_depth_m).mean() > 0.99
 
 
 def test_the_network_beats_nearest_filling_and_knows_its_errors():

@@ -19,6 +19,7 @@ from pimae.reconstruction.learning.weights import save_tensors, shipped
 from pimae.reconstruction.learning.window_attention import WindowAttention
 from pimae.reconstruction.metrics import psnr_db
 from pimae.reconstruction.pipeline import METHODS, Pipeline, is_thorough
+from pimae.reconstruction.stage import Conditions
 from pimae.scanpatterns.layout import PatternLayout
 from pimae.sim.random_scenes import cluttered
 
@@ -165,7 +166,7 @@ def test_a_batch_equals_its_frames_one_by_one():
     [((256, 256), None, "intensity"), ((256, 257), None, "fast"), ((8, 8), "fast", "fast")],
 )
 def test_a_result_names_the_weights_that_made_it(shape, quality, file):
-    details = Pipeline(device="cpu", thorough=is_thorough(quality)).details(shape, timed=False)
+    details = Pipeline(device="cpu", thorough=is_thorough(quality)).details(shape, Conditions())
     assert details["stages"][0]["weights_sha256"] == sha256(shipped(file).read_bytes()).hexdigest()
 
 

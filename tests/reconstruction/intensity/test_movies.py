@@ -73,7 +73,9 @@ def test_a_moving_object_leaves_no_trail(pipeline):
 def test_the_state_neither_grows_nor_changes(pipeline):
     frames = scans([STILL[:21, :37]] * 4)
     short, long = (played(pipeline, frames[:count])[1] for count in (1, 3))
-    assert [each.shape for each in short.memory] == [each.shape for each in long.memory]
+    assert [each.shape for each in short["intensity"].memory] == [
+        each.shape for each in long["intensity"].memory
+    ]
     first, again = (pipeline.step(frames[3], long)[0].intensity for _ in range(2))
     assert (first == again).all()
     other = scans([STILL])[0]

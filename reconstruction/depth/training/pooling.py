@@ -1,0 +1,220 @@
+"""Examples and loss for the pooling network."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import ndimage, stats
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pimae.reconstruction.depth.cube import Cube
+from pimae.reconstruction.depth.guide import tone_of
+from pimae.reconstruction.depth.pooling_inputs import pooling_inputs
+from pimae.reconstruction.depth.pooling_network import Evidence, PoolingModel
+from pimae.reconstruction.depth.response import Response
+from pimae.reconstruction.intensity.inference import load_model
+from pimae.reconstruction.intensity.network import IntensityModel, Scaled
+from pimae.reconstruction.intensity.training.masks import training_mask
+from pimae.reconstruction.learning.weights import shipped
+from pimae.sim.depth_scenes import FINE, Relief, relief
+from pimae.sim.random_scenes import log_uniform, texture
+
+SIDE_PX = 48
+_BINS = (20, 28, 36, 44)
+_TAILS = ((0.1, 2), (0.3, 1.5), (0.3, 6), (0.6, 3), (0.9, 2.5))
+"""Shares of the photons, and time constants in the core's standard deviations."""
+
+
+class PoolingBatch(NamedTuple):
+    evidence: Evidence
+    truth: Tensor
+    """(batch, height, width), on the scale of the evidence's places. NaN for no surface."""
+
+
+class Scan(NamedTuple):
+    """Times are in pulse widths."""
+
+    cube: Cube
+    counts: np.ndarray
+    dwells: np.ndarray
+    truth: np.ndarray
+
+
+def _in_pixels(fine: np.ndarray) -> np.ndarray:
+    return np.mean([fine[down::FINE, across::FINE] for down, across in np.ndindex(FINE, FINE)], 0)
+
+
+@cache
+def _pulse(tail_share: float, tail: float) -> Response:
+    """Of unit width, with its peak at zero."""
+    offsets = np.arange(-6, 6 + 9 * tail, 0.02)
+    shape = (1 - tail_share) * stats.norm.pdf(offsets) + tail_share * stats.exponnorm.pdf(
+        offsets, tail
+    )
+    return Response((offsets - offsets[shape.argmax()]) / Response(offsets, shape).sigma_ps, shape)
+
+
+def _exposure(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+    mask = training_mask(rng, picture + 1e-3)
+    dwells = (mask | (rng.random() < 0.5) | (not mask.any())).astype(float)
+    if rng.random() < 0.08:
+        longer = texture(rng, len(picture), rng.uniform(0.5, 2)) > 0.5
+        dwells *= np.where(longer, log_uniform(rng, 1.5, 20), 1)
+    return dwells
+
+
+def _levels(rng: np.random.Generator, scanned_share: float, has_sky: bool) -> tuple[float, float]:
+    """The signal photons in an average pixel, and the background in one of its bins."""
+    if rng.random() < (0.35 if has_sky else 0.05):  # daylight
+        stray = log_uniform(rng, 0.5, 40)
+        return stray**0.5 * log_uniform(rng, 1.5, 30), stray
+    signal = log_uniform(rng, 0.6, 12) if rng.random() < 0.9 else log_uniform(rng, 10, 100)
+    signal *= scanned_share ** -rng.uniform(0.3, 0.8)
+    return signal, min(signal, 10) * log_uniform(rng, 2e-4, 0.25)
+
+
+def scanned(rng: np.random.Generator, scene: Relief, bins: int) -> Scan:
+    """Photon by photon, through a random instrument whose pulse is not known exactly."""
+    side_px = len(scene.depth) // FINE
+    width = rng.uniform(0.9, 1.5) if rng.random() < 0.9 else rng.uniform(1.5, 2.5)
+    room = (bins - 5) * width
+    span = room * (rng.uniform(0.7, 1) if rng.random() < 0.75 else log_uniform(rng, 0.05, 0.7))
+    depth = 2 * width + rng.uniform(0, room - span) + span * scene.depth
+    truth = depth[rng.integers(FINE) :: FINE, rng.integers(FINE) :: FINE]
+    # The optics blur the brightness, and a beam that is wider than a point straddles edges.
+    blur_px = log_uniform(rng, 0.1, 0.8)
+    spot_px = rng.uniform(0.1, 0.5) * (rng.random() < 0.4)
+    echo, ambient = (
+        _in_pixels(ndimage.gaussian_filter(each, FINE * blur_px)) for each in scene[1:]
+    )
+    if not spot_px:
+        echo = np.where(np.isnan(truth), 0, echo)
+    lit = np.isfinite(truth)
+    if rng.random() < 0.15:  # outdoors, far things return much less
+        echo = echo / (1 + rng.uniform(1, 4) * _in_pixels(np.nan_to_num(scene.depth))) ** 2
+    echo = np.minimum(echo / (echo[lit].mean() + 1e-9), 30) if lit.any() else 0 * echo
+    evenness = rng.choice([0, 0, 1, rng.random()])
+    ambient = (1 - evenness) * ambient / ambient.mean() + evenness
+    dwells = _exposure(rng, np.sqrt(echo))
+    signal, level = _levels(rng, float(np.mean(dwells > 0)), not lit.all())
+    bins_in_span, stray = log_uniform(rng, 100, 2000), level * ambient * dwells
+
+    speckle = (
+        rng.gamma(shape, 1 / shape, echo.shape) if (shape := log_uniform(rng, 3, 300)) < 20 else 1
+    )
+    pixel = np.arange(side_px**2).repeat(rng.poisson(signal * echo * dwells * speckle).ravel())
+    time = truth.ravel()[pixel]
+    if spot_px:
+        place = (np.divmod(pixel, side_px) + rng.normal(0.5, spot_px, (2, len(pixel)))) * FINE
+        time = depth[*place.astype(int).clip(0, len(depth) - 1)]
+    pulse = _pulse(*_TAILS[rng.integers(len(_TAILS))] if rng.random() < 0.3 else (0, 1))
+    late = np.interp(
+        rng.random(len(pixel)), np.cumsum(pulse.shape) / pulse.shape.sum(), pulse.offsets_ps
+    )
+    time = time + late * rng.lognormal(0, 0.12)
+    time += (rng.random(len(pixel)) < log_uniform(rng, 1e-4, 0.08)) * rng.exponential(
+        log_uniform(rng, 2, 20), len(pixel)
+    )
+    inside = (time > -width / 2) & (time < (bins - 0.5) * width)
+    keys = pixel[inside] * bins + np.rint(time[inside] / width).astype(int)
+    counts = np.bincount(keys, minlength=side_px**2 * bins).reshape(side_px, side_px, bins)
+    counts = (counts + rng.poisson(stray[..., None], counts.shape)).astype(np.float32)
+
+    # The background is not known either, but counted in the other bins.
+    others = rng.poisson(stray * (bins_in_span - bins))
+    near = (25 * ndimage.uniform_filter(others.astype(float), 5) + 1) / (
+        25 * ndimage.uniform_filter(dwells, 5).clip(0) + dwells.sum() / (others.sum() + 0.1)
+    )
+    stray = (
+        dwells * (others + 10) / (dwells + 10 / near.clip(1e-9)) / (bins_in_span - bins)
+    ).astype(np.float32)
+    time, inside = np.arange(bins) * width, counts @ np.ones(bins, np.float32)
+    shares = pulse.share_between(time[:, None] - time, width)
+    cube = Cube(
+        counts,
+        inside + stray * np.float32(bins_in_span - bins),
+        stray,
+        np.ones(bins),
+        time,
+        shares,
+        bins_in_span,
+    )
+    return Scan(cube, inside + others, dwells, truth)
+
+
+@cache
+def _intensity_model() -> IntensityModel:
+    return load_model(IntensityModel, shipped("fast"))[0]
+
+
+@torch.no_grad()
+def intensities(scans: list[Scan]) -> np.ndarray:
+    planes = (
+        np.stack(each, dtype=np.float32)[:, None]
+        for each in zip(*(scan[1:3] for scan in scans), strict=True)
+    )
+    scaled = Scaled.of(*map(torch.from_numpy, planes))
+    return (
+        _intensity_model()(scaled.counts, scaled.exposure, scaled.level, None)
+        .amplitude.clamp(min=0)
+        .square()[:, 0]
+        .numpy()
+    )
+
+
+def pooling_batch(
+    rng: np.random.Generator,
+    size: int,
+    progress: float,
+    scene: Callable[[np.random.Generator, int], Relief] = relief,
+) -> PoolingBatch:
+    bins = int(rng.choice(_BINS))
+    scans = [scanned(rng, scene(rng, SIDE_PX), bins) for _ in range(size)]
+    inputs = [
+        pooling_inputs(
+            cube, tone_of(light), dwells, 1, cube.time_ps[1], np.mean(dwells > 0) ** -0.5
+        )
+        for (cube, _, dwells, _), light in zip(scans, intensities(scans), strict=True)
+    ]
+    evidence = Evidence(*(torch.from_numpy(np.stack(each)) for each in zip(*inputs, strict=True)))
+    return PoolingBatch(
+        evidence, torch.from_numpy(np.stack([each.truth for each in scans], dtype=np.float32))
+    )
+
+
+class PoolingLoss(nn.Module):
+    """How unlikely the true depth was thought, and the log of each scene's error."""
+
+    def __init__(self, model: PoolingModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: PoolingBatch) -> Tensor:
+        device = next(self.parameters()).device
+        evidence = Evidence(*(each.to(device) for each in batch.evidence))
+        truth = batch.truth.to(device)
+        # Probabilities of a millionth matter here, which half precision would lose.
+        with torch.autocast(device.type, enabled=False):
+            belief = self.model(evidence)
+            surface, places = truth.isfinite().float(), evidence.places
+            presence = F.binary_cross_entropy_with_logits(belief.surface_logit, surface)
+            share = surface / surface.sum((1, 2), keepdim=True).clamp(min=200)
+            truth = truth.nan_to_num()
+            place = (truth / places[:, 1, None, None]).clamp(0, places.shape[1] - 1.001)[..., None]
+            below, weight = place.long(), place.frac()
+            total = 2 * presence
+            for logits, worth in zip(belief.logits, (0.1, 0.15, 0.5), strict=True):
+                step = truth.shape[1] // logits.shape[1]
+                index, part = below[:, ::step, ::step], weight[:, ::step, ::step]
+                log = logits.log_softmax(3)
+                surprise = -torch.lerp(log.gather(3, index), log.gather(3, index + 1), part)[..., 0]
+                total = (
+                    total
+                    + worth * step**2 * (surprise * share[:, ::step, ::step]).sum((1, 2)).mean()
+                )
+            miss = ((log.exp().flatten(1, 2) @ places[..., None]).view_as(truth) - truth).abs()
+            squared, absolute = ((each * share).sum((1, 2)) for each in (miss**2, miss))
+            return total + (0.25 * (squared + 0.03).log() + 0.3 * (absolute + 0.03).log()).mean()
