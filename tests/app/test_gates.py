@@ -48,7 +48,8 @@ def test_gates_that_touch_share_the_photons_out():
     gates = parse_gates(["0ns:10ns", "10ns:47.05ns", "47.05ns:50ns"])
     assert (sum(gate.holds_photons(photons, calibration) for gate in gates) == 1).all()
     assert (
-        gates[0].holds_photons(photons, calibration) == (photons.tick // 20 - 3 < 10) & (photons.tick >= 60)
+        gates[0].holds_photons(photons, calibration)
+        == (photons.tick // 20 - 3 < 10) & (photons.tick >= 60)
     ).all()
 
 

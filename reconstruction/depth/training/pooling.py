@@ -24,6 +24,8 @@ from pimae.sim.random_scenes import log_uniform, texture
 
 SIDE_PX = 48
 _BINS = (20, 28, 36, 44)
+_WINGS_FROM = 0.5
+"""The share of the training after which the beam may have wings."""
 _TAILS = ((0.1, 2), (0.3, 1.5), (0.3, 6), (0.6, 3), (0.9, 2.5))
 """Shares of the photons, and time constants in the core's standard deviations."""
 
@@ -76,7 +78,21 @@ def _levels(rng: np.random.Generator, scanned_share: float, has_sky: bool) -> tu
     return signal, min(signal, 10) * log_uniform(rng, 2e-4, 0.25)
 
 
-def scanned(rng: np.random.Generator, scene: Relief, bins: int) -> Scan:
+def _wings(
+    rng: np.random.Generator, photons: np.ndarray, dwells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A real beam also lights up the scene around its spot. Flat pixels: scanned, and lit."""
+    share, width_px = log_uniform(rng, 0.005, 0.2), log_uniform(rng, 1, 8)
+    lit = np.arange(photons.size).repeat(rng.poisson(share * photons * dwells.max()).ravel())
+    place = np.divmod(lit, len(photons)) + rng.normal(0.5, width_px, (2, len(lit)))
+    pixel = np.ravel_multi_index(np.abs(place).astype(int), photons.shape, "clip")
+    seen = (place < len(photons)).all(0) & (
+        rng.random(len(lit)) * dwells.max() < dwells.take(pixel)
+    )
+    return pixel[seen], lit[seen]
+
+
+def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> Scan:
     """Photon by photon, through a random instrument whose pulse is not known exactly."""
     side_px = len(scene.depth) // FINE
     width = rng.uniform(0.9, 1.5) if rng.random() < 0.9 else rng.uniform(1.5, 2.5)
@@ -110,6 +126,9 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int) -> Scan:
     if spot_px:
         place = (np.divmod(pixel, side_px) + rng.normal(0.5, spot_px, (2, len(pixel)))) * FINE
         time = depth[*place.astype(int).clip(0, len(depth) - 1)]
+    if wings and rng.random() < 0.45:
+        seeing, seen = _wings(rng, signal * echo, dwells)
+        pixel, time = np.r_[pixel, seeing], np.r_[time, truth.take(seen)]
     pulse = _pulse(*_TAILS[rng.integers(len(_TAILS))] if rng.random() < 0.3 else (0, 1))
     late = np.interp(
         rng.random(len(pixel)), np.cumsum(pulse.shape) / pulse.shape.sum(), pulse.offsets_ps
@@ -172,7 +191,7 @@ def pooling_batch(
     scene: Callable[[np.random.Generator, int], Relief] = relief,
 ) -> PoolingBatch:
     bins = int(rng.choice(_BINS))
-    scans = [scanned(rng, scene(rng, SIDE_PX), bins) for _ in range(size)]
+    scans = [scanned(rng, scene(rng, SIDE_PX), bins, progress >= _WINGS_FROM) for _ in range(size)]
     inputs = [
         pooling_inputs(
             cube, tone_of(light), dwells, 1, cube.time_ps[1], np.mean(dwells > 0) ** -0.5
