@@ -63,7 +63,8 @@ def t3_recording(
     events = _with_named_markers(path, events.of_channel(path, wishes.channel), wishes)
     timebase = Timebase(wishes.tick_ps or file.tcspc_resolution * 1e12, period_ps)
     timebase = checked_timebase(path, timebase, *np.unique(events.tick, return_counts=True), wishes)
-    return tagged_recording(path, events, period_ps, timebase, raster, wishes)
+    recording = tagged_recording(path, events, period_ps, timebase, raster, wishes)
+    return replace(recording, tag_tick_ps=file.tcspc_resolution * 1e12)
 
 
 def t2_recording(
@@ -83,7 +84,6 @@ def t2_recording(
     events = Events.joined(path, (events_of(*piece) for piece in pieces))
     if wishes.sync_channel is not None and not len(events.sync_time):
         raise no_channel(path, wishes.sync_channel, events.photons_by_channel())
-    unit_ps = wishes.tick_ps or file.global_resolution * 1e12
-    return absolute_recording(
-        path, _with_named_markers(path, events, wishes), unit_ps, raster, wishes
-    )
+    unit_ps, events = file.global_resolution * 1e12, _with_named_markers(path, events, wishes)
+    recording = absolute_recording(path, events, wishes.tick_ps or unit_ps, raster, wishes)
+    return replace(recording, tag_tick_ps=unit_ps)

@@ -56,6 +56,8 @@ class Recording:
     """The user's dwell has gone into the frames' exposures already."""
     tagged: TaggedScan | None = None
     """In place of the frames, where the time tags are kept."""
+    tag_tick_ps: float = 0
+    """The unit of those tags as the file states it, if it does."""
 
     def of_channel(self, path: Path, number: int) -> "Recording":
         if number not in self.channels:

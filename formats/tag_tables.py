@@ -1,6 +1,7 @@
 """Absolute time tags and their channels, as a tagger's program saves them in a table or arrays."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -132,4 +133,5 @@ def _recording(
     if wishes.sync_channel is not None and not is_sync.any():
         raise no_channel(path, wishes.sync_channel, events.photons_by_channel())
     events = with_few_syncs(Events.joined(path, [events]))
-    return absolute_recording(path, events, unit_ps, Raster(), wishes)
+    recording = absolute_recording(path, events, unit_ps, Raster(), wishes)
+    return replace(recording, tag_tick_ps=_PS.get(_plain(title)[1], 0))

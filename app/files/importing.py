@@ -169,7 +169,8 @@ def import_scan(
         context = read_context(source, recording.tagged.layout.shape)
         known = _calibration(context.calibration, recording, dead_time_s, detector)
         context = replace(context, calibration=known)
-        import_tags(recording, out, wishes, context, pulse_fwhm_ps, field_deg)
+        overruled = _overruled(source, {"tick_ps": recording.tag_tick_ps}, quantities)
+        import_tags(recording, out, wishes, context, pulse_fwhm_ps, field_deg, overruled)
         return Run(out)
     if wishes.of_tags:
         raise InputError(

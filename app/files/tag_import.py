@@ -36,6 +36,7 @@ def import_tags(
     context: Context,
     pulse_fwhm_ps: float | None,
     field_deg: float | None,
+    overruled: dict[str, float],
 ) -> None:
     scan = recording.tagged
     assert scan
@@ -55,6 +56,7 @@ def import_tags(
         scan.frames,
         "import",
         imported_from=scan.path.name,
+        overruled=overruled,
         **context.notes,
         bench_calibration=context.calibration,
         channels=tuple(map(Channel, recording.channels.values())),

@@ -73,20 +73,11 @@ def fill_surface(background: Background, layer: Surface, filler: Filler) -> Fill
         known = Timed(*np.where(measured, fitted, np.nan))
         (time_ps, std_ps), surface = filler(background, known)
         std_ps = np.hypot(std_ps, nearest(fitted.time_std_ps, measured))
-
-        # A filler takes each return as certain. The fewer are, the more the pooled mean counts,
-        # though less across wide gaps, where it is vague.
-        pooled_ps = layer.surface_ps + layer.lean_ps
-        share = (1 - layer.clear[found].mean()) ** 2 * min(4 * mask.mean(), 1)
-        share = share * np.isfinite(pooled_ps)
-        apart_ps = np.nan_to_num(pooled_ps - time_ps)
-        std_ps = np.sqrt(std_ps**2 + share * (layer.doubt_ps**2 + (1 - share) * apart_ps**2))
-        mean_ps = time_ps + share * apart_ps
-        if filler is not fill_nearest or share.any():
-            time_ps = _on_a_surface(mean_ps, std_ps, known, sigma_ps)
-        between = np.where(
-            surface | (nearest(found, mask) > 0), (time_ps, std_ps, mean_ps - time_ps), np.nan
-        )
+        snapped_ps = time_ps
+        if filler is not fill_nearest:
+            snapped_ps = _on_a_surface(time_ps, std_ps, known, sigma_ps)
+        surface |= nearest(found, mask) > 0
+        between = np.where(surface, (snapped_ps, std_ps, time_ps - snapped_ps), np.nan)
         filled = Filled(*np.where(mask, filled, between))
     # Among clear returns an edge is sharp. Only among faint ones is a pixel given the mean.
     faint = arrivals.local_mean(

@@ -13,6 +13,7 @@ from pimae.reconstruction.depth.occupancy import Occupancy
 from pimae.reconstruction.tiles import Window
 
 _SURFACE_SIGMAS = 3
+_LIKELY = 0.3
 
 
 class Question(NamedTuple):
@@ -62,7 +63,9 @@ def _moments(chances: np.ndarray, time_ps: np.ndarray, sigma_ps: float) -> tuple
         np.vecdot(chances, table.astype(np.float32).take(best, 0)).astype(float)
         for table in (same, offset_ps * same, offset_ps * ~same, offset_ps**2 * ~same)
     )
-    return time_ps[best] + along_ps / weight, lean_ps, np.sqrt(np.maximum(square - lean_ps**2, 0))
+    # A remote chance of a far surface would swell the variance, but hardly a 90% interval.
+    variance = np.maximum(square - lean_ps**2, 0) * np.clip((1 - weight) / _LIKELY, 0, 1)
+    return time_ps[best] + along_ps / weight, lean_ps, np.sqrt(variance)
 
 
 def by_tiles(question: Question, weigh: Callable[[Cube, Window], Weighed]) -> Pooled:

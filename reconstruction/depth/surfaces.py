@@ -116,7 +116,6 @@ def _pooled_surface(
     """
     shape = arrivals.dwells.shape
     scanned = arrivals.dwells > 0
-    sigma_ps = arrivals.response.sigma_ps
     if (peaks.photons >= CLEAR_PHOTONS)[scanned].all():
         return peaks, arrivals, True
     occupancy = find_occupancy(arrivals, background, peaks.time_ps, peaks.photons, least)
@@ -136,7 +135,7 @@ def _pooled_surface(
     present &= pooled.surface_logit > _NO_SURFACE_LOGIT
 
     # A peak of a few photons may be light that bounced twice, so it yields to sure neighbours.
-    undecided = np.isnan(pooled.time_ps) | (pooled.doubt_ps > 3 * sigma_ps) | ~present
+    undecided = np.isnan(pooled.time_ps) | ~present
     alone = peaks.photons >= np.where(undecided, np.maximum(least, 1), CLEAR_PHOTONS)
     surface_ps = np.where(present, pooled.time_ps, np.nan)
     if least.any():

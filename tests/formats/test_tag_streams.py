@@ -131,6 +131,22 @@ def test_a_table_gives_what_the_arrays_give(header, scale, columns, cli):
     assert np.array_equal(delays_ps(pimae.Run("run.zarr")), scan.photons)
 
 
+def test_a_tick_that_overrules_the_tables_own_is_said_and_recorded(caplog):
+    held = np.load(Scan().listed("pixel")[0])
+    np.savetxt(
+        "tags.txt",
+        np.c_[held["channels"], held["timestamps"]],
+        "%d,%d",
+        header="channel,time_ns",
+        comments="",
+    )
+    options = {"sync_channel": 2, "markers": {"pixel": 5}, "size": (3, 4), "tick_ps": 1}
+    assert pimae.import_scan("tags.txt", "run.zarr", **options).header.overruled == {
+        "tick_ps": 1000
+    }
+    assert "states a tick of 1 ns" in caplog.text
+
+
 def test_tags_that_were_saved_input_by_input_or_with_overflows(caplog):
     scan = Scan()
     path, options = scan.listed("pixel")
