@@ -21,9 +21,10 @@ SCANS = {
 def summary(results, truths_m):
     errors_m = np.abs([each.depth_m for each in results] - truths_m)[SETTLING:]
     inside = errors_m < 1.645 * np.array([each.depth_std_m for each in results[SETTLING:]])
+    errors_mm, inside = (each[np.isfinite(errors_m)] for each in (1000 * errors_m, inside))
     return (
-        f"mean {1000 * np.nanmean(errors_m):.1f} mm, median {1000 * np.nanmedian(errors_m):.2f} mm, "
-        f"bars cover {inside[np.isfinite(errors_m)].mean():.0%}"
+        f"mean {errors_mm.mean():.1f} mm, median {np.median(errors_mm):.2f} mm, "
+        f"cover {inside.mean():.0%}"
     )
 
 

@@ -71,7 +71,7 @@ class Pipeline:
         """In the order of their work. `shape` is that of the region, where there is one."""
         return [
             *count_stages(conditions),
-            *self.intensity.stages(shape, conditions.movie),
+            *self.intensity.stages(shape, conditions),
             *(self._depth.stages(conditions) if conditions.timed else ()),
             *(
                 [channel_stage(conditions)]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pimae.reconstruction.depth.background import Background
 from pimae.reconstruction.depth.cube import Cube
+from pimae.reconstruction.depth.fill import Filled
 from pimae.reconstruction.depth.histograms import enlarged
 from pimae.reconstruction.depth.network import DepthInputs, DepthModel, depth_inputs
 from pimae.reconstruction.depth.pooling import Pooled, Question, Weighed, by_tiles
@@ -22,6 +23,19 @@ from pimae.reconstruction.tiles import Window
 
 _NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 _MOST_PIXELS_FOR_MIRRORING = 2**15
+_UNSURE_SIGMAS, _STEP_SIGMAS = 0.3, 2
+
+
+def _on_a_surface(depth: Tensor, std: Tensor, inputs: DepthInputs) -> Tensor:
+    """Where a guess hangs in the step between nearby returns, the closer side of that step."""
+    index = inputs.neighbour_index
+    near = inputs.depth.flatten(1).gather(1, index.flatten(1)).view(index.shape) - depth
+    below, above = (torch.where(side > 0, side, torch.inf).amin(1, True) for side in (-near, near))
+    # On a slope the returns are spread evenly, and the guess is surer than they are apart.
+    least_step = ((near.amax(1, True) - near.amin(1, True)) / 2).clamp(min=_STEP_SIGMAS)
+    hangs = (below + above > least_step) & (below + above).isfinite()
+    hangs &= std > (torch.minimum(below, above) / 4).clamp(min=_UNSURE_SIGMAS)
+    return torch.where(hangs, depth + torch.where(below < above, -below, above), depth)
 
 
 class DepthNetworks:
@@ -65,12 +79,13 @@ class DepthNetworks:
 
     def _network(self, planes: Tensor) -> Tensor:
         inputs = depth_inputs(*planes.numpy().swapaxes(0, 1))
-        estimate = self.model(DepthInputs(*(plane.to(self.device) for plane in inputs)))
-        surface = torch.where(inputs.photons.any().to(self.device), estimate.surface_logit, -100)
-        return torch.cat([estimate.depth, estimate.log_std.exp(), surface], 1)
+        inputs = DepthInputs(*(plane.to(self.device) for plane in inputs))
+        depth, _, log_std, surface = self.model(inputs)
+        surface, std = torch.where(inputs.photons.any(), surface, -100), log_std.exp()
+        return torch.cat([depth, std, surface, _on_a_surface(depth, std, inputs)], 1)
 
     @torch.inference_mode()
-    def fill(self, background: Background, measured: Timed) -> tuple[Timed, np.ndarray]:
+    def fill(self, background: Background, measured: Timed) -> tuple[Filled, np.ndarray]:
         arrivals, found = background.arrivals, np.isfinite(measured.time_ps)
         sigma_ps = arrivals.response.sigma_ps
         stray = background.mean_counted_per_ps * 2 * arrivals.half_window_ps
@@ -79,8 +94,11 @@ class DepthNetworks:
         photons = np.nan_to_num((sigma_ps / measured.time_std_ps) ** 2)
         planes = np.stack([depth, photons, arrivals.dwells > 0, stray], dtype=np.float32)
         mirrored = self.thorough and found.size <= _MOST_PIXELS_FOR_MIRRORING
-        answers = tiled(self._network, torch.from_numpy(planes)[None], 3, mirrored)[:, 0].numpy()
+        answers = tiled(self._network, torch.from_numpy(planes)[None], 4, mirrored)[:, 0].numpy()
         # The median, as a mean of answers that disagree about an edge would blur it.
-        depth, std, surface = np.median(answers, 0).astype(float)
-        timed = Timed(origin_ps + depth * sigma_ps, std * sigma_ps)
-        return timed, surface > _NO_SURFACE_LOGIT
+        depth, std, surface = np.median(answers[:, :3], 0).astype(float)
+        closest = np.abs(answers[:, 3] - depth).argmin(0)
+        step = np.take_along_axis(answers[:, 3], closest[None], 0)[0] - depth
+        step_ps = step * (np.abs(step) > _UNSURE_SIGMAS) * sigma_ps
+        filled = Filled(origin_ps + depth * sigma_ps + step_ps, std * sigma_ps, -step_ps)
+        return filled, surface > _NO_SURFACE_LOGIT

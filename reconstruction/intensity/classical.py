@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from pimae.core.frame import Frame
 from pimae.core.layers import INTENSITY, Layer
-from pimae.reconstruction.stage import Draft, Stage
+from pimae.reconstruction.stage import Conditions, Draft, Stage
 from pimae.reconstruction.tiles import tiles
 
 _SMOOTHING_WIDTHS_PX = (0.6, 1, 1.5, 2, 3, 4)
@@ -100,7 +100,7 @@ class ClassicalReconstructor:
     method: str
     remembers = False
 
-    def stages(self, shape: Sequence[int], movie: bool) -> list[Stage]:
+    def stages(self, shape: Sequence[int], conditions: Conditions) -> list[Stage]:
         return [Stage("intensity", self._fill_all, [INTENSITY], {"method": self.method})]
 
     def _fill_all(self, drafts: Sequence[Draft]) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ from pimae.reconstruction.intensity.temporal_branch import Past
 from pimae.reconstruction.learning.devices import choose_device, flushed_denormals
 from pimae.reconstruction.learning.tiled_inference import tiled
 from pimae.reconstruction.learning.weights import fitting, load_tensors, shipped
-from pimae.reconstruction.stage import Draft, Stage
+from pimae.reconstruction.stage import Conditions, Draft, Stage
 
 Model = TypeVar("Model", IntensityModel, DepthModel, PoolingModel)
 MAX_MOVIE_PIXELS = 2**23
@@ -90,20 +90,23 @@ class NetworkReconstructor:
         """Whether its weights can draw on the earlier frames of a movie."""
         return self._network("movie").model.recall is not None
 
-    def stages(self, shape: Sequence[int], movie: bool) -> list[Stage]:
+    def stages(self, shape: Sequence[int], conditions: Conditions) -> list[Stage]:
         model, sha256 = self._for_stills(shape)
-        settings = {"method": "pimae", "quality": "best" if self._is_thorough(shape) else "fast"}
+        thorough = self._is_thorough(shape)
+        settings: dict[str, Any] = {"method": "pimae", "quality": "best" if thorough else "fast"}
         consistency = Stage("data consistency", _enforce_consistency)
-        if not (movie and self.remembers):
-            fill = partial(self._fill, model)
+        if not (conditions.movie and self.remembers):
+            # A timed frame's time is better spent on its depth.
+            settings["mirrored"] = self._is_thorough((*shape, 1 + conditions.timed))
+            fill = partial(self._fill, model, settings["mirrored"])
             return [Stage("intensity", fill, [INTENSITY], settings, sha256), consistency]
         settings["first_frame_weights_sha256"] = sha256
         step = Stage("intensity", self._step, [INTENSITY], settings, self._network("movie").sha256)
         return [step, consistency, Stage("movie memory", _remember)]
 
     @torch.inference_mode()
-    def _fill(self, model: IntensityModel, drafts: Sequence[Draft]) -> None:
-        rates, stds = self._estimate(model, Scaled.of(*_planes(drafts)))
+    def _fill(self, model: IntensityModel, mirrored: bool, drafts: Sequence[Draft]) -> None:
+        rates, stds = self._estimate(model, mirrored, Scaled.of(*_planes(drafts)))
         for draft, rate, std in zip(drafts, rates.numpy(), stds.numpy(), strict=True):
             draft.add(INTENSITY.of(rate[0], std[0]))
 
@@ -116,21 +119,21 @@ class NetworkReconstructor:
                 f"but these have {frame.mask.size:,}; reconstruct them one by one"
             )
         scan, layout = Scaled.of(*_planes(drafts)), (frame.mask.shape, frame.dwell_s)
+        mirrored = self._is_thorough(frame.mask.shape)
         if (state := draft.memories.get("intensity")) and state.layout == layout:
             memory, past = state.memory.followed(scan)
-            rate, std = self._estimate(self._network("movie").model, scan, past)
+            rate, std = self._estimate(self._network("movie").model, mirrored, scan, past)
         else:
             memory = Memory.blank(scan.counts)
-            rate, std = self._estimate(self._for_stills(frame.mask.shape).model, scan)
+            rate, std = self._estimate(self._for_stills(frame.mask.shape).model, mirrored, scan)
         draft.add(INTENSITY.of(rate.numpy()[0, 0], std.numpy()[0, 0]))
         draft.memories["intensity"] = MovieState(memory._replace(std=std), layout)
 
     def _estimate(
-        self, model: IntensityModel, scan: Scaled, past: Past | None = None
+        self, model: IntensityModel, mirrored: bool, scan: Scaled, past: Past | None = None
     ) -> tuple[Tensor, Tensor]:
         """The counts in one dwell, and their standard deviation."""
         planes = torch.cat([scan.counts, scan.exposure, scan.level, *(past or ())], 1)
-        mirrored = self._is_thorough(planes.shape[2:])
         answers = tiled(partial(self._answer, model), planes, 2, mirrored)
         amplitude, std = answers.mean(0).split(1, 1)
         return amplitude**2 * scan.unit, std * scan.unit
