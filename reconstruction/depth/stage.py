@@ -18,6 +18,7 @@ from pimae.reconstruction.depth.classical_pooling import pool_classically
 from pimae.reconstruction.depth.clear_returns import FALSE_ALARMS, clear_returns
 from pimae.reconstruction.depth.fill import Filled, Filler, fill_nearest, fill_surface
 from pimae.reconstruction.depth.memory import remembering
+from pimae.reconstruction.depth.peaks import CLEAR_PHOTONS
 from pimae.reconstruction.depth.pooling import Pooler
 from pimae.reconstruction.depth.scale import RangeScale
 from pimae.reconstruction.depth.surfaces import (
@@ -34,6 +35,8 @@ from pimae.reconstruction.stage import Conditions, Draft, Stage
 _LAYER_SHARE = 0.02
 """Of the scanned pixels. Fewer returns than that are not worth a pass of the network."""
 _UNPOOLED_FALSE_ALARMS = 0.005
+_STARVED_SHARE = 0.4
+"""Where more of the scanned pixels have a clear return, the network pools no better."""
 
 
 @dataclass
@@ -95,7 +98,11 @@ class DepthEstimator:
         if scale.gate:
             arrivals = without_returns(background, arrivals, pulses[~inside])
             arrivals = arrivals.of(arrivals.photons.where(scale.holds(arrivals.photons.time_ps)))
-        layers = pooled_surfaces(background, arrivals, pulses[inside], intensity, self._steps[0])
+        pulses = pulses[inside]
+        clear = np.unique(pulses["pixel"][pulses["counted"] >= CLEAR_PHOTONS])
+        starved = len(clear) < _STARVED_SHARE * np.count_nonzero(arrivals.dwells)
+        pooler = self._steps[0] if starved else pool_classically
+        layers = pooled_surfaces(background, arrivals, pulses, intensity, pooler)
         # Within a gate the user has chosen the layer already.
         return nearest_first(layers, arrivals, not scale.gate), background
 

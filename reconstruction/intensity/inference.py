@@ -96,7 +96,7 @@ class NetworkReconstructor:
         settings: dict[str, Any] = {"method": "pimae", "quality": "best" if thorough else "fast"}
         consistency = Stage("data consistency", _enforce_consistency)
         if not (conditions.movie and self.remembers):
-            # A timed frame's time is better spent on its depth.
+            # A timed frame counts as two, since its depth takes as long again.
             settings["mirrored"] = self._is_thorough((*shape, 1 + conditions.timed))
             fill = partial(self._fill, model, settings["mirrored"])
             return [Stage("intensity", fill, [INTENSITY], settings, sha256), consistency]
