@@ -10,7 +10,10 @@ from pimae.reconstruction.depth.histograms import block_summer
 from pimae.reconstruction.tiles import Window
 
 _MOST_ODDS = 3000
-"""Of signal to background, for one photon. Light that bounced twice is never rarer than this."""
+"""Of signal to background, for one photon. Stray light is never rarer than this."""
+_LATE_SHARE = 0.003
+"""Of a surface's photons, which may lie in any later bin. Light can make detours, but take no
+short cut, so a photon from behind says less against a surface than one from before it."""
 _MOST_WANTING = 1.0
 """What missing photons may count against a bright surface: dim ones can lie at its depth too."""
 _LEAST_LOG = -18  # keeps the products of messages within single precision
@@ -45,6 +48,7 @@ class Cube:
         time_ps = photons.centre_ps(lit_bins[columns])
         shares = arrivals.response.share_between(time_ps[:, None] - time_ps, photons.bin_ps)
         shares[shares < 1e-7] = 0
+        shares += _LATE_SHARE * (time_ps[:, None] > time_ps + 3 * arrivals.response.sigma_ps)
         bins_in_span = arrivals.window.span_ps / photons.bin_ps
         stray = (background.mean_counted_per_ps[window] * photons.bin_ps).astype(np.float32)
         relative = np.ones(len(columns))
