@@ -98,9 +98,8 @@ class _Shadows:
         for _ in range(5):
             weight = due * np.exp(shape)
             normal = (self.basis.T * weight) @ self.basis + 1e-3 * np.eye(self.basis.shape[1])
-            shape += (self.basis @ np.linalg.solve(normal, (seen - weight) @ self.basis)).clip(
-                -1, 1
-            )
+            step = np.linalg.solve(normal, (seen - weight) @ self.basis)
+            shape += (self.basis @ step).clip(-1, 1)
         return float(steady + max(0, seen @ shape - due @ np.expm1(shape) - _SHAPE_COST))
 
 
@@ -108,9 +107,8 @@ def _cost(detector: Detector) -> float:
     """How unusual it is, in log-likelihood."""
     if not detector.dead_time_ps:
         return _REARMED_COST if detector.kind == "rearmed" else _IDEAL_COST
-    return np.log(detector.dead_time_ps / USUAL_DEAD_TIME_PS) ** 2 + _REARMED_COST * (
-        detector.kind == "rearmed"
-    )
+    cost = np.log(detector.dead_time_ps / USUAL_DEAD_TIME_PS) ** 2
+    return cost + _REARMED_COST * (detector.kind == "rearmed")
 
 
 def find_detector(
@@ -159,10 +157,6 @@ def find_detector(
     if scores[best] - scores[usual] < _PROOF * noise:
         best = usual
     close = [each for each in scores if scores[best] - scores[each] < _PROOF * noise]
-    return Found(
-        best,
-        all(each.kind == best.kind for each in close),
-        all(
-            abs(each.dead_time_ps - best.dead_time_ps) <= 0.3 * best.dead_time_ps for each in close
-        ),
-    )
+    spread_ps = max(abs(each.dead_time_ps - best.dead_time_ps) for each in close)
+    one_kind = all(each.kind == best.kind for each in close)
+    return Found(best, one_kind, spread_ps <= 0.3 * best.dead_time_ps)

@@ -62,6 +62,13 @@ def _poor(counted: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return ((stds > _POOR_STDS) & (np.abs(counted - expected) > _POOR_SHARE * expected)).any(1)
 
 
+def _belies(found: dict[str, Any], used: dict[str, Any]) -> bool:
+    if found.get("detector_from") != FOUND:
+        return False
+    miss_s = abs(found["dead_time_s"] - used["dead_time_s"]) * (found["dead_time_from"] == FOUND)
+    return found["detector"] != used["detector"] or miss_s > _DEAD_TIME_SLACK * found["dead_time_s"]
+
+
 def _other_detectors(
     frames: Sequence[Frame], calibration: Calibration, receiver: Receiver
 ) -> list[dict[str, Any]]:
@@ -70,19 +77,39 @@ def _other_detectors(
     found = find_receiver(frames, calibration.with_channels(unstated)).assumptions["channels"]
     return [
         {"channel": number, "detector": new["detector"], "dead_time_s": new["dead_time_s"]}
-        for number, (old, new) in enumerate(
-            zip(receiver.assumptions["channels"], found, strict=True)
-        )
-        if new.get("detector_from") == FOUND
-        and (
-            new["detector"] != old["detector"]
-            or (
-                new["dead_time_from"] == FOUND
-                and abs(new["dead_time_s"] - old["dead_time_s"])
-                > _DEAD_TIME_SLACK * new["dead_time_s"]
-            )
-        )
+        for number, new in enumerate(found)
+        if _belies(new, receiver.assumptions["channels"][number])
     ]
+
+
+def _in_background(
+    background: Background, pulses: np.ndarray, pixel: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The share of the photons that is misplaced away from the returns, and the poor pixels."""
+    edges_ps = background.edges_ps - background.arrivals.photons.tick_ps / 2
+    edges_ps = np.broadcast_to(edges_ps, (len(pixel), len(edges_ps)))
+    counted, (stray, returned) = _expected(background, pulses, pixel, edges_ps)
+    plain = np.array([counted, stray + returned]) * (returned < 0.1 * stray + 0.1)
+    return _misplaced(*plain) / (counted.sum() + 1), pixel[_poor(*plain)]
+
+
+def _in_pulses(background: Background, pulses: np.ndarray) -> tuple[float, np.ndarray]:
+    """The same, in finer cells about each pixel's brightest return."""
+    arrivals, tick_ps = background.arrivals, background.arrivals.photons.tick_ps
+    # A stretched return only roughly has the pulse's shape. But if hardly any is narrow, it is
+    # the pulse that is wider than was assumed.
+    main, pulses = pulses[brightest(pulses)], pulses.copy()
+    stretches = main["stretch"][main["counted"] >= _CLEAR_PHOTONS]
+    if np.count_nonzero(stretches == 1) >= _LEAST_NARROW_SHARE * len(stretches):
+        main = main[main["stretch"] == 1]
+    else:
+        pulses["stretch"] = 1
+    edges_ps = main["time_ps"][:, None] + _EDGES_SIGMAS * arrivals.response.sigma_ps
+    edges_ps = (np.round(edges_ps.clip(0, arrivals.window.span_ps) / tick_ps) - 0.5) * tick_ps
+    counted, (stray, returned) = _expected(background, pulses, main["pixel"], edges_ps)
+    clear, expected = main["counted"] >= _CLEAR_PHOTONS, stray + returned
+    misplaced = _misplaced(counted[clear], expected[clear]) / (returned[clear].sum() + 1)
+    return misplaced, main["pixel"][_poor(counted, expected)]
 
 
 def check_histograms(
@@ -92,46 +119,18 @@ def check_histograms(
     arrivals = receiver.read(frame := sample(frames, _PIXELS))
     pulses, background = clear_returns(arrivals)
     layers = pooled_surfaces(background, arrivals, pulses, frame.counts_per_dwell, pool_classically)
-    pulses = by_time(
-        np.concatenate([pulses[:0], *(layer.as_pulses(frame.mask) for layer in layers)])
-    )
-    pixel, half_tick_ps = np.flatnonzero(frame.mask), arrivals.photons.tick_ps / 2
-    edges_ps = np.broadcast_to(
-        background.edges_ps - half_tick_ps, (len(pixel), len(background.edges_ps))
-    )
-    counted, parts = _expected(background, pulses, pixel, edges_ps)
-    poor = np.zeros(frame.mask.size, bool)
-    # Returns are judged in finer cells below.
-    plain = parts[1] < 0.1 * parts[0] + 0.1
-    poor[pixel] = _poor(counted * plain, parts.sum(0) * plain)
-    in_background = _misplaced(counted * plain, parts.sum(0) * plain) / (counted.sum() + 1)
-
-    # A stretched return only roughly has the pulse's shape. But if hardly any is narrow, it is
-    # the pulse that is wider than was assumed.
-    main = pulses[brightest(pulses)]
-    clear = main["counted"] >= _CLEAR_PHOTONS
-    if np.count_nonzero(main["stretch"][clear] == 1) >= _LEAST_NARROW_SHARE * clear.sum():
-        main = main[main["stretch"] == 1]
-    else:
-        pulses["stretch"] = 1
-    edges_ps = main["time_ps"][:, None] + _EDGES_SIGMAS * arrivals.response.sigma_ps
-    edges_ps = (
-        np.round(edges_ps.clip(0, arrivals.window.span_ps) / arrivals.photons.tick_ps)
-        * arrivals.photons.tick_ps
-        - half_tick_ps
-    )
-    counted, parts = _expected(background, pulses, main["pixel"], edges_ps)
-    poor[main["pixel"]] |= _poor(counted, parts.sum(0))
-    clear = main["counted"] >= _CLEAR_PHOTONS
-    in_pulses = _misplaced(counted[clear], parts.sum(0)[clear]) / (parts[1][clear].sum() + 1)
-    facts = {
+    pulses = by_time(np.concatenate([pulses[:0], *(each.as_pulses(frame.mask) for each in layers)]))
+    pixel = np.flatnonzero(frame.mask)
+    in_background, poor = _in_background(background, pulses, pixel)
+    in_pulses, more = _in_pulses(background, pulses)
+    poor_share = len(np.union1d(poor, more)) / len(pixel)
+    others = _other_detectors(frames, calibration, receiver)
+    fits = max(in_background, in_pulses) <= MOST_MISPLACED and poor_share <= MOST_POOR_PIXELS
+    return {
         "pixels": len(pixel),
         "misplaced_in_background": in_background,
         "misplaced_in_pulses": in_pulses,
-        "poor_pixels": float(poor[pixel].mean()),
-        "other_detectors": _other_detectors(frames, calibration, receiver),
+        "poor_pixels": poor_share,
+        "other_detectors": others,
+        "fits": bool(fits and not others),
     }
-    fits = (
-        max(in_background, in_pulses) <= MOST_MISPLACED and poor[pixel].mean() <= MOST_POOR_PIXELS
-    )
-    return facts | {"fits": bool(fits and not facts["other_detectors"])}

@@ -1,6 +1,5 @@
 """Examples and loss for the pooling network."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -184,14 +183,9 @@ def intensities(scans: list[Scan]) -> np.ndarray:
     )
 
 
-def pooling_batch(
-    rng: np.random.Generator,
-    size: int,
-    progress: float,
-    scene: Callable[[np.random.Generator, int], Relief] = relief,
-) -> PoolingBatch:
+def pooling_batch(rng: np.random.Generator, size: int, progress: float) -> PoolingBatch:
     bins = int(rng.choice(_BINS))
-    scans = [scanned(rng, scene(rng, SIDE_PX), bins, progress >= _WINGS_FROM) for _ in range(size)]
+    scans = [scanned(rng, relief(rng, SIDE_PX), bins, progress >= _WINGS_FROM) for _ in range(size)]
     inputs = [
         pooling_inputs(
             cube, tone_of(light), dwells, 1, cube.time_ps[1], np.mean(dwells > 0) ** -0.5
