@@ -18,17 +18,12 @@ def _lags(first: Arrivals, second: Arrivals, side_px: int, step_ps: float) -> np
     """
     summer = block_summer(first.dwells.shape, side_px)[0]
     steps = int(max(first.window.span_ps, second.window.span_ps) / step_ps) + 2
-    early, late = (
-        summer
-        @ sparse.csr_array(
-            (
-                each.without_loss,
-                (each.photons.pixel, np.rint(each.photons.time_ps / step_ps).astype(int)),
-            ),
-            (summer.shape[1], steps),
-        )
-        for each in (first, second)
-    )
+
+    def in_blocks(arrivals: Arrivals) -> sparse.csr_array:
+        places = arrivals.photons.pixel, np.rint(arrivals.photons.time_ps / step_ps).astype(int)
+        return summer @ sparse.csr_array((arrivals.without_loss, places), (summer.shape[1], steps))
+
+    early, late = in_blocks(first), in_blocks(second)
     pairs = np.diff(early.indptr).astype(float) * np.diff(late.indptr)
     some = slice(None, None, int(pairs.sum() / _MOST_PAIRS) + 1)
     both = (early[some].T @ late[some]).tocoo()
@@ -46,16 +41,11 @@ def find_delay_ps(first: Arrivals, second: Arrivals, period_ps: float | None) ->
         lags = _lags(first, second, side_px, step_ps)
         narrow, broad = (ndimage.gaussian_filter1d(lags, k * width) for k in (1, 5))
         top = int((excess := narrow - broad).argmax())
-        if (
-            excess[top] > _LEAST_STDS * np.sqrt((broad[top] + 1) / (3.5 * width))
-            and 0 < top < len(lags) - 1
-        ):
+        noise = np.sqrt((broad[top] + 1) / (3.5 * width))
+        if excess[top] > _LEAST_STDS * noise and 0 < top < len(lags) - 1:
             before, at, after = narrow[top - 1 : top + 2]
-            lag = (
-                top
-                - len(lags) // 2
-                + np.clip((after - before) / (2 * at - before - after + 1e-9) / 2, -1, 1)
-            )
+            vertex = (after - before) / (2 * at - before - after + 1e-9) / 2
+            lag = top - len(lags) // 2 + np.clip(vertex, -1, 1)
             delay_ps = float(lag * step_ps + second.window.start_ps - first.window.start_ps)
             return (delay_ps + period_ps / 2) % period_ps - period_ps / 2 if period_ps else delay_ps
     return None

@@ -99,11 +99,8 @@ def range_histogram(
     """A frame's photons by range, and the bins' edges in metres. There must be a photon."""
     range_m = ranges_m(photons, calibration)
     tick_m = photons.timebase.tick_ps * METRES_PER_PS
-    range_m = (
-        gate.unwrapped(range_m, photons.timebase.period_ps)
-        if gate and gate.far_m > range_m.max()
-        else range_m
-    )
+    if gate and gate.far_m > range_m.max():
+        range_m = gate.unwrapped(range_m, photons.timebase.period_ps)
     # Whole ticks to a bin, or some bins would hold one tick more and look like peaks.
     ticks = round(np.ptp(range_m) / tick_m) + 1
     bin_m, start_m = -(-ticks // _HISTOGRAM_BINS) * tick_m, range_m.min() - tick_m / 2

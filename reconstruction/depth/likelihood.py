@@ -187,9 +187,7 @@ def evaluate(
     cuts = np.flatnonzero(np.diff(np.cumsum(high - low) // _ROWS_AT_ONCE)) + 1
     parts = [slice(*ends) for ends in pairwise([0, *cuts, len(which)])]
     sums = [_row_sums(arrivals, pulses, which[p], floor_per_ps[p], low[p], high[p]) for p in parts]
-    gain, counted, pulled, spread, pull_pull, pull_share, share_share, *lost = np.concatenate(
-        sums, 1
-    )
+    gain, counted, pulled, spread, pull_pull, pull_share, share_share, *lost = np.hstack(sums)
     live, live_by_time, live_by_stretch = _exposure(arrivals, own, from_ps, to_ps) - lost
     live = np.maximum(live, 1e-4)
     return Terms(

@@ -6,6 +6,7 @@ clicked in the blind time before it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,7 @@ from pimae.reconstruction.depth.histograms import Histograms
 NEGLIGIBLE_SHARE = 0.003
 """A pixel that is never blind in more periods than this is taken to be always live."""
 _LEAST_LIVE = 1e-4
+_ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,15 @@ class LiveTime:
     def without_loss(self, photons: Histograms) -> np.ndarray:
         """What each row would have counted if its detector had never been blind (Coates, 1968)."""
         counts = photons.count.astype(float)
-        for each in self.channels:
-            own = (each.cost > 0)[photons.pixel] & (photons.channel == each.number)
-            pixel, clicks = photons.pixel[own], counts[own]
-            start_ps = photons.time_ps[own] - photons.tick_ps / 2
-            armed = each.periods[pixel] - each.blinding(pixel, start_ps, start_ps)
-            counts[own] = -each.periods[pixel] * np.log1p(-clicks / np.maximum(armed, clicks + 0.5))
+        for each, start in product(self.channels, range(0, len(counts), _ROWS_AT_ONCE)):
+            own = (each.cost > 0)[photons.pixel[start : start + _ROWS_AT_ONCE]]
+            rows = start + np.flatnonzero(own)
+            if not isinstance(photons.channel, int):
+                rows = rows[photons.channel[rows] == each.number]
+            pixel, clicks = photons.pixel[rows], counts[rows]
+            start_ps, periods = photons.time_ps[rows] - photons.tick_ps / 2, each.periods[pixel]
+            armed = periods - each.blinding(pixel, start_ps, start_ps)
+            counts[rows] = -periods * np.log1p(-clicks / np.maximum(armed, clicks + 0.5))
         return counts
 
     def in_cells(self, averager: sparse.csr_array, edges_ps: np.ndarray) -> np.ndarray:

@@ -57,20 +57,16 @@ def _stacked(arrivals: Arrivals, pulses: np.ndarray) -> tuple[np.ndarray, np.nda
     ticks = max(1, round(photons.tick_ps / sigma_ps * _STEPS_A_SIGMA)) | 1
     # Near the ends of the window, only some of the returns have a cell.
     middles_ps = pulses["time_ps"][:, None] + (_EDGES[1:] + _EDGES[:-1]) / 2 * sigma_ps
-    seen = (
-        pulses["signal"]
-        @ ((middles_ps > 0) & (middles_ps < arrivals.window.span_ps))
-        / pulses["signal"].sum()
-    )
-    counts, variance = (
-        np.add.reduceat(
-            ndimage.uniform_filter1d(
-                np.histogram(offset, fine, weights=part)[0].astype(float), ticks
-            )[: np.searchsorted(fine, _EDGES[-1])],
-            first,
+    recorded = (middles_ps > 0) & (middles_ps < arrivals.window.span_ps)
+    seen = pulses["signal"] @ recorded / pulses["signal"].sum()
+
+    def in_cells(weights: np.ndarray) -> np.ndarray:
+        spread = ndimage.uniform_filter1d(
+            np.histogram(offset, fine, weights=weights)[0].astype(float), ticks
         )
-        for part in (weight, weight**2 / photons.count[rows])
-    )
+        return np.add.reduceat(spread[: np.searchsorted(fine, _EDGES[-1])], first)
+
+    counts, variance = in_cells(weight), in_cells(weight**2 / photons.count[rows])
     seen = np.where(seen > 0.3, seen, 1e-9)
     return counts / seen * (seen > 0.3), (variance + 1) / seen**2
 

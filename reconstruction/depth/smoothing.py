@@ -145,9 +145,8 @@ def _from_neighbours(layer: Surface, wanted: np.ndarray, sigma_ps: float) -> Tim
     )
     allowed = np.minimum(_AGREEING_STDS * np.sqrt(2 / (weight + 0.3)), _SAME_SURFACE_SIGMAS)
     pixel = np.flatnonzero(np.pad(wanted, margin_px))
-    samples = _Samples(surface, miss, weight, wanted.shape[1] + 2 * margin_px, allowed).with_slopes(
-        pixel
-    )
+    samples = _Samples(surface, miss, weight, wanted.shape[1] + 2 * margin_px, allowed)
+    samples = samples.with_slopes(pixel)
     height, variance = samples.planes(pixel, _best_width_px(samples, pixel))[:2]
     return Timed(surface_ps[wanted] + height * sigma_ps, np.sqrt(variance) * sigma_ps)
 

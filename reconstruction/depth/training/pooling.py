@@ -85,10 +85,28 @@ def _wings(
     lit = np.arange(photons.size).repeat(rng.poisson(share * photons * dwells.max()).ravel())
     place = np.divmod(lit, len(photons)) + rng.normal(0.5, width_px, (2, len(lit)))
     pixel = np.ravel_multi_index(np.abs(place).astype(int), photons.shape, "clip")
-    seen = (place < len(photons)).all(0) & (
-        rng.random(len(lit)) * dwells.max() < dwells.take(pixel)
-    )
+    seen = (place < len(photons)).all(0)
+    seen &= rng.random(len(lit)) * dwells.max() < dwells.take(pixel)
     return pixel[seen], lit[seen]
+
+
+def _delayed(rng: np.random.Generator, time: np.ndarray, pulse: Response) -> np.ndarray:
+    """By a pulse whose width is a little off, and now and then by a second bounce."""
+    shares = np.cumsum(pulse.shape) / pulse.shape.sum()
+    time = time + np.interp(rng.random(len(time)), shares, pulse.offsets_ps) * rng.lognormal(
+        0, 0.12
+    )
+    bounced = rng.random(len(time)) < log_uniform(rng, 1e-4, 0.08)
+    return time + bounced * rng.exponential(log_uniform(rng, 2, 20), len(time))
+
+
+def _estimated(counts: np.ndarray, dwells: np.ndarray) -> np.ndarray:
+    """Each pixel's background, drawn towards its neighbours' as in a reconstruction."""
+    near_counts = 25 * ndimage.uniform_filter(counts.astype(float), 5) + 1
+    near_dwells = 25 * ndimage.uniform_filter(dwells, 5).clip(0) + dwells.sum() / (
+        counts.sum() + 0.1
+    )
+    return dwells * (counts + 10) / (dwells + 10 / (near_counts / near_dwells).clip(1e-9))
 
 
 def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> Scan:
@@ -117,9 +135,8 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
     signal, level = _levels(rng, float(np.mean(dwells > 0)), not lit.all())
     bins_in_span, stray = log_uniform(rng, 100, 2000), level * ambient * dwells
 
-    speckle = (
-        rng.gamma(shape, 1 / shape, echo.shape) if (shape := log_uniform(rng, 3, 300)) < 20 else 1
-    )
+    shape = log_uniform(rng, 3, 300)
+    speckle = rng.gamma(shape, 1 / shape, echo.shape) if shape < 20 else 1
     pixel = np.arange(side_px**2).repeat(rng.poisson(signal * echo * dwells * speckle).ravel())
     time = truth.ravel()[pixel]
     if spot_px:
@@ -129,13 +146,7 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
         seeing, seen = _wings(rng, signal * echo, dwells)
         pixel, time = np.r_[pixel, seeing], np.r_[time, truth.take(seen)]
     pulse = _pulse(*_TAILS[rng.integers(len(_TAILS))] if rng.random() < 0.3 else (0, 1))
-    late = np.interp(
-        rng.random(len(pixel)), np.cumsum(pulse.shape) / pulse.shape.sum(), pulse.offsets_ps
-    )
-    time = time + late * rng.lognormal(0, 0.12)
-    time += (rng.random(len(pixel)) < log_uniform(rng, 1e-4, 0.08)) * rng.exponential(
-        log_uniform(rng, 2, 20), len(pixel)
-    )
+    time = _delayed(rng, time, pulse)
     inside = (time > -width / 2) & (time < (bins - 0.5) * width)
     keys = pixel[inside] * bins + np.rint(time[inside] / width).astype(int)
     counts = np.bincount(keys, minlength=side_px**2 * bins).reshape(side_px, side_px, bins)
@@ -143,23 +154,11 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
 
     # The background is not known either, but counted in the other bins.
     others = rng.poisson(stray * (bins_in_span - bins))
-    near = (25 * ndimage.uniform_filter(others.astype(float), 5) + 1) / (
-        25 * ndimage.uniform_filter(dwells, 5).clip(0) + dwells.sum() / (others.sum() + 0.1)
-    )
-    stray = (
-        dwells * (others + 10) / (dwells + 10 / near.clip(1e-9)) / (bins_in_span - bins)
-    ).astype(np.float32)
+    stray = (_estimated(others, dwells) / (bins_in_span - bins)).astype(np.float32)
     time, inside = np.arange(bins) * width, counts @ np.ones(bins, np.float32)
     shares = pulse.share_between(time[:, None] - time, width)
-    cube = Cube(
-        counts,
-        inside + stray * np.float32(bins_in_span - bins),
-        stray,
-        np.ones(bins),
-        time,
-        shares,
-        bins_in_span,
-    )
+    totals = inside + stray * np.float32(bins_in_span - bins)
+    cube = Cube(counts, totals, stray, np.ones(bins), time, shares, bins_in_span)
     return Scan(cube, inside + others, dwells, truth)
 
 
