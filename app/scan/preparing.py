@@ -15,8 +15,9 @@ from pimae.core.files import File
 from pimae.core.messages import warn
 from pimae.core.pattern import Pattern
 from pimae.core.rig_file import RigFile
-from pimae.core.settings import ScanSettings
+from pimae.core.settings import Region, ScanSettings
 from pimae.core.store import Run, refuse_links
+from pimae.core.visits import Visits
 from pimae.formats.masks import read_mask
 from pimae.scan.options import read_options, settings_of
 from pimae.scan.recording import Recording
@@ -76,11 +77,20 @@ def _extending(earlier: Run, given: Fields) -> tuple[Fields, Inputs]:
             "--extend keeps the earlier run's bench, size, dwell and calibration; "
             "give only where to scan"
         )
-    if earlier.header.region and "region" in given:
-        boxes = np.array([earlier.header.region, given["region"]])
+    if "region" in given and (reached := reached_region(earlier)):
+        boxes = np.array([reached, given["region"]])
         corner, far = boxes[:, :2].min(0), (boxes[:, :2] + boxes[:, 2:]).max(0)
         given = given | {"joint_region": (*corner.tolist(), *(far - corner).tolist())}
     return given | _going_on(settings, earlier, given.get("rig")).of_bench(), _inputs_of(earlier)
+
+
+def reached_region(run: Run) -> Region | None:
+    """What was measured, where that is not the whole frame. A stop may have cut it short."""
+    if run.complete or run.last_frame or not run.visit_count:
+        return run.header.region
+    pixels = Visits(run.frame_rows(0)).pixels
+    (top, left), (height, width) = pixels.min(0).tolist(), (np.ptp(pixels, 0) + 1).tolist()
+    return top, left, height, width
 
 
 def _zooming(parent: Run, given: Fields) -> tuple[Fields, Inputs]:
