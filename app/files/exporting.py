@@ -151,7 +151,14 @@ def _pictures(
             "layer" if made else "layer of a run that is not reconstructed:", layer, stacks
         )
     inform(f"the picture shows {layer}")
-    stack, notes = stacks[layer], run.header.notes
+    write_stack(run, path, stacks[layer], name, field_deg)
+
+
+def write_stack(
+    run: Run, path: Path, stack: arrays.Stack, name: str | None, field_deg: float | None = None
+) -> None:
+    """As a picture file, with the run's notes and the scale of its reconstruction `name`."""
+    notes = run.header.notes
     unit, from_zero = stack.layer.unit, stack.layer.display.from_zero
     if unit == "m" and range_is_relative(run, name):
         notes |= {"range_is_relative": True}
