@@ -80,8 +80,9 @@ class Stepped:
 
 def scan(session: Session, page: Page | None, timing: str) -> tuple[float, dict[str, np.ndarray]]:
     """Its length, and by layer how old the picture on the screen was, sampled every 10 ms."""
-    assert not session.scan(SCAN | {"timing": timing})
+    assert not session.scan(SCAN | {"timing": timing})["mistakes"]
     if page:
+        page.get_by_role("link", name="Watch").click()
         expect(page.locator("#result")).to_be_disabled()
         page.evaluate(NOTE_DRAWS)
     while session.state()["activity"] or session.state()["reconstructing"]:

@@ -64,7 +64,9 @@ class Accumulator:
 
     def frame(self, region: Region) -> Frame:
         header = self._run.header
-        return self.visits(region).to_frame(region[2:], header.timebase, self._run.dwell_s)
+        return self.visits(region).to_frame(
+            region[2:], header.timebase, self._run.dwell_s, len(header.channels)
+        )
 
 
 def by_frame(visits: Visits) -> list[Visits]:

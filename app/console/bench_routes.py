@@ -40,15 +40,16 @@ def _plan(session: Session, arguments: Arguments) -> dict[str, Any]:
 
 
 def _scan(session: Session, arguments: Arguments) -> dict[str, Any]:
-    return {"mistakes": session.scan(arguments.values)}
+    return session.scan(arguments.values)
 
 
 def _resume(session: Session, arguments: Arguments) -> None:
     session.resume(arguments.text("run"))
 
 
-def _align(session: Session, arguments: Arguments) -> None:
-    session.align(arguments.text("scene") or "letters", arguments.get("timing", bool, False))
+def _align(session: Session, arguments: Arguments) -> dict[str, Any]:
+    timing, running = (arguments.get(name, bool, False) for name in ("timing", "running"))
+    return {"mistakes": session.align(arguments.text("scene").strip() or "H", timing, running)}
 
 
 def _point(session: Session, arguments: Arguments) -> None:

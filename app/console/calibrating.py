@@ -1,49 +1,60 @@
 """A calibration whose prompts and report are on the page."""
 
+import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from pimae.calibrating.guided import calibrate, calibration_path
+from pimae.calibrating.guided import calibrate
 from pimae.calibration.kinds import KINDS
 from pimae.console.activity import Attended
 from pimae.console.form import number
 from pimae.console.notices import Notices
 from pimae.console.station import Station
 from pimae.core.calibration import Calibration
-from pimae.core.checks import require_known
+from pimae.core.checks import require_between, require_known
 from pimae.core.errors import InputError
 from pimae.core.events import Event, VisitsMeasured, Warned
 from pimae.core.units import parse_metres
 from pimae.instrument.stopping import POLL_S
 from pimae.reports.calibration import describe, save_target
 
-_FIELDS = {
-    "grid_distance_m": parse_metres,
-    "dot_pitch_m": parse_metres,
-    "wall_distance_m": parse_metres,
-    "densities": lambda text: [number(part.strip()) for part in text.split(",")],
+
+def _densities(text: str) -> list[float]:
+    densities = [number(part.strip()) for part in text.split(",")]
+    for density in densities:
+        require_between("an optical density", density, 0, 8)
+    if len(set(densities)) < 4:
+        raise InputError("give at least four different densities, with commas between them")
+    return densities
+
+
+_FIELDS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "grid_distance_m": ("geometry", parse_metres),
+    "dot_pitch_m": ("geometry", parse_metres),
+    "wall_distance_m": ("timing", parse_metres),
+    "densities": ("deadtime", _densities),
 }
-_NEEDED_ON_A_RIG = {"grid_distance_m": "geometry", "wall_distance_m": "timing"}
-
-
-def calibration_file(station: Station) -> Path:
-    return station.folder.path / calibration_path(None, station.rig, station.emulate)
+"""Each with the kind of calibration that reads it."""
+_NEEDED_ON_A_RIG = ("grid_distance_m", "wall_distance_m")
 
 
 def read_props(
     kind: str, fields: Mapping[str, Any], station: Station
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The arguments for `calibrate`, and the mistakes by field."""
+    """The arguments for `calibrate`, and the mistakes by field. Other kinds' fields are unread."""
     require_known("calibration", kind, (*KINDS, "all"))
+    every = [each for each in KINDS if each != "timing" or station.plan.times_photons]
     props, mistakes = {}, {}
-    for name, parse in _FIELDS.items():
+    for name, (reader, parse) in _FIELDS.items():
+        if reader not in (every if kind == "all" else [kind]):
+            continue
         try:
             if text := str(fields.get(name, "")).strip():
                 props[name] = parse(text)
-            elif _NEEDED_ON_A_RIG.get(name) == kind and not station.plan.simulated:
+            elif name in _NEEDED_ON_A_RIG and not station.plan.simulated:
                 raise InputError("measure this distance from the mirror, and give it as in 0.5m")
         except InputError as error:
             mistakes[name] = str(error)
@@ -52,7 +63,7 @@ def read_props(
 
 def figures(station: Station) -> dict[str, Path]:
     """Of the fit that each kind's values came from."""
-    if not (path := calibration_file(station)).exists():
+    if not (path := station.calibration_file).exists():
         return {}
     beside = {
         kind: path.with_name(f"{Path(str(record.get('run'))).stem}.png")
@@ -67,12 +78,23 @@ def target_pdf() -> bytes:
         return path.read_bytes()
 
 
+def _use(station: Station) -> str:
+    path, in_force = station.calibration_file, station.calibration_in_force()
+    if path == station.rig_calibration:
+        return f"The values are merged into {path}, which every scan on this rig uses."
+    if path.exists() and in_force != path:
+        return f"Scans here do not use {path}, as it was not measured on this bench alone."
+    text = f"The values go into {path}, and new scans in this console use them."
+    if station.rig and not station.emulate:
+        line = f"calibration = {json.dumps(path.as_posix(), ensure_ascii=False)}"
+        return f"{text} For all other scans, begin {station.rig.name} with the line {line}"
+    return text
+
+
 def report(station: Station) -> dict[str, Any]:
-    path = calibration_file(station)
-    rig_file = station.plan.rig_file
+    path = station.calibration_file
     return {
-        "file": path.name,
-        "applied": bool(rig_file and rig_file.calibration and not station.emulate),
+        "use": _use(station),
         "text": describe(Calibration.load(path), Path(path.name)) if path.exists() else None,
         "figures": list(figures(station)),
     }
@@ -87,7 +109,7 @@ class GuidedCalibration(Attended):
         def work() -> None:
             calibrate(
                 kind,
-                calibration_file(station),
+                station.calibration_file,
                 **station.options,
                 **props,
                 prompt=self._prompt,
@@ -118,6 +140,7 @@ class GuidedCalibration(Attended):
         }
 
     def _prompt(self, instruction: str) -> None:
+        self._notices.bench_opened()
         self._answered.clear()
         self._prompts = [*self._prompts, instruction]
         while not self._answered.wait(POLL_S):

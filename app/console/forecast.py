@@ -6,7 +6,9 @@ from typing import Any
 
 from pimae.console.form import Form
 from pimae.console.notices import warnings_to
-from pimae.core.errors import PimaeError
+from pimae.console.wording import for_the_page
+from pimae.core.calibration import Calibration
+from pimae.core.errors import InputError, PimaeError
 from pimae.core.pattern import Pattern
 from pimae.core.plan import Budget, History, Round
 from pimae.core.settings import ScanSettings
@@ -27,14 +29,29 @@ def forecast(form: Form) -> dict[str, Any]:
     try:
         if not form.mistakes:
             with warnings_to(warnings.append):
-                expected = _expected(new_scan(options))
-            return {"mistakes": {}, "warnings": warnings, "command": form.command} | expected
+                expected = _expected(recording := new_scan(options), form.scanned_pixels)
+            said = [for_the_page(each, form.station.folder.path) for each in warnings]
+            return expected | {
+                "mistakes": {},
+                "warnings": form.remarks + said,
+                "command": form.command,
+                "calibration": _calibration(form, recording.settings),
+            }
     except PimaeError as error:
         form.blame(error)
     return {"mistakes": form.mistakes}
 
 
-def _expected(recording: Recording) -> dict[str, Any]:
+def _calibration(form: Form, settings: ScanSettings) -> str:
+    if settings.calibration == Calibration():
+        return "Not calibrated"
+    file = None if form.fields["closer"] else form.station.calibration_in_force()
+    kinds = ", ".join(settings.calibration.measured)
+    origin = f"by {file.name}" if file else "as the earlier run"
+    return f"Calibrated {origin}{f': {kinds}' * bool(kinds)}"
+
+
+def _expected(recording: Recording, scanned_pixels: int) -> dict[str, Any]:
     """From a corner of the pattern, as all of a large one takes seconds to draw."""
     settings, budget = recording.settings, recording.planning.budget
     pattern = recording.planning.layout.within(budget, settings.dwell_s, Visits())
@@ -42,14 +59,16 @@ def _expected(recording: Recording) -> dict[str, Any]:
     if pattern.kind == "auto":
         sample = _sample(_corner(pattern, _AUTO_SAMPLE_SHARE), settings)
         return expected | {"sample": _drawn(sample), "frame_s": budget.frame_s}
-    share = pattern.pixel_count / math.prod(pattern.region[2:])
+    if (pixels := pattern.pixel_count - scanned_pixels) < 1:
+        raise InputError("this would add no pixel; leave out less, or choose Automatic")
+    share = pixels / math.prod(pattern.region[2:])
     sample = _sample(_corner(pattern, share), settings)
     visits_s = budget.visits_s(sample)
     # The first visit's move comes from the centre, and is made only once.
-    frame_s = float(visits_s[0] + (pattern.pixel_count - 1) * visits_s[len(visits_s) > 1 :].mean())
+    frame_s = float(visits_s[0] + (pixels - 1) * visits_s[len(visits_s) > 1 :].mean())
     return expected | {
         "sample": _drawn(sample),
-        "pixels": pattern.pixel_count,
+        "pixels": pixels,
         "share": share,
         "frame_s": min(budget.frame_s, frame_s),
     }

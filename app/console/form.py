@@ -1,21 +1,26 @@
 """From the text in the set-up form to a scan's options, and to the command that does the same."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pimae.console.folder import continuous_frames
+from pimae.console.regions import overlap
 from pimae.console.station import Station
+from pimae.console.wording import for_the_page
 from pimae.core.checks import require_between, require_known, unknown, whole
 from pimae.core.errors import InputError, PimaeError
 from pimae.core.files import as_typed
-from pimae.core.frame import as_shape, check_size
-from pimae.core.pattern import KINDS, WITHOUT_PERCENTAGE
+from pimae.core.frame import as_shape, check_size, window
+from pimae.core.pattern import KINDS, WITHOUT_PERCENTAGE, Pattern
 from pimae.core.settings import Region
-from pimae.core.units import parse_seconds, parse_size
+from pimae.core.store import Run
+from pimae.core.units import parse_range_m, parse_seconds, parse_size
 from pimae.scan.options import read_options
-from pimae.scanpatterns.layout import require_inside
+from pimae.scan.preparing import reached_region
+from pimae.scanpatterns.layout import PatternLayout, require_inside
 from pimae.sim.scenes import NAMES
 
 DEFAULTS = {
@@ -37,15 +42,29 @@ DEFAULTS = {
     "box": "",
 }
 """A ticked box holds any text. `closer` is `zoom` or `extend`, for the `box` of the run `of`."""
-_FIELD_OF_OPTION = {"budget_s": "budget", "dwell_s": "dwell", "timing": "timing"}
+_FIELD_OF_OPTION = {"budget_s": "budget", "dwell_s": "dwell", "timing": "timing", "size": "size"}
 SCENES = (*NAMES, "moving")
 
 
 def number(text: str) -> float:
-    try:
-        return int(text) if text.isdecimal() else float(text)
-    except ValueError:
-        raise InputError(f"cannot read {text!r}: give a plain number") from None
+    with suppress(ValueError, OverflowError):
+        if math.isfinite(value := int(text) if text.isdecimal() else float(text)):
+            return value
+    raise InputError(f"cannot read {text!r}: give a plain number, such as 2 or 1.5")
+
+
+def quantity(text: str, unit: str) -> float:
+    """In `unit`, which a plain number is taken to have."""
+    metres, seconds = {"m": 1, "mm": 1e-3}.get(unit), {"s": 1, "ms": 1e-3}.get(unit)
+    with suppress(InputError):
+        return number(text)
+    with suppress(InputError):
+        if metres:
+            return parse_range_m(f"{text}:{text}")[0] / metres
+        if seconds:
+            return parse_seconds(text) / seconds
+    example = "1.5 or 1500mm" if metres else "1.5 or 20us" if seconds else "2 or 1.5"
+    raise InputError(f"cannot read {text!r}: give a number, such as {example}")
 
 
 def read_region(text: str, shape: tuple[int, int]) -> Region:
@@ -56,12 +75,12 @@ def read_region(text: str, shape: tuple[int, int]) -> Region:
     return top, left, height, width
 
 
-def read_scene(text: str) -> str:
+def read_scene(text: str, still: bool = False) -> str:
     """A built-in one: a request may not name a file."""
-    name = text.removeprefix("moving:")
-    if name in SCENES or re.fullmatch(r"text:[^\s/\\][^/\\\0\n]{0,39}", name):
+    name, known = (text, NAMES) if still else (text.removeprefix("moving:"), SCENES)
+    if name.lower() in known or re.fullmatch(r"\w|text:[^\s/\\][^/\\\0\n]{0,39}", name):
         return text
-    raise unknown("scene", text, [*SCENES, "text:WORDS"])
+    raise unknown("scene", text, [*known, "text:WORDS"])
 
 
 def _tags(text: str) -> dict[str, str]:
@@ -88,7 +107,9 @@ class Form:
         self.mistakes: dict[str, str] = {}
         """By field, and under "" for the form as a whole."""
         self._flags: list[tuple[str, str | None]] = []
-        self._read_pattern()
+        self.remarks: list[str] = []
+        self.scanned_pixels = 0
+        """Those in the box that gets more time."""
         if self.fields["closer"]:
             with self.blaming(""):
                 self._read_closer()
@@ -109,12 +130,13 @@ class Form:
         try:
             yield
         except PimaeError as error:
-            self.mistakes[field] = str(error)
+            self.mistakes[field] = for_the_page(error, self.station.folder.path)
 
     def blame(self, error: PimaeError) -> None:
         """A mistake that the scan itself found."""
         option = error.field if isinstance(error, InputError) else None
-        self.mistakes[_FIELD_OF_OPTION.get(option or "", "")] = str(error)
+        with self.blaming(_FIELD_OF_OPTION.get(option or "", "")):
+            raise error
 
     def _set(self, option: str, value: Any, flag: str, text: str | None = None) -> None:
         self.options[option] = value
@@ -131,22 +153,29 @@ class Form:
         elif field in ("size", "dwell"):
             self.mistakes[field] = f"give a {field}, such as {DEFAULTS[field]}"
 
-    def _read_pattern(self) -> None:
+    def _read_pattern(self, open_share: Callable[[Pattern], float] = lambda pattern: 1) -> None:
+        """The percentage is of that share of the pattern's cells which is still unscanned."""
         with self.blaming("pattern"):
             require_known("pattern", name := self.fields["pattern"], KINDS)
+            share = open_share(Pattern.parse(name if name in WITHOUT_PERCENTAGE else f"{name}50"))
             if name not in WITHOUT_PERCENTAGE:
                 with self.blaming("masked"):
                     percent = number(self.fields["masked"].strip().rstrip("% "))
                     require_between("the percentage", percent, 0, 99.99)
-                    name += f"{percent:.4f}".rstrip("0").rstrip(".")
+                    name += f"{percent * share:.4f}".rstrip("0").rstrip(".")
             self._set("pattern", name, "--pattern", name)
         self._read("budget", "budget_s", parse_seconds)
         if self.fields["pattern"] == "auto" and not self.fields["budget"].strip():
             self.mistakes["budget"] = "say how long the scan may take, such as 10s"
 
-    def _read_new(self) -> None:
+    def _read_pixels(self) -> None:
+        self._read_pattern()
         self._read("size", "size", _size)
-        self._read("dwell", "dwell_s", parse_seconds)
+        if self.fields["pattern"] != "auto":  # which chooses each pixel's time itself
+            self._read("dwell", "dwell_s", parse_seconds)
+
+    def _read_new(self) -> None:
+        self._read_pixels()
         shape = self.options.get("size", (1, 1))
         with self.blaming("frames"):
             frames = continuous_frames(shape)
@@ -163,20 +192,46 @@ class Form:
             self._read("scene", "scene", read_scene)
         if self.station.emulate:
             self._set("emulate", True, "--emulate")
+        with self.blaming(""):
+            if (known := self.station.calibration_in_force()) != self.station.rig_calibration:
+                assert known
+                self._set("calibration", known, "--calibration", known.name)
 
     def _read_closer(self) -> None:
         require_known("way to go closer", self.fields["closer"], ("zoom", "extend"))
         self.station.require_own(run := self.station.folder.open(self.fields["of"]))
-        top, left, height, width = box = read_region(self.fields["box"], run.header.shape)
-        typed = f"{top},{left},{height}x{width}"
-        if self.fields["closer"] == "zoom":
-            self._set("zoom", box, "--zoom", typed)
-            self._set("of", run.path, "--of", run.path.name)
-            self._read("size", "size", _size)
-            self._read("dwell", "dwell_s", parse_seconds)
-        else:
-            self._set("extend", run.path, "--extend", run.path.name)
-            self._set("region", box, "--roi", typed)
+        box = read_region(self.fields["box"], run.header.shape)
+        (self._read_zoom if self.fields["closer"] == "zoom" else self._read_extension)(run, box)
+
+    def _read_zoom(self, run: Run, box: Region) -> None:
+        self._read_pixels()
+        self._set("zoom", box, "--zoom", "{},{},{}x{}".format(*box))
+        self._set("of", run.path, "--of", run.path.name)
+        if max(self.options.get("size", box[2:])) < (longer := max(box[2:])):
+            self.mistakes["size"] = f"the box has {longer} pixels already; give at least as many"
+
+    def _read_extension(self, run: Run, drawn: Region) -> None:
+        """Only within what was scanned, or the reconstruction would fill the gap up to the box."""
+        if not (run.complete or (run.visit_count and run.header.frames == 1)):
+            raise InputError("time can be added to this run once it is finished; press Resume")
+        if not (box := overlap(drawn, reached_region(run) or drawn)):
+            raise InputError("nothing in the box was scanned, so there is nothing to add time to")
+        if box != drawn:
+            self.remarks.append("Time is added only to the part of the box that was scanned.")
+
+        def open_share(pattern: Pattern) -> float:
+            if pattern.kind == "auto":
+                return 1
+            mask = run.summed("counts", range(1))[1][0]
+            self.scanned_pixels = int(mask[window(box)].sum())
+            layout = PatternLayout.of(pattern, run.header.shape, region=box)
+            if not (share := float((layout.cell_sums(mask) == 0).mean())):
+                raise InputError("it finds no room in the box; Automatic can measure pixels again")
+            return share
+
+        self._read_pattern(open_share)
+        self._set("extend", run.path, "--extend", run.path.name)
+        self._set("region", box, "--roi", "{},{},{}x{}".format(*box))
 
     @property
     def command(self) -> str:

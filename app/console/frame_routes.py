@@ -5,26 +5,40 @@ from typing import Any
 from aiohttp import web
 
 from pimae.console import measurements
-from pimae.console.form import number, read_region
-from pimae.console.frame_views import FrameView
+from pimae.console.form import number, quantity, read_region
+from pimae.console.frame_views import FrameView, StoredView
 from pimae.console.handlers import Arguments, answering
+from pimae.console.histograms import region_histogram
 from pimae.console.notices import warnings_to
 from pimae.console.session import Session
-from pimae.reconstruction.depth.gates import parse_gates, require_photons
+from pimae.core.errors import InputError
+from pimae.reconstruction.depth.gates import parse_gates
 from pimae.reconstruction.points.run_geometry import run_cloud
 from pimae.scanpatterns.layout import Region
 
 
-def _view(session: Session, arguments: Arguments) -> FrameView:
-    name, gates = arguments.text("run"), parse_gates(arguments.text("gate") or None)
-    return session.live(name) or session.runs.view(
-        name, arguments.whole("frame", 0), arguments.text("result") or None, next(iter(gates), None)
+def stored_view(session: Session, arguments: Arguments) -> StoredView:
+    """What a page's address names."""
+    return session.runs.view(
+        arguments.text("run"),
+        arguments.whole("frame", 0),
+        arguments.text("result") or None,
+        next(iter(parse_gates(arguments.text("gate") or None)), None),
+        arguments.whole("surface", 0),
     )
 
 
-def _box(view: FrameView, arguments: Arguments, name: str = "box") -> Region:
-    shape = view.run.header.shape
-    return read_region(arguments.text(name), shape) if arguments.text(name) else (0, 0, *shape)
+def _view(session: Session, arguments: Arguments) -> FrameView:
+    return session.live(arguments.text("run")) or stored_view(session, arguments)
+
+
+def _numbers(arguments: Arguments, name: str) -> list[float]:
+    return [number(part) for part in arguments.text(name).split(",") if part]
+
+
+def _box(view: FrameView, arguments: Arguments) -> Region:
+    shape, text = view.run.header.shape, arguments.text("box")
+    return read_region(text, shape) if text else (0, 0, *shape)
 
 
 def _cut(view: FrameView, arguments: Arguments) -> tuple[list[str], Region, int]:
@@ -38,7 +52,8 @@ def _uncached(body: bytes) -> web.Response:
 def _layers(session: Session, arguments: Arguments) -> web.Response:
     view = _view(session, arguments)
     layers = view.measured() if arguments.text("part") == "measured" else view.result()
-    return _uncached(layers.packed(*_cut(view, arguments)))
+    most = returns.most if (returns := layers.held.returns) else 0
+    return _uncached(layers.packed(*_cut(view, arguments), surfaces=most))
 
 
 def _growth(session: Session, arguments: Arguments) -> web.Response:
@@ -53,28 +68,33 @@ def _growth(session: Session, arguments: Arguments) -> web.Response:
 
 
 def _region(session: Session, arguments: Arguments) -> dict[str, Any]:
-    within_m = [number(end) for end in arguments.text("within_m").split(",") if end]
-    return measurements.region_facts(
-        view := _view(session, arguments), _box(view, arguments), within_m
-    )
+    return measurements.region_facts(view := _view(session, arguments), _box(view, arguments))
+
+
+def _histogram(session: Session, arguments: Arguments) -> dict[str, Any]:
+    view = _view(session, arguments)
+    channel = arguments.whole("channel", 0) if arguments.text("channel") else None
+    drawn = region_histogram(view, _box(view, arguments), _numbers(arguments, "within_m"), channel)
+    return {"histogram": drawn, "gate_m": view.gate and view.gate.to_json()}
 
 
 def _profile(session: Session, arguments: Arguments) -> dict[str, Any]:
-    view = _view(session, arguments)
-    return measurements.profile(
-        view, _box(view, arguments, "start")[:2], _box(view, arguments, "end")[:2]
-    )
+    if len(ends := _numbers(arguments, "line")) != 4:
+        raise InputError("a line is the row and column of each of its ends")
+    return measurements.profile(_view(session, arguments), ends[:2], ends[2:])
 
 
 def _points(session: Session, arguments: Arguments) -> dict[str, Any]:
     return measurements.points(_view(session, arguments), arguments.text("result") or None)
 
 
-def _gate(session: Session, arguments: Arguments) -> list[float]:
-    """Its ends in metres, or a refusal that says where the photons are."""
-    view, (gate,) = _view(session, arguments), parse_gates(arguments.text("gate"))
-    require_photons([gate], view.run, view.calibration)
-    return gate.to_json()
+def _gate(session: Session, arguments: Arguments) -> None:
+    """Nothing, or a refusal that says where the photons are."""
+    stored_view(session, arguments)
+
+
+def _quantity(session: Session, arguments: Arguments) -> float:
+    return quantity(arguments.text("text").strip(), arguments.text("unit"))
 
 
 def _objects(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
@@ -90,6 +110,8 @@ ROUTES = [
     web.get("/layers", answering(_layers)),
     web.get("/growth", answering(_growth)),
     web.get("/region", answering(_region)),
+    web.get("/histogram", answering(_histogram)),
+    web.get("/quantity", answering(_quantity)),
     web.get("/profile", answering(_profile)),
     web.get("/points", answering(_points)),
     web.get("/gate", answering(_gate)),

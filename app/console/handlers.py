@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 
 from pimae.console.form import number
 from pimae.console.session import Busy, Session
+from pimae.console.wording import for_the_page
 from pimae.core.checks import whole
 from pimae.core.errors import InputError, PimaeError
 
@@ -36,8 +37,9 @@ class Arguments:
         return whole(name, number(self.text(name) or str(least)), least, 2**31)
 
 
-def refusal(error: Exception) -> web.Response:
-    return web.json_response({"error": str(error)}, status=409 if isinstance(error, Busy) else 400)
+def refusal(request: web.Request, error: Exception) -> web.Response:
+    text = for_the_page(error, request.app[SESSION].station.folder.path)
+    return web.json_response({"error": text}, status=409 if isinstance(error, Busy) else 400)
 
 
 def answering(function: Callable[[Session, Arguments], Any]) -> Handler:
@@ -50,7 +52,7 @@ def answering(function: Callable[[Session, Arguments], Any]) -> Handler:
             )
             answer = await asyncio.to_thread(function, request.app[SESSION], arguments)
         except (PimaeError, OSError) as error:
-            return refusal(error)
+            return refusal(request, error)
         return answer if isinstance(answer, web.StreamResponse) else web.json_response(answer)
 
     return handler

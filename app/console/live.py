@@ -53,6 +53,7 @@ class LiveScan:
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Started):
+            self._notices.bench_opened()
             self.view = LiveView(Run(event.run), event.visits_before, self._model)
             self._visits = event.visits_before
             self._on_run(self.view.run, False)

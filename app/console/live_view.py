@@ -22,7 +22,7 @@ _MOVIE_FRAME_S, _STILL_A_MOVIE_S = 1.5, 4.0
 class LiveView:
     def __init__(self, run: Run, visits_before: int, model: Previewer) -> None:
         self.run, header = run, run.header
-        self.calibration = run.calibration()
+        self.calibration, self.gate = run.calibration(), None
         bounds, self._dirty = scanned_region(header), DirtyRows(header.shape)
         self._preview = GrowingPreview(model, header.shape, bounds, self.calibration)
         self._previewed, self._asked_s = threading.Condition(), -math.inf

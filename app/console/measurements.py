@@ -1,4 +1,4 @@
-"""Numbers from a frame: a region's means and histogram, a line's profile, and the 3D points."""
+"""Numbers from a frame: a region's means and returns, a line's profile, and the 3D points."""
 
 import math
 from typing import Any
@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 
 from pimae.console.frame_views import FrameView
-from pimae.core.calibration import Calibration
+from pimae.console.histograms import photons_of
 from pimae.core.errors import InputError
-from pimae.core.frame import Photons, window
+from pimae.core.frame import window
 from pimae.core.layers import INTENSITY
 from pimae.core.reconstruction import Reconstruction
 from pimae.core.returns import Returns
-from pimae.core.visits import Visits
-from pimae.reconstruction.depth.gates import range_histogram, ranges_m
 from pimae.reconstruction.points.back_projection import back_project
 from pimae.reconstruction.points.run_geometry import beam_tangents
 from pimae.scanpatterns.layout import Region
 
-_MOST_POINTS = 40_000
+_MOST_POINTS, _MOST_STEPS = 40_000, 2**15
 
 
 def _listed(values: np.ndarray) -> list[float | None]:
@@ -26,53 +24,64 @@ def _listed(values: np.ndarray) -> list[float | None]:
     return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values.tolist()]
 
 
-def histogram(photons: Photons | None, calibration: Calibration) -> dict[str, Any] | None:
-    if photons is None or not len(photons.tick):
+def _range(view: FrameView, region: Region) -> list[float] | None:
+    """The mean depth and its bar. Inferred pixels repeat measured ones, so only those count."""
+    result = view.result().pictures
+    if "depth_m" not in result:
         return None
-    counts, edges_m = range_histogram(photons, calibration)
-    return {"counts": counts.tolist(), "edges_m": edges_m.tolist()}
-
-
-def _photons(view: FrameView, visits: Visits, within_m: list[float]) -> Photons | None:
-    if not (timebase := view.run.header.timebase):
+    depth_m, std_m = (result[name][window(region)] for name in ("depth_m", "depth_std_m"))
+    if not (known := np.isfinite(depth_m + std_m)).any():
         return None
-    tick, count = visits.photons["tick"], visits.photons["count"]
-    photons = Photons(np.zeros_like(tick), tick, count, timebase)
-    if not within_m:
-        return photons
-    range_m = ranges_m(photons, view.calibration)
-    kept = (min(within_m) <= range_m) & (range_m <= max(within_m))
-    return photons.where(kept) if kept.any() else photons
+    measured = np.count_nonzero(known & view.measured().pictures["mask"][window(region)])
+    variance = np.mean(std_m[known] ** 2, dtype=float) / max(1, measured)
+    return [float(depth_m[known].mean(dtype=float)), math.sqrt(variance)]
 
 
-def region_facts(view: FrameView, region: Region, within_m: list[float]) -> dict[str, Any]:
-    """A region's means, photons and area. Each surface counts as it faces the beam, at its range.
+def _returns(view: FrameView, region: Region) -> list[dict[str, float | None]]:
+    """Those of a single pixel, nearest first."""
+    if region[2:] != (1, 1) or not (returns := view.result().held.returns):
+        return []
+    rows = returns.rows[returns.rows["pixel"] == region[0] * view.run.header.shape[1] + region[1]]
+    columns = "range_m", "std_m", "photons", "reflectivity"
+    return [
+        {name: float(row[name]) if np.isfinite(row[name]) else None for name in columns}
+        for row in np.sort(rows, order="range_m")
+    ]
 
-    The histogram spends its bins on the ranges `within_m`, if any photon came from there.
-    """
+
+def region_facts(view: FrameView, region: Region) -> dict[str, Any]:
+    """A region's means, photons and area. Each surface counts as it faces the beam."""
     measured, result, means = view.measured().pictures, view.result().pictures, {}
     for name, picture in {**measured, **result}.items():
         if name != "mask" and (known := np.isfinite(part := picture[window(region)])).any():
             means[name] = float((part if known.all() else part[known]).mean(dtype=float))
-    visits = view.visits(region)
+    counts = (visits := view.visits(region)).rows["counts"]
+    if view.gate and (photons := photons_of(view, visits)):
+        counts = photons.count[view.gate.holds_photons(photons, view.calibration)]
     area_m2, pitch = None, view.run.header.tangent_per_px
     if pitch and "depth_m" in means:
         area_m2 = float(np.nansum((pitch * result["depth_m"][window(region)]) ** 2))
     return {
         "measured": int(np.count_nonzero(measured["mask"][window(region)])),
-        "photons": int(visits.rows["counts"].sum()),
+        "photons": int(counts.sum()),
         "means": means,
         "area_m2": area_m2,
-        "histogram": histogram(_photons(view, visits, within_m), view.calibration),
+        "range_m": _range(view, region),
+        "returns": _returns(view, region),
     }
 
 
-def profile(view: FrameView, start: tuple[int, ...], end: tuple[int, ...]) -> dict[str, Any]:
-    """The pixels along a line, as they are: nothing is interpolated."""
-    steps = int(np.abs(np.subtract(end, start)).max()) + 1
-    place = tuple(np.linspace(start, end, steps).round().astype(int).T)
+def profile(view: FrameView, start: list[float], end: list[float]) -> dict[str, Any]:
+    """The pixels along a line, as they are: nothing is interpolated. It may leave the frame."""
+    steps = min(round(np.abs(np.subtract(end, start)).max()) + 1, _MOST_STEPS)
+    pixels = np.linspace(start, end, steps).round()
+    inside = np.asarray(((pixels >= 0) & (pixels < view.run.header.shape)).all(1))
+    place = tuple(np.where(inside[:, None], pixels, 0).astype(int).T)
     pictures = {**view.measured().pictures, **view.result().pictures}
-    along = {name: _listed(picture[place]) for name, picture in pictures.items()}
+    along = {
+        name: _listed(np.where(inside, picture[place], np.nan))
+        for name, picture in pictures.items()
+    }
     return along | {"distance_px": _listed(np.linspace(0, math.dist(start, end), steps))}
 
 

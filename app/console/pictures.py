@@ -124,12 +124,15 @@ class Pictures:
         return b"".join([len(header).to_bytes(4, "little"), header, *parts])
 
     def thumbnail(self, name: str) -> bytes:
-        """A PNG, clear where there is no value."""
         picture, (low, _, high) = self.pictures[name], self.span(name)
         small = block_means(picture, -(-max(picture.shape) // _THUMBNAIL_PX))
-        colours = colormaps["inferno"]((small - low) / (high - low), bytes=True)
-        Image.fromarray(colours).save(file := io.BytesIO(), "png", compress_level=1)
+        coloured(small, "inferno", low, high).save(file := io.BytesIO(), "png", compress_level=1)
         return file.getvalue()
+
+
+def coloured(picture: np.ndarray, colours: str, low: float, high: float) -> Image.Image:
+    """As a pane draws it, and clear where there is no value."""
+    return Image.fromarray(colormaps[colours]((picture - low) / (high - low or 1), bytes=True))
 
 
 class GrowingPictures(Pictures):

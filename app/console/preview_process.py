@@ -5,18 +5,24 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from tqdm import tqdm
 
 from pimae.core.calibration import Calibration
 from pimae.core.errors import PimaeError
 from pimae.core.frame import Frame, Photons, Timebase
 from pimae.core.reconstruction import Reconstruction
+from pimae.reconstruction.depth.receiver import ASSUMED, Receiver, find_receiver
 
 _NICENESS = 10
+_RECEIVER_KEPT_S = 3.0
+_REACH_SPACINGS = 1.5
+"""In the typical distance between scanned pixels."""
 
 
 def _rehearsal() -> Frame:
@@ -25,6 +31,37 @@ def _rehearsal() -> Frame:
     pixels = np.flatnonzero(mask)
     photons = Photons(pixels, np.full_like(pixels, 100), np.full_like(pixels, 20), Timebase(50))
     return Frame(20 * mask, mask, 1e-3, photons)
+
+
+def _with_depth_between(result: Reconstruction, mask: np.ndarray) -> Reconstruction:
+    """Its pictures alone. A pixel without a return takes the range of one close by, but no bar."""
+    layers = dict(result)
+    if result.depth_m is not None and not (lacking := np.isnan(result.depth_m)).all():
+        apart_px, nearest = ndimage.distance_transform_edt(lacking, return_indices=True)
+        close = apart_px <= _REACH_SPACINGS / np.sqrt(mask.mean())
+        depth_m = np.where(close, result.depth_m[tuple(nearest)], np.nan)
+        layers["depth_m"] = layers["depth_m"].of(depth_m)
+    return Reconstruction(layers.values())
+
+
+class _RecentReceiver:
+    """Finding the receiver is a third of a preview's work, and it changes only with the bench."""
+
+    def __init__(self) -> None:
+        self._bench: object = None
+        self._receiver: Receiver | None = None
+        self._until_s = 0.0
+
+    def of(self, frame: Frame, calibration: Calibration) -> Receiver | None:
+        if not (frame.photons and frame.mask.any()):
+            return None
+        bench = frame.photons.timebase, frame.channels, calibration
+        if bench != self._bench or time.monotonic() > self._until_s:
+            self._bench, self._receiver = bench, find_receiver([frame], calibration)
+            channels = self._receiver.assumptions["channels"]
+            shown = any(each["pulse_from"] != ASSUMED for each in channels)
+            self._until_s = time.monotonic() + _RECEIVER_KEPT_S * shown
+        return self._receiver
 
 
 def _serve(pipe: Any) -> None:
@@ -37,16 +74,19 @@ def _serve(pipe: Any) -> None:
     from pimae.reconstruction.pipeline import Pipeline
 
     torch.set_num_threads(min(torch.get_num_threads(), (os.cpu_count() or 2) // 2 or 1))
-    pipeline, memory = Pipeline(thorough=False), None
+    # Pooling would take five times as long as all the rest, and leave the preview far behind.
+    pipeline, memory = Pipeline(thorough=False, pooling=False), None
     pipeline.step(_rehearsal())
+    recent = _RecentReceiver()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     with suppress(EOFError, OSError):
         while True:
             frame, calibration, remembering = pipe.recv()
             try:
-                result, memory = pipeline.step(frame, memory if remembering else None, calibration)
-                pipe.send(Reconstruction(result.values()))  # the pictures are enough
+                memory, receiver = memory if remembering else None, recent.of(frame, calibration)
+                result, memory = pipeline.step(frame, memory, calibration, receiver=receiver)
+                pipe.send(_with_depth_between(result, frame.mask))
             except PimaeError as error:
                 pipe.send(error)
 

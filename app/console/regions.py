@@ -16,6 +16,11 @@ def box_around(down: np.ndarray, across: np.ndarray) -> Region:
     return top, left, int(down.max()) + 1 - top, int(across.max()) + 1 - left
 
 
+def overlap(one: Region, other: Region) -> Region | None:
+    common = widened(one, 0, other)
+    return common if min(common[2:]) > 0 else None
+
+
 def widened(region: Region, margin_px: int, bounds: Region) -> Region:
     top, left = (max(region[axis] - margin_px, bounds[axis]) for axis in (0, 1))
     bottom, right = (

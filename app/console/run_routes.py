@@ -1,33 +1,31 @@
-"""The requests about whole runs: listing, describing, reconstructing and exporting them."""
+"""The requests about whole runs: listing, describing and reconstructing them."""
 
-import asyncio
-import re
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from aiohttp import web
 
-from pimae.console.folder import Folder, card
-from pimae.console.frame_views import MOST_PREVIEW_PIXELS
-from pimae.console.handlers import SESSION, Arguments, answering, refusal
-from pimae.console.notices import warnings_to
+from pimae.console.folder import Folder, card, channel_names
+from pimae.console.frame_views import MOST_PREVIEW_PIXELS, REFLECTIVITY, ratio_of, ratios
+from pimae.console.handlers import Arguments, answering
+from pimae.console.live import LiveScan
 from pimae.console.pictures import Pictures, offered
 from pimae.console.session import Session
 from pimae.core.checks import require_known
-from pimae.core.errors import InputError, PimaeError
+from pimae.core.errors import InputError
 from pimae.core.layers import COUNTS, EXPOSURE, Layer, measured_layers
 from pimae.core.store import Run
-from pimae.files.exporting import export
 from pimae.reconstruction.pipeline import METHODS, Pipeline
 from pimae.reconstruction.stage import Conditions
-
-_DOWNLOAD_CHUNK = 2**20
+from pimae.reports.assumptions import assumption_lines
+from pimae.reports.choice import describe_choice
 
 
 def _runs(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
-    return session.station.folder.search(arguments.text("words"), arguments.whole("most", 1))
+    scanning = scan.state()["run"] if (scan := session.doing(LiveScan)) else None
+    words, most = arguments.text("words"), arguments.whole("most", 1)
+    return session.station.folder.search(words, most, scanning)
 
 
 def _layers(run: Run) -> list[Layer]:
@@ -43,8 +41,17 @@ def _layers(run: Run) -> list[Layer]:
     return [
         COUNTS,
         *{layer.name: layer for layer in layers}.values(),
+        *[REFLECTIVITY] * timed,
         *[EXPOSURE] * bool(run.dwell_s),
     ]
+
+
+def _field(run: Run) -> list[float] | None:
+    """In the mirror's commands: its top edge, counted downwards, its left edge, and a pixel."""
+    if not (grid := run.header.grid):
+        return None
+    (height, width), (x, y), pitch = grid.shape, grid.centre, grid.pitch
+    return [-y - pitch * height / 2, x - pitch * width / 2, pitch]
 
 
 def _run(session: Session, arguments: Arguments) -> dict[str, Any]:
@@ -59,6 +66,15 @@ def _run(session: Session, arguments: Arguments) -> dict[str, Any]:
     earlier = scan and (scan.extend or scan.of)
     return card(run) | {
         "live": bool(live),
+        "shape": (height, width),
+        "field": _field(run),
+        "frames": run.header.frames,
+        "visits": run.visit_count,
+        "timed": run.header.timebase is not None,
+        "channels": channel_names(run.header.channels),
+        "ratios": list(ratios(run).items()),
+        "calibrated": bool(run.header.bench_calibration),
+        "choice": "" if live else " ".join(describe_choice(run).values()),
         "frames_reached": run.last_frame + 1,
         "dwell_s": run.dwell_s,
         "tangent_per_px": run.header.tangent_per_px,
@@ -72,6 +88,10 @@ def _run(session: Session, arguments: Arguments) -> dict[str, Any]:
                 "name": name,
                 "gate_m": details.get("gate_m"),
                 "movie": details["movie"],
+                "method": details["method"],
+                "ratio": ratio_of(run, details),
+                "calibrated": bool(details["calibration"]),
+                "assumed": [line.strip() for line in assumption_lines(details)],
                 "layers": details["layers"],
                 "stale": details["visits"] != run.visit_count,
             }
@@ -81,8 +101,11 @@ def _run(session: Session, arguments: Arguments) -> dict[str, Any]:
 
 
 def _thumbnail(session: Session, arguments: Arguments) -> web.Response:
-    folder = session.station.folder
-    run = folder.open(arguments.text("run"))
+    """Or why the run is damaged. Reading all of it waits until no scan needs the computer."""
+    folder, name = session.station.folder, arguments.text("run")
+    if not session.doing(LiveScan):
+        folder.verify(name)
+    run = folder.open(name)
     state = run.header.created, run.visit_count, run.latest_reconstruction()
     return web.Response(body=_drawn(folder, run.path.name, *state), content_type="image/png")
 
@@ -97,49 +120,24 @@ def _drawn(folder: Folder, name: str, created: str, visits: int, result: str | N
 
 def _reconstruct(session: Session, arguments: Arguments) -> None:
     require_known("method", method := arguments.text("method"), METHODS)
+    run, like = session.station.folder.open(arguments.text("run")), arguments.text("result")
+    # A gate was drawn on the ranges of the result in view, which may have had another calibration.
+    known = run.calibration(like or None)
     session.reconstruct(
-        session.station.folder.open(arguments.text("run")).path,
+        run.path,
         method=method,
+        calibration=None if known == run.calibration() else known,
         gate=arguments.text("gate") or None,
         movie=arguments.get("movie", bool, False),
         quality=arguments.text("quality") or None,
+        ratio=arguments.text("ratio") or None,
+        pooling=arguments.get("pooling", bool, True),
     )
-
-
-def _exported(session: Session, arguments: Arguments, folder: Path) -> Path:
-    if not re.fullmatch("[a-z]{3,4}", suffix := arguments.text("format")):
-        raise InputError(f"{suffix!r} is not a format")
-    with warnings_to(session.notices.add):
-        return export(
-            session.station.folder.open(arguments.text("run")),
-            folder / f"export.{suffix}",
-            layer=arguments.text("layer") or None,
-            frame=arguments.whole("frame", 0) if arguments.text("frame") else None,
-            reconstruction=arguments.text("result") or None,
-        )
-
-
-async def _export(request: web.Request) -> web.StreamResponse:
-    """Through a temporary file, so that a download leaves nothing in the folder."""
-    with TemporaryDirectory() as folder:
-        try:
-            arguments = request.app[SESSION], Arguments(request.query), Path(folder)
-            path = await asyncio.to_thread(_exported, *arguments)
-        except (PimaeError, OSError) as error:
-            return refusal(error)
-        response = web.StreamResponse(headers={"Content-Disposition": "attachment"})
-        response.content_length = path.stat().st_size
-        await response.prepare(request)
-        with path.open("rb") as file:
-            while chunk := file.read(_DOWNLOAD_CHUNK):
-                await response.write(chunk)
-        return response
 
 
 ROUTES = [
     web.get("/runs", answering(_runs)),
     web.get("/run", answering(_run)),
     web.get("/thumbnail", answering(_thumbnail)),
-    web.get("/export", _export),
     web.post("/reconstruct", answering(_reconstruct)),
 ]

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 
 from aiohttp import web
 
-from pimae.console import bench_routes, frame_routes, run_routes
+from pimae.console import bench_routes, downloads, frame_routes, run_routes
 from pimae.console.folder import Folder
 from pimae.console.guard import add_headers, guard
 from pimae.console.handlers import SESSION
@@ -47,7 +47,8 @@ def _application(session: Session, token: str) -> web.Application:
 
     api = web.Application()
     api[SESSION] = session
-    api.add_routes([*bench_routes.ROUTES, *run_routes.ROUTES, *frame_routes.ROUTES])
+    for part in (bench_routes, run_routes, frame_routes, downloads):
+        api.add_routes(part.ROUTES)
     app = web.Application(middlewares=[guard(token)])
     app.on_response_prepare.append(add_headers)
     app.add_subapp(f"/{token}/api", api)

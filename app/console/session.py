@@ -82,6 +82,7 @@ class Session:
         return {
             "activity": doing,
             "shutter": self._shutter(),
+            "mirror": "moving" if activity and activity.running else self.notices.mirror,
             "latest_run": self._latest_run,
             "reconstructing": list(self._reconstructing),
             "revision": self._revision,
@@ -92,13 +93,13 @@ class Session:
         """A scan's counts as open throughout, as it may open at any moment."""
         if not self.station.plan.has_shutter:
             return "none"
+        if self.notices.bench_failed:
+            return "unknown"
         if alignment := self.doing(Alignment):
             return "open" if alignment.shutter_open else "closed"
         if calibration := self.doing(GuidedCalibration):
             return "closed" if calibration.waiting else "open"
-        if self.doing(LiveScan):
-            return "open"
-        return "unknown" if self.notices.bench_failed else "closed"
+        return "open" if self.doing(LiveScan) else "closed"
 
     def _watched(self) -> bool:
         return self.pages > 0
@@ -138,16 +139,20 @@ class Session:
 
     def plan(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         form = Form(fields, self.station)
-        self.draft = form.fields
+        if not form.fields["closer"]:
+            self.draft = form.fields
         return forecast(form)
 
-    def scan(self, fields: Mapping[str, Any]) -> dict[str, str]:
-        """Returns the mistakes that kept it from starting."""
-        if not (form := Form(fields, self.station)).mistakes:
-            kind = {"": "scan", "zoom": "zoom", "extend": "longer"}[form.fields["closer"]]
-            self._watch(lambda: start(self.station.folder.new_run(kind), **form.options))
-            self.draft = form.fields | {"closer": ""}
-        return form.mistakes
+    def scan(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the mistakes that kept it from starting, or else the name of its run."""
+        if (form := Form(fields, self.station)).mistakes:
+            return {"mistakes": form.mistakes}
+        kind = {"": "scan", "zoom": "zoom", "extend": "longer"}[form.fields["closer"]]
+        path = self.station.folder.new_run(kind)
+        self._watch(lambda: start(path, **form.options))
+        if not form.fields["closer"]:
+            self.draft = form.fields
+        return {"mistakes": {}, "run": path.name}
 
     def resume(self, name: str) -> None:
         self.station.require_own(run := self.station.folder.open(name))
@@ -161,9 +166,17 @@ class Session:
 
         self._begin(lambda: LiveScan(begin(), self.previewer, self.notices, keep))
 
-    def align(self, scene: str, timing: bool) -> None:
-        scene = read_scene(scene)
-        self._begin(lambda: Alignment(self.station, self.notices, self._watched, scene, timing))
+    def align(self, scene: str, timing: bool, running: bool = False) -> dict[str, str]:
+        """Begins one, or changes the one that is `running`. Returns the mistakes, by field."""
+        try:
+            read_scene(scene, still=True)
+        except InputError as error:
+            return {"scene": str(error)}
+        if running:
+            self.alignment().choice = scene, timing
+        else:
+            self._begin(lambda: Alignment(self.station, self.notices, self._watched, scene, timing))
+        return {}
 
     def alignment(self) -> Alignment:
         if not (alignment := self.doing(Alignment)):
@@ -182,10 +195,11 @@ class Session:
 
         def work() -> None:
             # The page itself says that a run is unfinished, where that matters.
-            with self.notices.reporting(), warnings_to(self.notices.add, but=UNFINISHED):
+            with self.notices.reporting("reconstruction", but=UNFINISHED):
                 reconstruct(path, **options)
             self._revision += 1
             self._reconstructing.remove(path.name)
 
+        self.notices.begin_reconstruction()
         self._reconstructing.append(path.name)
         self._reconstructor.submit(work)

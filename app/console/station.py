@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from pimae.bench.plan import BenchPlan
+from pimae.calibrating.guided import calibration_path
 from pimae.console.folder import Folder
+from pimae.core.calibration import Calibration
 from pimae.core.errors import InputError
 from pimae.core.rig_file import RigFile
 from pimae.core.settings import ScanSettings
@@ -28,6 +30,25 @@ class Station:
     @property
     def options(self) -> dict[str, Any]:
         return {"rig": self.rig, "emulate": self.emulate}
+
+    @property
+    def calibration_file(self) -> Path:
+        """Where this console's calibrations go."""
+        return self.folder.path / calibration_path(None, self.rig, self.emulate)
+
+    @property
+    def rig_calibration(self) -> Path | None:
+        """The one that the rig file names."""
+        named = self.plan.rig_file and self.plan.rig_file.calibration
+        return Path(named) if named else None
+
+    def calibration_in_force(self) -> Path | None:
+        """The console's own file if it was measured on this kind of bench, or else the rig's."""
+        if (own := self.calibration_file) != self.rig_calibration and own.exists():
+            sources = {record.get("source") for record in Calibration.load(own).measured.values()}
+            if sources == {self.plan.source}:
+                return own
+        return self.rig_calibration
 
     def require_own(self, run: Run) -> None:
         """Refuse to resume or extend a run that was not scanned on this console's bench.

@@ -20,6 +20,8 @@ class Device:
         return "noting"
 
     def move_to(self, x, y):
+        if __import__("os").path.exists({log!r} + ".jammed"):
+            raise OSError("jammed")
         self._note(f"move {{x:.2f}} {{y:.2f}}")
 
     def set_light(self, on):

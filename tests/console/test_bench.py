@@ -94,6 +94,8 @@ def test_alignment_follows_the_operator_and_ends_when_no_page_is_left(rig_consol
     console.post("point", x=0.5, y=-1)
     console.until(lambda: "move 0.25 -0.50" in noting_rig() and console.activity()["trace"])
     assert console.activity()["trace"][-1][1] == 50
+    (load,) = console.until(lambda: console.activity()["channels"])
+    assert 1 - load["live_share"] == pytest.approx(50 * 50e-9)
     console.post("point", 400, x=1.01, y=0)
     for is_open, word in ((False, "closed"), (True, "open")):
         console.post("shutter", open=is_open)
@@ -126,6 +128,10 @@ def test_a_failing_device_is_reported_and_frees_the_bench(rig_console):
 
 def test_a_calibration_waits_for_each_answer_and_can_be_stopped(console, rig_console):
     assert list(rig_console.post("calibrate", kind="timing")["mistakes"]) == ["wall_distance_m"]
+    mistakes = rig_console.post("calibrate", kind="all", densities="0, 1")["mistakes"]
+    assert list(mistakes) == ["grid_distance_m", "densities"]
+    (refusal,) = rig_console.post("plan", pattern="flying")["mistakes"].values()
+    assert refusal.endswith("choose the pattern Raster")
     assert console.fetch("target").startswith(b"%PDF")
     console.post("calibrate", kind="deadtime")
     console.until(lambda: console.activity()["prompts"])

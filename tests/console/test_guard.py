@@ -61,7 +61,7 @@ def test_a_request_names_no_driver_limit_or_file(console):
         assert "unknown field" in console.post("scan", 400, **{field: "x"})["error"]
     for scene in ("../picture.png", "moving:../picture.png", "text:x/../../picture.png"):
         assert list(console.post("scan", scene=scene)["mistakes"]) == ["scene"]
-        console.post("align", 400, scene=scene)
+        assert list(console.post("align", scene=scene)["mistakes"]) == ["scene"]
     pimae.acquire(size=8)
     console.post("reconstruct", 400, run="run.zarr", method="os:system")
     console.get("export", 400, run="run.zarr", format="csv/../../x.csv")

@@ -104,6 +104,12 @@ def test_a_preview_in_bands_is_as_good_stays_behind_the_beam_and_may_fail():
     assert not view.update_preview()
     assert np.std(view.result().pictures["intensity"] - truth) < 1.1 * np.std(whole - truth)
 
+    timed = pimae.acquire(
+        "timed.zarr", size=32, pattern="bluenoise75", scene="H", timing=True, seed=1
+    )
+    error_m = previewer.fill(timed.frame(), Calibration()).depth_m - timed.truth()["depth_m"]
+    assert np.mean(abs(error_m) < 0.03) > 0.85
+
     (process,) = set(multiprocessing.active_children()) - others
     process.kill()
     with pytest.raises(PimaeError, match="the scan goes on"):

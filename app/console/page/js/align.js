@@ -2,12 +2,12 @@
 
 /** @import {Aligning} from "./types.js" */
 import { paced, post, welcome } from "./api.js";
-import { ARROWS, button, byId, colour, isTyping, setText, typed } from "./dom.js";
-import { field, offerTiming, readForm } from "./forms.js";
+import { ARROWS, button, byId, colour, isTyping, setRows, setText, typed } from "./dom.js";
+import { field, fillForm, offerTiming, readForm, showMistakes } from "./forms.js";
 import { onState, state } from "./link.js";
-import { clamp, whole } from "./numbers.js";
+import { clamp, rounded, whole } from "./numbers.js";
 import { axis, loadPlots, plot, plotHistogram } from "./plots.js";
-import { currentTab, onRoute } from "./route.js";
+import { onShown, shown } from "./shown.js";
 
 const form = typed("align-form", HTMLFormElement);
 const [STEP, FINE_STEP, TRACE_S] = [0.05, 0.005, 30];
@@ -38,7 +38,7 @@ function point(x, y) {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const [activity, arrow] = [aligning(), ARROWS[event.key]];
-  if (!activity || currentTab() !== "align" || isTyping(event)) return;
+  if (!activity || shown.tab !== "align" || isTyping(event)) return;
   const [[x, y], step] = [aimed ?? activity.place, event.shiftKey ? FINE_STEP : STEP];
   if (arrow) point(x + step * arrow[1], y - step * arrow[0]);
   else if (event.key === "Home") point(0, 0);
@@ -64,18 +64,43 @@ async function drawPlots({ trace, histogram }) {
 
 const draw = paced(async () => {
   const activity = aligning();
-  if (activity && currentTab() === "align") await drawPlots(activity);
+  if (activity && shown.tab === "align") await drawPlots(activity);
 }, 3);
 
-function show() {
+/** @param {Aligning["channels"]} channels */
+function showChannels(channels) {
+  const rows = channels.map((each) => [
+    channels.length > 1 ? each.name : "Detector",
+    whole(each.rate_hz),
+    `${(100 * each.live_share).toFixed(1)}%`,
+    `${rounded(each.dead_time_s * 1e9)} ns${each.assumed ? ", assumed" : ""}`,
+  ]);
+  setRows("channels", rows.length ? [["", "Counts a second", "Live", "Dead time"], ...rows] : []);
+}
+
+/** Begins an alignment with the form's scene and timing, or changes the one that is running. */
+async function sendForm() {
+  const { scene, timing } = readForm(form);
+  const order = { scene, timing: Boolean(timing), running: Boolean(aligning()) };
+  const { mistakes } = await post("align", order);
+  showMistakes(form, mistakes);
+  return !Object.keys(mistakes).length;
+}
+
+/** @param {import("./types.js").State} before */
+function show(before) {
   const activity = aligning();
+  const then = before.activity?.kind === "align" ? before.activity : null;
+  if (activity && (activity.scene !== then?.scene || activity.timing !== then.timing)) {
+    fillForm(form, { scene: activity.scene, timing: activity.timing ? "on" : "" });
+  }
+  showChannels(activity?.channels ?? []);
+  for (const id of ["trace-plot", "align-histogram"]) byId(id).ariaBusy = String(!activity);
   const rates = activity?.trace.map(([, rate]) => rate) ?? [];
   const [x, y] = activity?.place ?? [0, 0];
   if (!activity || String(aimed) === String(activity.place)) aimed = null;
   setText("rate", rates.length ? whole(rates.at(-1) ?? 0) : "Idle");
-  const details = activity?.channels.map(([name, rate]) => `${name}: ${whole(rate)}`) ?? [];
-  if (rates.length) details.push(`Highest in the trace: ${whole(Math.max(...rates))}`);
-  setText("rate-detail", details.join(" · "));
+  setText("rate-detail", rates.length ? `Highest in the trace: ${whole(Math.max(...rates))}` : "");
   byId("rate").classList.toggle("idle", !rates.length);
   Object.assign(byId("beam").style, { left: `${50 + 50 * x}%`, top: `${50 - 50 * y}%` });
   byId("beam").classList.toggle(
@@ -103,16 +128,16 @@ export function startAlign() {
   offerTiming(form);
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const { scene, timing } = readForm(form);
-    await post("align", { scene, timing: Boolean(timing) });
-    byId("pad").focus();
+    if (await sendForm()) byId("pad").focus();
   };
+  form.onchange = () => aligning() && sendForm();
+  form.oninput = () => showMistakes(form, {});
   byId("pad").onclick = ({ offsetX, offsetY }) => {
     const { clientWidth, clientHeight } = byId("pad");
     point((2 * offsetX) / clientWidth - 1, 1 - (2 * offsetY) / clientHeight);
   };
   byId("shutter-toggle").onclick = () => post("shutter", { open: state.shutter !== "open" });
   addEventListener("keydown", onKey);
-  onRoute(() => currentTab() === "align" && loadPlots());
+  onShown(() => shown.tab === "align" && loadPlots());
   onState(show);
 }

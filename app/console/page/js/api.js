@@ -40,9 +40,30 @@ export async function request(name, query, options) {
 /** @type {(name: string, query?: Query) => Promise<any>} */
 export const get = async (name, query) => JSON.parse(text(await request(name, query)));
 
-/** @type {(name: string, values: object) => Promise<any>} */
-export const post = async (name, values) =>
-  JSON.parse(text(await request(name, {}, { method: "POST", body: JSON.stringify(values) })));
+/** @type {Map<string, Promise<any>>} */
+const posting = new Map();
+
+/**
+ * An order that is given again while it is under way is sent only once.
+ * @type {(name: string, values: object) => Promise<any>}
+ */
+export function post(name, values) {
+  const body = JSON.stringify(values);
+  const answer =
+    posting.get(name + body) ??
+    request(name, {}, { method: "POST", body })
+      .then((reply) => JSON.parse(text(reply)))
+      .finally(() => posting.delete(name + body));
+  posting.set(name + body, answer);
+  return answer;
+}
+
+/** @param {unknown} failure Of a request, as a sentence for the operator. */
+export function reason(failure) {
+  if (failure instanceof Silence) return "The console did not answer.";
+  if (failure instanceof Refusal) return failure.message;
+  throw failure;
+}
 
 /**
  * Runs `job` when asked, but never twice at once: all that is asked meanwhile makes one more run.

@@ -1,10 +1,10 @@
 // The Calibrate tab: the operator's prompts, and the report.
 
-import { address, get, paced, post, welcome } from "./api.js";
+import { address, get, paced, post, reason } from "./api.js";
 import { all, button, byId, make, setText, typed } from "./dom.js";
 import { readForm, showMistakes } from "./forms.js";
 import { onState, state } from "./link.js";
-import { currentTab, onRoute } from "./route.js";
+import { onShown, shown } from "./shown.js";
 
 const form = typed("calibrate-form", HTMLFormElement);
 const RECENT_PROMPTS = 4;
@@ -12,21 +12,20 @@ const RECENT_PROMPTS = 4;
 /** @param {import("./types.js").State} of */
 const calibrating = (of) => (of.activity?.kind === "calibrate" ? of.activity : null);
 
-/** @type {(file: string, applied: boolean) => string} */
-function use(file, applied) {
-  if (applied) return `The values are merged into ${file}, which every scan on this rig uses.`;
-  if (welcome.source !== "rig") return `This is a rehearsal. Its values go into ${file}.`;
-  return `The values go into ${file}. Name it as the rig file's calibration, and scans will use it.`;
-}
+let reported = "";
 
 const showReport = paced(async () => {
-  if (currentTab() !== "calibrate") return;
-  /** @type {{file: string, applied: boolean, text: string | null, figures: string[]}} */
-  const { file, applied, text, figures } = await get("calibration");
-  setText("calibration-use", use(file, applied));
+  if (shown.tab !== "calibrate") return;
+  /** @type {{use: string, text: string | null, figures: string[]}} */
+  const { use, text, figures } = await get("calibration").catch((failure) => {
+    return { use: "", text: reason(failure), figures: [] };
+  });
+  setText("calibration-use", use);
   byId("report").hidden = !text;
   byId("no-calibration").hidden = Boolean(text || calibrating(state));
-  if (!text || text === byId("report-text").textContent) return;
+  // A fit is drawn a moment after its values are stored.
+  if (!text || reported === text + figures) return;
+  reported = text + figures;
   setText("report-text", text);
   byId("fits").replaceChildren(
     ...figures.map((kind) => {
@@ -55,6 +54,7 @@ function showSteps(before) {
 }
 
 function showFields() {
+  showMistakes(form, {});
   const { kind } = readForm(form);
   for (const label of all(form, "[data-kind]")) {
     label.hidden = kind !== "all" && label.dataset.kind !== kind;
@@ -69,5 +69,5 @@ export function startCalibrate() {
   };
   byId("prompt-done").onclick = () => post("answer", { step: calibrating(state)?.prompts.length });
   onState(showSteps);
-  onRoute(showReport);
+  onShown(showReport);
 }

@@ -46,6 +46,27 @@ export function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+/**
+ * Only if they differ, or a list that is open would close.
+ * @type {(select: HTMLSelectElement, choices: string[][], value: string) => void}
+ */
+export function setChoices(select, choices, value) {
+  if (select.dataset.choices !== JSON.stringify(choices)) {
+    select.replaceChildren(...choices.map(([each, text]) => new Option(text, each)));
+    select.dataset.choices = JSON.stringify(choices);
+  }
+  select.value = value;
+}
+
+/** @type {(id: string, rows: string[][]) => void} The first of each row's cells names it. */
+export function setRows(id, rows) {
+  byId(id).replaceChildren(
+    ...rows.map(([name, ...values]) =>
+      make("tr", {}, make("th", {}, name), ...values.map((value) => make("td", {}, value))),
+    ),
+  );
+}
+
 /** @type {(canvas: HTMLCanvasElement, width: number, height: number) => void} */
 export function resize(canvas, width, height) {
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });

@@ -7,12 +7,18 @@ import { all, make } from "./dom.js";
 export const field = (form, name) =>
   /** @type {HTMLInputElement} */ (form.elements.namedItem(name));
 
+/** @param {HTMLInputElement} input */
+function textOf(input) {
+  if (input.type === "checkbox") return input.checked ? input.value : "";
+  return input.list ? input.value || input.placeholder : input.value;
+}
+
 /** @param {HTMLFormElement} form */
 export const readForm = (form) =>
   Object.fromEntries(
     /** @type {HTMLInputElement[]} */ (all(form, "[name]")).map((each) => [
       each.name,
-      each.type === "checkbox" && !each.checked ? "" : each.value,
+      textOf(each),
     ]),
   );
 
@@ -20,6 +26,7 @@ export const readForm = (form) =>
 export function fillForm(form, values) {
   for (const [name, value] of Object.entries(values)) {
     const each = field(form, name);
+    if (!each) continue;
     if (each.type === "checkbox") each.checked = Boolean(value);
     else each.value = value;
   }
@@ -41,7 +48,7 @@ export function offerAllChoices(element) {
   const restore = () => (input.value ||= input.placeholder);
   input.onpointerdown = () => {
     if (input === document.activeElement) return;
-    [input.placeholder, input.value] = [input.value, ""];
+    [input.placeholder, input.value] = [textOf(input), ""];
   };
   input.onblur = restore;
   input.onkeydown = ({ key }) => void (key === "Enter" && restore());

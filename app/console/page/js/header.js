@@ -2,8 +2,9 @@
 
 import { welcome } from "./api.js";
 import { byId, setText, typed } from "./dom.js";
-import { onState, state, stopBench } from "./link.js";
+import { onState, scanOf, state, stopBench } from "./link.js";
 import { duration, whole } from "./numbers.js";
+import { linkTo, onShown, shown } from "./shown.js";
 
 const SHUTTER = {
   open: "Shutter open",
@@ -11,6 +12,27 @@ const SHUTTER = {
   none: "No shutter",
   unknown: "Shutter unknown",
 };
+
+const MIRROR = {
+  untouched: "Mirror not moved",
+  moving: "Mirror in use",
+  parked: "Mirror parked",
+  failed: "MIRROR NOT PARKED",
+  unknown: "Mirror unknown",
+};
+
+/** @type {(id: string, words: Record<string, string>, now: string) => void} */
+function showLamp(id, words, now) {
+  setText(id, words[now]);
+  byId(id).dataset.state = now;
+}
+
+/** A page is never pulled to a scan that another has started, but it offers the way there. */
+function offerToWatch() {
+  const run = scanOf(state)?.run ?? "";
+  byId("watch").hidden = !run || (shown.tab === "scan" && shown.runs.includes(run));
+  byId("watch").setAttribute("href", linkTo({ tab: "scan", run }));
+}
 
 function status() {
   const { activity } = state;
@@ -40,15 +62,16 @@ function show() {
   showStatus(status(), leftS === null ? "" : `${duration(Math.ceil(leftS) || 1)} left`);
   progress.hidden = !activity || endless;
   progress.value = activity && "done_share" in activity ? activity.done_share : 0;
-  setText("shutter", SHUTTER[state.shutter]);
-  byId("shutter").dataset.state = state.shutter;
+  showLamp("shutter", SHUTTER, state.shutter);
+  showLamp("mirror", MIRROR, state.mirror);
+  offerToWatch();
   byId("stop").classList.toggle("armed", Boolean(activity));
 }
 
 function showUnknown() {
   showStatus("Not connected");
-  setText("shutter", SHUTTER.unknown);
-  byId("shutter").dataset.state = "unknown";
+  showLamp("shutter", SHUTTER, "unknown");
+  if (state.mirror !== "failed") showLamp("mirror", MIRROR, "unknown");
   byId("progress").hidden = true;
 }
 
@@ -60,10 +83,12 @@ export function startHeader() {
   addEventListener(
     "keydown",
     (event) => {
-      if (event.key === "Escape" && !document.querySelector(":popover-open")) stopBench();
+      // In the search box it clears the words, as it does everywhere else on the web.
+      if (event.key === "Escape" && event.target !== byId("search")) stopBench();
     },
     { capture: true },
   );
   document.addEventListener("lost", showUnknown);
   onState(show);
+  onShown(offerToWatch);
 }

@@ -11,6 +11,7 @@ const RETRY_MS = 1000;
 export let state = {
   activity: null,
   shutter: "none",
+  mirror: "untouched",
   latest_run: null,
   reconstructing: [],
   revision: 0,
@@ -33,7 +34,9 @@ export function stopBench() {
 
 /** @param {boolean} lost */
 function showLost(lost) {
+  const back = !lost && !byId("lost").hidden;
   byId("lost").hidden = !lost;
+  if (back) document.dispatchEvent(new Event("back"));
   document.body.classList.toggle("lost", lost);
   if (lost) document.dispatchEvent(new Event("lost"));
 }

@@ -3,6 +3,7 @@
 import { post, Refusal, Silence } from "./api.js";
 import { byId, make } from "./dom.js";
 import { onState, state } from "./link.js";
+import { onShown } from "./shown.js";
 
 const kept = make("div", { className: "kept" });
 /** @type {HTMLElement | undefined} */
@@ -31,9 +32,12 @@ export function startNotices() {
   byId("notices").append(kept);
   addEventListener("error", showRefusal);
   addEventListener("unhandledrejection", showRefusal);
-  addEventListener("hashchange", () => refusal?.remove());
-  addEventListener("submit", () => refusal?.remove());
+  // A refusal is about the operator's last order, and the bench as it was then.
+  const forget = () => refusal?.remove();
+  onShown(forget);
+  for (const kind of ["submit", "input"]) addEventListener(kind, forget, { capture: true });
   onState((before) => {
+    if (before.activity?.kind !== state.activity?.kind) forget();
     if (JSON.stringify(before.notices) === JSON.stringify(state.notices)) return;
     kept.replaceChildren(
       ...state.notices.map(({ id, text, level }) =>

@@ -46,26 +46,37 @@ export async function plot(element, traces, layout) {
   return drawn;
 }
 
-/** @type {(element: HTMLElement, histogram: Histogram, layout: Layout) => ReturnType<plot>} */
-export function plotHistogram(element, { counts, edges_m: edges }, layout) {
-  const decades = Math.log10(Math.max(...counts)) + 0.2;
-  const floor = 0.5; // below one photon, as a logarithm has no zero
+/** @type {(element: HTMLElement, histogram: Histogram, layout: Layout, linear?: boolean) => ReturnType<plot>} */
+export function plotHistogram(element, { counts, edges_m: edges, model = [] }, layout, linear) {
+  const most = Math.max(...counts, ...model.map(Number));
+  const floor = linear ? 0 : 0.5; // below one photon, as a logarithm has no zero
+  const scale = linear
+    ? { type: "linear", range: [0, 1.05 * most] }
+    : { type: "log", range: [-0.2, Math.log10(most) + 0.2], dtick: 1 };
   return plot(
     element,
     [
       {
         x: edges,
         y: [...counts, 0].map((count) => count || floor),
+        text: [...counts, 0].map(String),
         mode: "lines",
         line: { shape: "hv", width: 1, color: colour("accent") },
         fill: "tozeroy",
         fillcolor: `${colour("accent")}33`,
-        hovertemplate: "%{x:.3f} m<extra></extra>",
+        hovertemplate: "%{text} at %{x:.3f} m<extra></extra>",
+      },
+      {
+        x: model.map((_, bin) => (edges[bin] + edges[bin + 1]) / 2),
+        y: model.map((count) => (count === null ? null : Math.max(count, floor))),
+        mode: "lines",
+        line: { width: 1.2, color: colour("text") },
+        hoverinfo: "skip",
       },
     ],
     {
       xaxis: axis("Range (m)"),
-      yaxis: axis("Photons", { type: "log", range: [-0.2, decades], dtick: 1, fixedrange: true }),
+      yaxis: axis("Photons", { ...scale, fixedrange: true }),
       ...layout,
     },
   );

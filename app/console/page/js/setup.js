@@ -1,20 +1,20 @@
 // The form that sets up a scan, and the forecast of what it will do.
 
-/** @import {Box} from "./types.js" */
-import { paced, post, welcome } from "./api.js";
+import { paced, post, reason, welcome } from "./api.js";
 import { all, button, byId, make, setText, typed } from "./dom.js";
 import { field, fillForm, offerAllChoices, offerTiming, readForm, showMistakes } from "./forms.js";
 import { onState, state } from "./link.js";
 import { duration, percent, whole } from "./numbers.js";
 import { loadPlots } from "./plots.js";
-import { currentTab, onRoute } from "./route.js";
 import { drawSample } from "./sample.js";
+import { named, onShown, show, shown } from "./shown.js";
 
 /**
  * @typedef {object} Forecast
  * @property {Record<string, string>} mistakes If there are any, nothing else is given.
  * @property {string[]} warnings
  * @property {string} command
+ * @property {string} calibration
  * @property {import("./types.js").Pixel[]} [sample]
  * @property {boolean} adaptive
  * @property {number} pixels
@@ -29,18 +29,29 @@ const TYPING_MS = 200;
 const START = { "": "Start scan", zoom: "Start the zoom", extend: "Add the time" };
 /** @type {Record<string, string>} What going closer has replaced, for the next new scan. */
 let setAside = {};
+let [planned, started] = ["", ""];
+
+/** The form's own fields, and the run and box that are shown. */
+function order() {
+  const { closer } = shown;
+  const [of, box] = closer ? [named("run"), named("box")] : ["", ""];
+  return { ...readForm(form), closer, of, box };
+}
 
 function showFields() {
-  const { closer, of, box, pattern, continuous } = readForm(form);
+  const [{ pattern, continuous }, { closer, box }] = [readForm(form), shown];
   for (const label of all(form, "[data-not]")) {
     const real = welcome.source === "rig" && "simulated" in label.dataset;
     label.hidden = real || Boolean(closer && label.dataset.not?.includes(closer));
   }
+  byId("dwell").style.visibility = pattern === "auto" ? "hidden" : ""; // its neighbours stay put
   field(form, "masked").disabled = welcome.without_percentage.includes(pattern);
   field(form, "frames").disabled = Boolean(continuous);
-  const [top, left, height, width] = box.split(",");
+  setText("masked-name", closer === "extend" ? "Of the rest, left out (%)" : "Left out (%)");
+  const [top, left, height, width] = box ?? [];
   const verb = closer === "zoom" ? "Zoom into" : "Add time to";
-  setText("closer-text", `${verb} ${height}×${width} at row ${top}, column ${left} of ${of}`);
+  const where = `${height}×${width} at row ${top}, column ${left} of ${named("run")}`;
+  setText("closer-text", `${verb} ${where}`);
   byId("closer").hidden = !closer;
   if (field(form, "timing").checked) loadPlots();
   showStart();
@@ -48,7 +59,7 @@ function showFields() {
 
 function showStart() {
   button("start").disabled = Boolean(state.activity);
-  setText("start", state.activity ? "The bench is in use" : START[field(form, "closer").value]);
+  setText("start", state.activity ? "The bench is in use" : START[shown.closer]);
 }
 
 /** @type {(mistakes: Record<string, string>, warnings?: string[]) => void} */
@@ -65,6 +76,7 @@ function showForecast(forecast) {
   drawSample(typed("sample", HTMLCanvasElement), forecast.sample);
   setText("command", command ?? "");
   byId("command").title = command ?? "";
+  setText("calibration-in-force", forecast.calibration ?? "");
   button("copy").hidden = !command;
   if (!command) {
     setText("expected", "Not ready");
@@ -82,40 +94,75 @@ function showForecast(forecast) {
   setText("expected-detail", lines.filter(Boolean).join("\n"));
 }
 
-const plan = paced(async () => showForecast(await post("plan", readForm(form))), 0, TYPING_MS);
+/** @returns {Promise<Forecast>} */
+const forecast = () =>
+  post("plan", order()).catch((failure) => ({ mistakes: { "": reason(failure) } }));
+
+const plan = paced(
+  async () => {
+    const asked = planned;
+    const answer = await forecast();
+    if (asked !== planned) return;
+    showForecast(answer);
+    byId("forecast").ariaBusy = "false";
+  },
+  0,
+  TYPING_MS,
+);
 
 function changed() {
   showFields();
-  plan();
+  const asked = JSON.stringify([order(), shown.tab, Boolean(state.activity)]);
+  if (asked === planned) return;
+  planned = asked;
+  byId("forecast").ariaBusy = "true";
+  if (shown.tab === "scan") plan();
 }
 
-function backToNewScan() {
-  fillForm(form, { ...setAside, closer: "" });
-  setAside = {};
+function follow() {
+  if (!shown.closer) {
+    fillForm(form, setAside);
+    setAside = {};
+    show({ closer: "" }); // or the next box would take up the last one's errand
+  }
   changed();
 }
 
-/** @type {(closer: "zoom" | "extend", run: string, box: Box) => void} */
-export function goCloser(closer, run, box) {
-  backToNewScan();
-  const { budget } = (setAside = readForm(form));
-  fillForm(form, { closer, of: run, box: box.join(",") });
+/** @param {"zoom" | "extend"} closer */
+export function goCloser(closer) {
+  show({ closer: "" });
+  const { pattern, budget, size } = readForm(form);
+  show({ closer });
+  setAside = { pattern, budget, size };
+  const finer = Math.max(Number.parseInt(size) || 0, 2 * Math.max(...(shown.box?.slice(2) ?? [])));
   if (closer === "extend") fillForm(form, { pattern: "auto", budget: budget || "5s" });
+  else fillForm(form, { size: String(finer) });
   changed();
   button("start").focus();
+}
+
+/** This page goes to the scan that it has started, as soon as its run exists. */
+function watchStarted() {
+  if (!started || started !== state.latest_run) return;
+  show({ run: started }, true);
+  started = "";
 }
 
 /** @param {SubmitEvent} event */
 async function start(event) {
   event.preventDefault();
-  const { mistakes } = await post("scan", readForm(form));
-  if (!Object.keys(mistakes).length) return backToNewScan();
+  const { mistakes, run = "" } = await post("scan", order());
+  started = run;
+  if (run) return watchStarted();
   showFaults(mistakes);
   all(form, "[aria-invalid]")[0]?.focus();
 }
 
+/** It is asked for afresh, as the one on the screen may be a keystroke behind. */
 async function copyCommand() {
-  await navigator.clipboard.writeText(byId("command").title);
+  const { command } = await forecast();
+  if (!command) return;
+  await navigator.clipboard.writeText(command);
   setText("copy", "Copied");
   setTimeout(setText, 1500, "copy", "Copy");
 }
@@ -128,8 +175,12 @@ export function startSetup() {
   offerTiming(form);
   form.oninput = changed;
   form.onsubmit = start;
-  byId("closer-cancel").onclick = backToNewScan;
+  byId("closer-cancel").onclick = () => show({ closer: "" });
   byId("copy").onclick = copyCommand;
-  onState(showStart);
-  onRoute(() => currentTab() === "scan" && changed());
+  onState((before) => {
+    watchStarted();
+    if (before.activity?.kind !== state.activity?.kind) changed();
+  });
+  document.addEventListener("back", plan);
+  onShown(follow);
 }

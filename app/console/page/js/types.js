@@ -3,7 +3,7 @@
  *
  * @typedef {[number, number, number, number]} Box Top row, left column, height and width.
  * @typedef {[number, number]} Pixel Row and column.
- * @typedef {{counts: number[], edges_m: number[]}} Histogram
+ * @typedef {{counts: number[], edges_m: number[], model?: (number | null)[]}} Histogram
  * @typedef {{id: number, level: string, text: string}} Notice
  *
  * @typedef {object} Scanning
@@ -16,12 +16,21 @@
  * @property {number | null} left_s
  * @property {boolean} stopping
  *
+ * @typedef {object} Load Of one detector.
+ * @property {string} name
+ * @property {number} rate_hz
+ * @property {number} live_share
+ * @property {number} dead_time_s
+ * @property {boolean} assumed Whether that is, for lack of a calibration.
+ *
  * @typedef {object} Aligning
  * @property {"align"} kind
+ * @property {string} scene
+ * @property {boolean} timing
  * @property {[number, number]} place From -1 to 1, with y upwards.
  * @property {[number, number]} command
  * @property {[number, number][]} trace Seconds, and counts a second.
- * @property {[string, number][]} channels With several detectors, each one's name and rate.
+ * @property {Load[]} channels
  * @property {Histogram | null} histogram
  *
  * @typedef {object} Calibrating
@@ -33,6 +42,7 @@
  * @typedef {object} State
  * @property {Scanning | Aligning | Calibrating | {kind: "preparing"} | null} activity
  * @property {"open" | "closed" | "none" | "unknown"} shutter
+ * @property {"untouched" | "moving" | "parked" | "failed"} mirror
  * @property {string | null} latest_run
  * @property {string[]} reconstructing
  * @property {number} revision
@@ -51,14 +61,11 @@
  *
  * @typedef {object} Card
  * @property {string} name
- * @property {string} [fault] A run that cannot be read has only this and its name.
- * @property {string} created
- * @property {Pixel} shape
- * @property {number} frames
- * @property {boolean} continuous
+ * @property {string} [fault] A run that cannot be read has only this, its name and its state.
+ * @property {string} when
+ * @property {string} about
+ * @property {"" | "Unfinished" | "Scanning" | "Damaged"} state
  * @property {string} source
- * @property {string | null} pattern
- * @property {boolean} timed
  * @property {boolean} complete
  * @property {string} note
  * @property {string[]} tags
@@ -67,11 +74,24 @@
  * @property {string} name
  * @property {number[] | null} gate_m
  * @property {boolean} movie
+ * @property {string} method
+ * @property {string | null} ratio
+ * @property {boolean} calibrated
+ * @property {string[]} assumed What it assumed about the receiver.
  * @property {string[]} layers
  * @property {boolean} stale
  *
  * @typedef {object} Details
  * @property {boolean} live
+ * @property {Pixel} shape
+ * @property {number[] | null} field In the mirror's commands: its top, its left, and a pixel.
+ * @property {number} frames
+ * @property {number} visits
+ * @property {boolean} timed
+ * @property {string[]} channels
+ * @property {string[][]} ratios Those of two channels, each with its words.
+ * @property {boolean} calibrated
+ * @property {string} choice What the automatic pattern chose, and why.
  * @property {number} frames_reached
  * @property {number | null} dwell_s
  * @property {number | null} tangent_per_px

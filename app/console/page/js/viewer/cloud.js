@@ -1,12 +1,13 @@
 // The frame's points in space, and the boxes of the objects among them.
 
-import { get, paced } from "../api.js";
-import { ARROWS, button, byId, colour, setText } from "../dom.js";
-import { clamp, length, percent, whole } from "../numbers.js";
+import { get, reason } from "../api.js";
+import { ARROWS, button, byId, colour, setRows, setText } from "../dom.js";
+import { clamp, percent, whole } from "../numbers.js";
 import { axis, loadPlots, plot } from "../plots.js";
-import { colourStops } from "./colourbar.js";
+import { colourStops, scaleOf } from "./colourbar.js";
+import { derive } from "./derived.js";
 import { layerNamed } from "./layers.js";
-import { look, onChange } from "./look.js";
+import { changed, inSpace, look, onChange } from "./look.js";
 
 /**
  * @typedef {{x: number[], y: number[], z: number[], measured: number[], span_m: number[]}} Points
@@ -36,7 +37,8 @@ function dots(points, measured) {
   const [x, y, z] = [points.x, points.y, points.z].map((values) =>
     values.filter((_, index) => points.measured[index] === measured),
   );
-  const { colours } = layerNamed(look.subjects[0].facts, "depth_m");
+  const depth = layerNamed(look.subjects[0].facts, "depth_m");
+  const colours = depth ? scaleOf(look.subjects[0], depth).colours : "turbo";
   // A map's darkest ends would vanish against the page.
   const stops = colourStops(colours).slice(2, -2);
   /** @type {[number, string][]} */
@@ -59,23 +61,45 @@ function cage({ centre_m: centre, size_m: size }) {
   return { type: "scatter3d", mode: "lines", x, y, z, line, hoverinfo: "skip" };
 }
 
-/** @param {Found} object Its label is drawn over the scene, where no point can hide it. */
-const label = ({ name, probability, centre_m: [x, y, z], size_m: size }) => ({
+/** @param {Found} object */
+const nameOf = ({ name, probability }) =>
+  name === "unknown" ? name : `${name}, ${percent(probability)}`;
+
+/** @type {(object: Found, index: number) => object} Over the scene, where no point can hide it. */
+const label = ({ name, centre_m: [x, y, z], size_m: size }, index) => ({
   ...{ x, y: y - size[1] / 2, z: z + size[2] / 2 },
-  text: name === "unknown" ? name : `${name}, ${percent(probability)}`,
-  hovertext: `${size.map(length).join(" × ")}: width, depth and height`,
+  text: `${index + 1} ${name}`,
   ...{ showarrow: false, yshift: 12, borderpad: 3, bgcolor: `${colour("back")}d0` },
   font: { color: colour("text"), size: 12 },
 });
 
-const draw = paced(async () => {
-  const [subject] = look.subjects;
-  if (!look.inSpace || subject.awaitsResult) return;
-  if (subject.scan && !subject.tiles.result?.pictures.size) return;
-  /** @type {Points} */
-  const points = await get("points", subject.query);
-  const objects = found.of === JSON.stringify(subject.query) ? found.objects : null;
-  const stored = subject.result && !subject.gate;
+/** @param {Found[]} objects */
+function listObjects(objects) {
+  const rows = objects.map((each, index) => [
+    `${index + 1} ${nameOf(each)}`,
+    ...[0, 2, 1].map((side) => whole(1000 * each.size_m[side])),
+    Math.hypot(...each.centre_m).toFixed(3),
+  ]);
+  const heading = ["Object", "Width (mm)", "Height (mm)", "Depth (mm)", "Range (m)"];
+  setRows("objects", rows.length ? [heading, ...rows] : []);
+}
+
+/** All returns are drawn, whichever one the panes show. */
+const cloudQuery = () => ({ ...look.subjects[0].query, surface: 0 });
+const objectsFound = () => (found.of === JSON.stringify(cloudQuery()) ? found.objects : null);
+
+function queries() {
+  if (!inSpace()) return [];
+  const [{ scan, tiles }] = look.subjects;
+  if (scan && !tiles.result?.pictures.size) return [];
+  const manner = [look.marksMeasured, fits, Boolean(objectsFound())].join();
+  return [{ ...cloudQuery(), manner }];
+}
+
+/** @param {Points[]} answers */
+async function draw([points]) {
+  const [{ stored }, objects] = [look.subjects[0], objectsFound()];
+  listObjects(objects ?? []);
   const title = stored ? "" : "This needs a stored reconstruction, not a preview";
   Object.assign(button("find-objects"), { disabled: !stored, title });
   const count = objects ? `, ${objects.length} object${objects.length === 1 ? "" : "s"}` : "";
@@ -96,7 +120,7 @@ const draw = paced(async () => {
     uirevision: String(fits),
     margin: { l: 0, r: 0, t: 0, b: 0 },
   });
-}, 3);
+}
 
 /** @param {KeyboardEvent} event */
 function turn(event) {
@@ -113,20 +137,21 @@ function turn(event) {
 }
 
 async function findObjects() {
-  const [{ query }] = look.subjects;
+  const query = cloudQuery();
   setText("cloud-note", "Looking for objects…");
   try {
     found = { of: JSON.stringify(query), objects: await get("objects", query) };
-  } finally {
-    draw();
+    changed("shown");
+  } catch (failure) {
+    setText("cloud-note", reason(failure));
   }
 }
 
 export function startCloud() {
   byId("find-objects").onclick = findObjects;
-  element.dataset.empty = "Waiting for depth…";
   element.onkeydown = turn;
   onChange(["fit"], () => ([eye, fits] = [FIRST_EYE, fits + 1]));
-  onChange(["layout", "facts", "view"], draw);
-  onChange(["pixels"], () => look.subjects[0]?.scan && draw());
+  onChange(["view"], () => inSpace() && changed("shown"));
+  onChange(["shown"], () => inSpace() && !objectsFound() && listObjects([]));
+  derive(element, "points", queries, draw);
 }

@@ -1,9 +1,10 @@
 // A pane's colour bar, which also sets its contrast and its colour map.
 
 /** @import {Layer} from "./layers.js" */
-/** @import {Picture} from "./tiles.js" */
-import { welcome } from "../api.js";
+/** @import {Subject} from "./subject.js" */
+import { get, reason, welcome } from "../api.js";
 import { make } from "../dom.js";
+import { named, show } from "../shown.js";
 import { changed } from "./look.js";
 
 const MAPS = welcome.colour_maps;
@@ -13,57 +14,88 @@ const DIMMED_OPACITY = 0.3;
 export const colourStops = (name) =>
   Array.from({ length: 16 }, (_, stop) => `rgb(${MAPS[name].slice(68 * stop, 68 * stop + 3)})`);
 
-export class ColourBar {
-  /** @type {(number | null)[]} The ends that the operator has typed, as stored values. */
-  #typed = [null, null];
+const ENDS = ["low", "high"];
 
+/** @type {(layer: Layer, end: string) => number} In the layer's shown unit, or NaN for none. */
+const typedEnd = ({ name }, end) => Number(named(`${end}.${name}`) || NaN);
+
+/**
+ * What the address says of a layer's contrast and colours, and for the rest what suits its picture.
+ * @type {(subject: Subject, layer: Layer) => {low: number, high: number, colours: string}}
+ */
+export function scaleOf({ tiles }, layer) {
+  // The counts take the reconstruction's scale, so that one colour means one value in both.
+  const filled = layer.name === "counts" && tiles.result?.pictures.get("intensity");
+  const picture = filled || tiles[layer.part]?.pictures.get(layer.name);
+  const [low, high] = [picture?.low ?? 0, picture?.high ?? 1].map((own, index) => {
+    const typed = typedEnd(layer, ENDS[index]);
+    return Number.isFinite(typed) ? typed / layer.factor : own;
+  });
+  const chosen = named(`colours.${layer.name}`);
+  return { low, high, colours: Object.hasOwn(MAPS, chosen) ? chosen : layer.colours };
+}
+
+export class ColourBar {
   /** @param {Layer} layer */
   constructor(layer) {
     this.layer = layer;
     this.ends = ["Low", "High"].map((end, index) => {
       const ariaLabel = `${end} end of ${layer.title}`;
       const input = make("input", { ariaLabel, title: "Type a value to set the contrast" });
-      input.onchange = () => this.#set(index, Number.parseFloat(input.value) / layer.factor);
+      input.onchange = () => this.#read(input, ENDS[index]);
+      input.onfocus = () => input.select();
       return input;
     });
     const options = Object.keys(MAPS).map((name) => new Option(name));
     this.map = make("select", { ariaLabel: `Colour map of ${layer.title}` }, ...options);
     this.map.title = "Choose a colour map";
-    this.map.onchange = () => {
-      layer.colours = this.map.value;
-      changed("view");
-    };
+    this.map.onchange = () => show({ [`colours.${layer.name}`]: this.map.value });
     this.auto = make("button", { className: "quiet", hidden: true }, "Auto");
-    this.auto.onclick = () => [0, 1].forEach((index) => this.#set(index, NaN));
+    this.auto.onclick = () =>
+      this.ends.forEach((input, index) => this.#set(input, ENDS[index], ""));
+    this.mistake = make("p", { className: "mistake", role: "alert", hidden: true });
     const parts = [this.ends[0], this.map, this.ends[1], make("span", {}, layer.unit), this.auto];
-    this.element = make("div", { className: "colourbar" }, ...parts);
+    this.element = make("div", { className: "colourbar" }, ...parts, this.mistake);
   }
 
-  /** @type {(index: number, value: number) => void} */
-  #set(index, value) {
-    this.#typed[index] = Number.isFinite(value) ? value : null;
-    this.auto.hidden = this.#typed.every((end) => end === null);
+  /** @type {(input: HTMLInputElement, end: string) => Promise<void>} As the command line would. */
+  async #read(input, end) {
+    const text = input.value.trim();
+    input.ariaInvalid = "false"; // a redraw leaves it alone meanwhile
+    try {
+      this.#set(input, end, text && (await get("quantity", { text, unit: this.layer.unit })));
+    } catch (failure) {
+      input.ariaInvalid = "true";
+      Object.assign(this.mistake, { textContent: reason(failure), hidden: false });
+      this.auto.hidden = false;
+    }
+  }
+
+  /** @type {(input: HTMLInputElement, end: string, value: number | string) => void} */
+  #set(input, end, value) {
+    [input.ariaInvalid, this.mistake.hidden] = [null, true];
+    input.value = value === "" ? "" : String(Number(Number(value).toPrecision(12)));
+    show({ [`${end}.${this.layer.name}`]: input.value });
     changed("view");
   }
 
-  /**
-   * Shows the scale for a picture, and returns it.
-   * @param {Picture | undefined} picture
-   */
-  scale(picture) {
-    const { colours, factor } = this.layer;
-    const span = [this.#typed[0] ?? picture?.low ?? 0, this.#typed[1] ?? picture?.high ?? 1];
-    const width = Math.abs(span[1] - span[0]) * factor;
+  /** @type {(scale: ReturnType<typeof scaleOf>, hasPicture: boolean) => void} */
+  show({ low, high, colours }, hasPicture) {
+    const { factor } = this.layer;
+    const width = Math.abs(high - low) * factor;
     const decimals = width ? Math.min(6, Math.max(0, 1 - Math.floor(Math.log10(width / 2)))) : 0;
+    const typed = ENDS.map((end) => typedEnd(this.layer, end));
     this.ends.forEach((input, index) => {
-      const text = picture ? String(Number((span[index] * factor).toFixed(decimals))) : "";
-      if (input !== document.activeElement && input.value !== text) input.value = text;
+      const own = hasPicture ? String(Number(([low, high][index] * factor).toFixed(decimals))) : "";
+      const text = Number.isFinite(typed[index]) ? String(typed[index]) : own;
+      const inUse = input === document.activeElement || input.ariaInvalid;
+      if (!inUse && input.value !== text) input.value = text;
     });
+    this.auto.hidden = this.mistake.hidden && !typed.some(Number.isFinite);
     if (this.map.dataset.shows !== colours) {
       this.map.value = this.map.dataset.shows = colours;
       this.map.style.background = `linear-gradient(90deg, ${colourStops(colours)})`;
     }
-    return { low: span[0], high: span[1], colours };
   }
 }
 

@@ -4,6 +4,7 @@
 /** @import {Pane} from "./pane.js" */
 import { ARROWS } from "../dom.js";
 import { clamp } from "../numbers.js";
+import { named } from "../shown.js";
 import { boxAround, changed, look, mark } from "./look.js";
 import { fit } from "./viewport.js";
 
@@ -23,8 +24,8 @@ function pixelAt(shares) {
 /** @type {(pane: Pane, start: Pixel, end: Pixel) => void} */
 function markBetween(pane, start, end) {
   const layer = pane.layer.part === "result" ? pane.layer.family[0] : "intensity";
-  if (look.tool === "line") mark({ line: { start, end, layer } });
-  else mark({ box: boxAround(start, end) });
+  if (look.tool === "line") mark({ line: [...start, ...end].join(), along: layer });
+  else mark({ box: boxAround(start, end).join() });
 }
 
 /** @param {Pane} pane */
@@ -32,6 +33,9 @@ export function followPointer(pane) {
   const { canvas } = pane;
   /** @type {{start: Pixel, last: number[], moved: boolean} | null} */
   let drag = null;
+  let dragged = false;
+  /** @type {Record<string, string>} What a click replaced, in case it is half of a double one. */
+  let replaced = {};
   /** @param {MouseEvent} event */
   const sharesAt = (event) => pane.viewport().shares([event.offsetY, event.offsetX]);
   canvas.onpointerdown = (event) => {
@@ -52,8 +56,12 @@ export function followPointer(pane) {
     else markBetween(pane, drag.start, pixelAt(shares));
   };
   canvas.onpointerup = () => {
-    if (drag && !drag.moved) mark({ box: look.cursor && [...look.cursor, 1, 1] });
-    drag = null;
+    [dragged, drag] = [Boolean(drag?.moved), null];
+  };
+  canvas.onclick = ({ detail }) => {
+    if (dragged || detail > 1) return;
+    replaced = Object.fromEntries(["box", "line", "along", "closer"].map((n) => [n, named(n)]));
+    mark({ box: look.cursor && [...look.cursor, 1, 1].join() });
   };
   canvas.onpointerleave = () => {
     look.cursor = null;
@@ -63,7 +71,10 @@ export function followPointer(pane) {
     event.preventDefault();
     pane.viewport().zoomBy(2 ** clamp(-event.deltaY / 240, -0.5, 0.5), sharesAt(event));
   };
-  canvas.ondblclick = fit;
+  canvas.ondblclick = () => {
+    if (!dragged) mark(replaced);
+    fit();
+  };
 }
 
 /** @param {Pane} pane */
@@ -85,7 +96,7 @@ export function followKeys(pane) {
       look.centre = shares;
       pane.viewport().pan([0, 0]);
     } else if (event.key === "Enter") {
-      mark({ box: [...cursor, 1, 1] });
+      mark({ box: [...cursor, 1, 1].join() });
     } else if ("+=-".includes(event.key)) {
       pane.viewport().zoomBy(event.key === "-" ? 1 / KEY_ZOOM : KEY_ZOOM, shares);
     } else return;

@@ -1,11 +1,11 @@
 // What is drawn over a picture: the scale, the box, the line, the cursor and the measured pixels.
 
-/** @import {Subject} from "./subject.js" */
 /** @import {Tile} from "./tiles.js" */
 /** @import {Viewport} from "./viewport.js" */
 import { colour } from "../dom.js";
 import { length, rounded, roundStep } from "../numbers.js";
-import { boxIn, look, pixelIn } from "./look.js";
+import { shown } from "../shown.js";
+import { look } from "./look.js";
 
 const LONGEST_SCALE_PX = 70;
 const DOTS_FROM_SCALE = 9;
@@ -20,21 +20,20 @@ function outline(context, path, ink) {
   }
 }
 
-/** @type {(context: CanvasRenderingContext2D, view: Viewport, subject: Subject) => void} */
-export function drawMarks(context, { origin: [y, x], scale }, subject) {
+/** @type {(context: CanvasRenderingContext2D, view: Viewport) => void} In the first run's pixels. */
+export function drawMarks(context, { origin: [y, x], scale }) {
   /** @type {(box: import("../types.js").Box, ink: string) => void} */
   const frame = ([top, left, height, width], ink) => {
     const path = new Path2D();
     path.rect(x + left * scale, y + top * scale, width * scale, height * scale);
     outline(context, path, ink);
   };
-  if (look.box) frame(boxIn(look.box, subject), colour("select"));
-  if (look.cursor) frame([...pixelIn(look.cursor, subject), 1, 1], "#fff");
-  if (look.line) {
+  if (shown.reference) frame(shown.reference, colour("reference"));
+  if (shown.box) frame(shown.box, colour("select"));
+  if (look.cursor) frame([...look.cursor, 1, 1], "#fff");
+  if (shown.line) {
     const path = new Path2D();
-    for (const [row, column] of [look.line.start, look.line.end].map((at) =>
-      pixelIn(at, subject),
-    )) {
+    for (const [row, column] of shown.line) {
       path.lineTo(x + (column + 0.5) * scale, y + (row + 0.5) * scale);
     }
     outline(context, path, colour("select"));

@@ -4,13 +4,15 @@
 /** @import {Subject} from "./subject.js" */
 /** @import {Picture, Tile} from "./tiles.js" */
 import { colour, freshContext, make, resize } from "../dom.js";
-import { ColourBar, coloured } from "./colourbar.js";
+import { duration } from "../numbers.js";
+import { ColourBar, coloured, scaleOf } from "./colourbar.js";
 import { followKeys, followPointer } from "./gestures.js";
-import { remark } from "./layers.js";
 import { look } from "./look.js";
 import { drawDots, drawMarks, drawScale } from "./overlay.js";
 import { sameCut } from "./tiles.js";
 import { Viewport } from "./viewport.js";
+
+export const OF_A_RETURN = ["depth_m", "reflectivity"];
 
 export class Pane {
   /** The picture in colours, and all that it was made from. */
@@ -36,23 +38,40 @@ export class Pane {
     followKeys(this);
   }
 
+  /** In the first run's pixels, as are the cursor and the marks. */
   viewport() {
-    return new Viewport(this.canvas, this.subject.facts.shape);
+    return new Viewport(this.canvas, look.subjects[0].facts.shape);
+  }
+
+  /** What the picture is, beyond its title. */
+  #remarks() {
+    const { layer, subject } = this;
+    const { facts, details, scan, query, tiles } = subject;
+    const [step, made] = [tiles[layer.part]?.step ?? 1, layer.part === "result"];
+    if (subject.outdated(layer.part)) {
+      return [tiles[layer.part] && (subject.awaitsResult ? "preview, working…" : "out of date")];
+    }
+    const [, ratio] = facts.ratios.find(([key]) => key === (details?.ratio ?? "1/0")) ?? [];
+    return [
+      made && !subject.stored && (scan?.frame ? "preview over the last frame" : "preview"),
+      made && subject.stored && details?.stale && "out of date",
+      subject.gateInForce && layer.name !== "exposure_s" && "gated",
+      query.surface && OF_A_RETURN.includes(layer.family[0]) && `return ${query.surface}`,
+      layer.family[0] === "ratio" && ratio,
+      layer.unit === "counts" && facts.dwell_s && `in ${duration(facts.dwell_s)}`,
+      step > 1 && `means of ${step}×${step}`,
+    ];
   }
 
   draw() {
     const { subject, layer } = this;
-    const [view, tile] = [this.viewport(), subject.tiles[layer.part]];
+    const [view, tile] = [this.viewport().of(subject), subject.tiles[layer.part]];
     if (!(view.scale > 0)) return;
-    const picture = tile?.pictures.get(layer.name);
-    // The counts take the reconstruction's scale, so that one colour means one value in both.
-    const filled = layer.name === "counts" && subject.tiles.result?.pictures.get("intensity");
-    const scale = this.bar.scale(filled || picture);
-    const averaged = tile && tile.step > 1 ? `means of ${tile.step}×${tile.step}` : "";
-    const working = layer.part === "result" && subject.outdated;
-    const remarks = working ? ["working…"] : [remark(layer, subject.facts), averaged];
-    const text = remarks.filter(Boolean).join(", ");
-    if (this.remark.textContent !== text) this.remark.textContent = text;
+    const [picture, scale] = [tile?.pictures.get(layer.name), scaleOf(subject, layer)];
+    this.bar.show(scale, Boolean(picture));
+    const text = this.#remarks().filter(Boolean).join(", ");
+    if (this.remark.textContent !== text) this.remark.textContent = this.remark.title = text;
+    this.element.ariaBusy = String(subject.outdated(layer.part));
     if (!tile || !picture) {
       this.stage.dataset.empty = this.#excuse();
       return;
@@ -72,22 +91,29 @@ export class Pane {
     context.drawImage(image, left, top, image.width * tile.step, image.height * tile.step);
     context.restore();
     const { measured } = subject.tiles;
-    if (layer.part === "result" && measured?.step === 1) drawDots(context, view, measured);
-    drawMarks(context, view, subject);
+    const dotted = layer.part === "result" && measured?.choice === tile.choice;
+    if (dotted && measured?.step === 1) drawDots(context, view, measured);
+    drawMarks(context, this.viewport());
     const rangeM = layer.name === "depth_m" ? picture.median : undefined;
     drawScale(context, view, subject.facts.tangent_per_px, rangeM);
     this.element.dataset.visits = String(tile.visits);
   }
 
   #excuse() {
-    const { tiles, scan, awaitsResult, facts } = this.subject;
+    const { tiles, faults, scan, awaitsResult, facts } = this.subject;
+    const { part, name } = this.layer;
+    if (scan && name === "reflectivity") return "This comes when the scan has ended.";
     if (scan) return scan.visits ? "Starting the preview…" : "Waiting for the first pixels…";
     if (awaitsResult) return "Reconstructing…";
-    if (!tiles[this.layer.part]) return "Loading…";
-    return facts.previews ? "Not in this result." : "Too large to preview. Press Reconstruct.";
+    if (this.subject.outdated(part)) return "Loading…";
+    if (!tiles[part]) return faults[part]?.text ?? "";
+    if (!facts.visits) return "No pixel was scanned.";
+    return facts.previews || this.subject.stored
+      ? "Not in this result."
+      : "Too large to preview. Press Reconstruct.";
   }
 
-  /** @type {(tile: Tile, picture: Picture, scale: ReturnType<ColourBar["scale"]>) => HTMLCanvasElement} */
+  /** @type {(tile: Tile, picture: Picture, scale: ReturnType<typeof scaleOf>) => HTMLCanvasElement} */
   #paint(tile, picture, scale) {
     const { measured } = this.subject.tiles;
     const dims = look.marksMeasured && this.layer.part === "result" && sameCut(measured, tile);

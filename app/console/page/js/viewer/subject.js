@@ -2,9 +2,9 @@
 
 /** @import {Facts, Pixel} from "../types.js" */
 /** @import {Cut, Tile} from "./tiles.js" */
-import { get, paced, request } from "../api.js";
+import { paced, reason, request } from "../api.js";
 import { scanOf, state } from "../link.js";
-import { currentTab } from "../route.js";
+import { named, shown } from "../shown.js";
 import { layersOf } from "./layers.js";
 import { changed, look } from "./look.js";
 import { sameCut, unpack } from "./tiles.js";
@@ -15,38 +15,61 @@ import { sameCut, unpack } from "./tiles.js";
 const PARTS = ["measured", "result"];
 
 export class Subject {
-  frame = 0;
-  gate = "";
   /** @type {Cut | null} */
   cut = null;
   /** @type {Partial<Record<Part, Tile>>} */
   tiles = {};
-  #shownChoice = "";
+  /** @type {Partial<Record<Part, {choice: string, text: string}>>} Why a part has no tile. */
+  faults = {};
   #loads = PARTS.map((part) => paced(() => this.#load(part), 1));
   #growing = paced(() => this.#grow());
 
-  /** While the reconstruction in view belongs to an earlier choice. */
-  get outdated() {
-    return !this.scan && Boolean(this.#shownChoice) && this.#shownChoice !== this.#choice;
-  }
-
-  get #choice() {
-    return `${this.result} ${this.gate}`;
-  }
-
-  get #layers() {
-    return ["mask", ...layersOf(this.facts).map(({ name }) => name)].join();
-  }
-
-  /** @param {Facts} facts */
-  constructor(facts) {
+  /**
+   * @param {Facts} facts
+   * @param {"result" | "beside_result"} resultKey Its result's name in the address.
+   */
+  constructor(facts, resultKey) {
     this.facts = facts;
-    this.result = facts.latest ?? "";
+    this.resultKey = resultKey;
+  }
+
+  get result() {
+    return this.facts.live ? "" : named(this.resultKey) || (this.facts.latest ?? "");
+  }
+
+  get details() {
+    return this.facts.results.find(({ name }) => name === this.result);
+  }
+
+  /** The one that is being tried. */
+  get gate() {
+    return this.facts.live || look.subjects.length > 1 ? "" : named("gate");
+  }
+
+  /** That one, or else the one that its result was stored with. */
+  get gateInForce() {
+    return this.gate || (this.details?.gate_m?.map((end) => `${end}m`).join(":") ?? "");
+  }
+
+  /** Whether the reconstruction in view is a stored one, and no preview. */
+  get stored() {
+    return Boolean(this.result && !this.gate);
+  }
+
+  /** A shorter movie stays on its last frame. */
+  get frame() {
+    return this.facts.live ? 0 : Math.min(shown.frame, this.facts.frames_reached - 1);
   }
 
   /** What every request about this run says. */
   get query() {
-    return { run: this.facts.name, frame: this.frame, result: this.result, gate: this.gate };
+    const { facts, frame, result, gate } = this;
+    return { run: facts.name, frame, result, gate, surface: facts.live ? 0 : shown.surface };
+  }
+
+  /** It changes when the same request would get another answer. */
+  get version() {
+    return this.facts.live ? "live" : this.facts.visits;
   }
 
   get scan() {
@@ -60,21 +83,18 @@ export class Subject {
     return !this.result && !this.gate && frames === 1 && state.reconstructing.includes(name);
   }
 
-  async reload() {
-    const before = this.facts;
-    this.facts = await get("run", { run: before.name });
-    if (this.facts.latest !== before.latest || this.facts.live) {
-      [this.result, this.gate] = [this.facts.live ? "" : (this.facts.latest ?? ""), ""];
-    }
-    if (this.facts.layers.length !== before.layers.length) changed("layout");
-    this.show({});
+  get #choice() {
+    return JSON.stringify([this.query, this.version, this.#layers]);
   }
 
-  /** @param {Partial<Pick<Subject, "frame" | "result" | "gate">>} choice */
-  show(choice) {
-    Object.assign(this, choice);
-    changed("facts");
-    this.refresh();
+  get #layers() {
+    return ["mask", ...layersOf(this.facts).map(({ name }) => name)].join();
+  }
+
+  /** @param {Part} part Whether its tile, or its fault, belongs to an earlier choice. */
+  outdated(part) {
+    const held = this.tiles[part] ?? this.faults[part];
+    return this.scan ? !this.tiles[part]?.stamp : held?.choice !== this.#choice;
   }
 
   /** @param {Cut} cut */
@@ -91,24 +111,26 @@ export class Subject {
   /** @param {Part} part */
   async #load(part) {
     const [{ cut }, choice] = [this, this.#choice];
-    if (!cut || this.scan || (part === "result" && this.awaitsResult)) return;
-    const query = {
-      ...this.query,
-      part,
-      layers: this.#layers,
-      box: cut.box.join(),
-      step: cut.step,
-    };
-    [this.tiles[part]] = unpack(await request("layers", query), cut);
-    if (part === "result") this.#shownChoice = choice;
+    if (!cut || this.scan || this.facts.live || !look.subjects.includes(this)) return;
+    if (this.tiles[part]?.choice === choice && sameCut(this.tiles[part], cut)) return;
+    if (part === "result" && this.awaitsResult) return;
+    const where = { part, layers: this.#layers, box: cut.box.join(), step: cut.step };
+    try {
+      const [tile] = unpack(await request("layers", { ...this.query, ...where }), cut);
+      [this.tiles[part], this.faults[part]] = [{ ...tile, choice }, undefined];
+    } catch (failure) {
+      [this.tiles[part], this.faults[part]] = [undefined, { choice, text: reason(failure) }];
+    }
     changed("pixels");
   }
 
   /** The server answers when there is news, so this asks again as soon as that is on the screen. */
   async #grow() {
     const { cut, tiles } = this;
-    if (!cut || currentTab() !== "scan" || !look.subjects.includes(this)) return;
-    const held = PARTS.map((part) => (sameCut(tiles[part], cut) ? tiles[part] : undefined));
+    if (!cut || shown.tab !== "scan" || !look.subjects.includes(this)) return;
+    const held = PARTS.map((part) =>
+      tiles[part]?.stamp && sameCut(tiles[part], cut) ? tiles[part] : undefined,
+    );
     const [measured, result] = held.map((tile) => tile?.stamp ?? 0);
     const query = {
       run: this.facts.name,
@@ -127,12 +149,12 @@ export class Subject {
   }
 
   /**
-   * NaN where there is none.
+   * NaN where there is none, or only one that is out of date.
    * @type {(part: Part, name: string, pixel: Pixel) => number}
    */
   valueAt(part, name, pixel) {
     const tile = this.tiles[part];
-    if (!tile) return NaN;
+    if (!tile || this.outdated(part)) return NaN;
     const [row, column] = pixel.map((at, axis) => Math.floor((at - tile.box[axis]) / tile.step));
     if (column < 0 || column >= tile.width) return NaN;
     return tile.pictures.get(name)?.values[row * tile.width + column] ?? NaN;

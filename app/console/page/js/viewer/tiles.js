@@ -11,6 +11,8 @@
  * @property {Map<string, Picture>} pictures
  * @property {number} stamp Of a running scan's last change that is in it, or else 0.
  * @property {number} visits How many of the scan's it shows.
+ * @property {number} surfaces The most returns that a pixel of the frame has.
+ * @property {string} [choice] What it was asked for as.
  *
  * @typedef {Cut & Held} Tile
  */
@@ -35,6 +37,6 @@ export function unpack(buffer, cut, before) {
     pictures.set(name, { values, low, median, high });
     offset += sent.byteLength;
   }
-  const { stamp = 0, visits = Infinity } = header;
-  return [{ ...cut, width, pictures, stamp, visits }, buffer.slice(offset)];
+  const { stamp = 0, visits = Infinity, surfaces = 0 } = header;
+  return [{ ...cut, width, pictures, stamp, visits, surfaces }, buffer.slice(offset)];
 }

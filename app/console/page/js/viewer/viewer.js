@@ -1,77 +1,97 @@
-// Which runs are in view: those in the address, or else the latest scan, which it follows.
+// Opening the runs that the address names.
 
 /** @import {State} from "../types.js" */
-import { get, paced } from "../api.js";
-import { byId } from "../dom.js";
+import { get, paced, reason } from "../api.js";
+import { byId, setText } from "../dom.js";
 import { onState, scanOf, state } from "../link.js";
-import { chosenRuns, currentTab, linkTo, onRoute } from "../route.js";
+import { named, onShown, show, shown } from "../shown.js";
 import { startCloud } from "./cloud.js";
 import { startDownloads } from "./downloads.js";
 import { startFrames } from "./frames.js";
 import { startGate } from "./gate.js";
-import { isBar, layersOf } from "./layers.js";
 import { changed, look } from "./look.js";
 import { startPanes } from "./panes.js";
 import { startProfile } from "./profile.js";
 import { startReadings } from "./readings.js";
+import { startReconstructing } from "./reconstructing.js";
 import { startRunBar } from "./runbar.js";
 import { Subject } from "./subject.js";
 import { fit } from "./viewport.js";
 
-let connected = false;
+/** The runs that were last asked for, and why they did not open. */
+let [opened, fault] = ["", ""];
 
-/** @param {string[]} names */
-async function open(names) {
-  const before = look.subjects;
-  const opened = await Promise.all(names.map((run) => get("run", { run })));
-  look.subjects = opened.map((facts) => new Subject(facts));
-  if (before.length !== names.length || !opened[0]?.timed) {
-    // Two runs leave room for a few layers only.
-    const layers = names.length > 1 ? opened.flatMap(layersOf) : [];
-    const lesser = layers.filter((layer) => isBar(layer) || layer.name === "exposure_s");
-    look.hiddenLayers = new Set(lesser.map(({ name }) => name));
-  }
-  Object.assign(look, { box: null, line: null, cursor: null, inSpace: false });
-  byId("nothing-shown").hidden = names.length > 0;
-  byId("setup").hidden = names.length > 1;
-  byId("scan").classList.toggle("paired", names.length > 1);
-  for (const id of ["viewer", "inspector"]) byId(id).hidden = !names.length;
-  fit();
-  changed("runs", "layout", "facts");
+function lay() {
+  const [wanted, open] = [shown.runs.length, look.subjects.length];
+  byId("nothing-shown").hidden = wanted > 0;
+  byId("not-open").hidden = !wanted || open > 0;
+  const names = shown.runs.join(" and ");
+  setText("not-open-title", fault ? `Cannot open ${names}` : `Opening ${names}…`);
+  setText("not-open-reason", fault);
+  byId("setup").hidden = open > 1;
+  byId("scan").classList.toggle("paired", open > 1);
+  for (const id of ["viewer", "inspector"]) byId(id).hidden = !open;
+  changed("shown");
+  if (shown.tab === "scan") for (const subject of look.subjects) subject.refresh();
 }
 
-const update = paced(async () => {
-  if (currentTab() !== "scan") return;
-  const names = chosenRuns().length ? chosenRuns() : [state.latest_run ?? []].flat();
-  const shown = look.subjects.map(({ facts }) => facts.name);
-  if (JSON.stringify(names) !== JSON.stringify(shown)) await open(names);
-  else await Promise.all(look.subjects.map((subject) => subject.reload()));
+/** The address names the very result, so that a later one does not take its place unasked. */
+function nameResults() {
+  for (const { facts, resultKey, result } of look.subjects) {
+    if (facts.live) show({ [resultKey]: "", gate: "" });
+    else if (!named(resultKey)) show({ [resultKey]: result });
+  }
+}
+
+const readFacts = paced(async () => {
+  const [asked, { runs }] = [opened, shown];
+  try {
+    const found = await Promise.all(runs.map((run) => get("run", { run })));
+    if (asked !== opened) return;
+    look.subjects = found.map((facts, index) => {
+      const subject =
+        look.subjects[index] ?? new Subject(facts, index ? "beside_result" : "result");
+      return Object.assign(subject, { facts });
+    });
+    fault = "";
+  } catch (failure) {
+    if (asked !== opened) return;
+    [look.subjects, fault] = [[], reason(failure)];
+  }
+  nameResults();
+  lay();
 });
 
+function followAddress() {
+  if (opened !== JSON.stringify(shown.runs)) {
+    [opened, fault] = [JSON.stringify(shown.runs), ""];
+    Object.assign(look, { subjects: [], cursor: null });
+    fit();
+    readFacts();
+  }
+  lay();
+}
+
 /** @param {State} before */
-function follow(before) {
-  const [scan, earlier] = [scanOf(state), scanOf(before)];
-  const begun = connected && scan?.run && scan.run !== earlier?.run;
-  const another = connected && state.latest_run !== before.latest_run; // too quick to be seen
-  if (begun || another) location.hash = linkTo([], currentTab());
-  const ended = earlier && scan?.run !== earlier.run;
-  if (!connected || begun || another || ended || state.revision !== before.revision) update();
-  connected = true;
-  const subject = look.subjects.find((each) => each.scan);
-  if (!subject || !scan || currentTab() !== "scan") return;
-  subject.frame = scan.frame;
-  subject.refresh();
+function followBench(before) {
+  if (!named("run") && state.latest_run) show({ run: state.latest_run });
+  const news = (/** @type {State} */ of) =>
+    JSON.stringify([scanOf(of)?.run, of.latest_run, of.revision, of.reconstructing]);
+  if (news(before) !== news(state)) readFacts();
+  if (shown.tab === "scan") look.subjects.find(({ scan }) => scan)?.refresh();
 }
 
 export function startViewer() {
   startPanes();
   startRunBar();
+  startReconstructing();
   startDownloads();
   startFrames();
   startReadings();
   startProfile();
   startGate();
   startCloud();
-  onRoute(update);
-  onState(follow);
+  onShown(followAddress);
+  onState(followBench);
+  document.addEventListener("back", readFacts);
 }

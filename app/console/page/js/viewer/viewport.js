@@ -2,7 +2,7 @@
 
 /** @import {Pixel} from "../types.js" */
 import { clamp } from "../numbers.js";
-import { changed, look } from "./look.js";
+import { changed, look, placement } from "./look.js";
 
 const FEWEST_PIXELS_SHOWN = 4;
 const SENT_WHOLE_PIXELS = 2 ** 16;
@@ -14,6 +14,7 @@ export class Viewport {
    * @param {Pixel} shape
    */
   constructor(element, shape) {
+    this.element = element;
     this.shape = shape;
     /** Down, then across, as all pairs here. */
     this.size = [element.clientHeight, element.clientWidth];
@@ -22,6 +23,15 @@ export class Viewport {
     this.origin = this.size.map(
       (side, axis) => side / 2 - look.centre[axis] * shape[axis] * this.scale,
     );
+  }
+
+  /** @param {import("./subject.js").Subject} subject The same view, in that run's own pixels. */
+  of(subject) {
+    const { corner, span } = placement(subject);
+    return Object.assign(new Viewport(this.element, subject.facts.shape), {
+      scale: this.scale * span,
+      origin: this.origin.map((at, axis) => at + corner[axis] * this.scale),
+    });
   }
 
   /** @param {number[]} screen */
@@ -60,10 +70,8 @@ export class Viewport {
     const snap = SNAP_BLOCKS * step;
     const [[top, bottom], [left, right]] = this.shape.map((side, axis) => {
       const [first, seen] = [-this.origin[axis] / this.scale, this.size[axis] / this.scale];
-      return [
-        Math.max(0, snap * Math.floor((first - seen / 4) / snap)),
-        Math.min(side, snap * Math.ceil((first + 1.25 * seen) / snap)),
-      ];
+      const start = snap * Math.floor(clamp(first - seen / 4, 0, side - 1) / snap);
+      return [start, clamp(snap * Math.ceil((first + 1.25 * seen) / snap), start + 1, side)];
     });
     return { box: [top, left, bottom - top, right - left], step };
   }
