@@ -195,7 +195,8 @@ class Form:
         with self.blaming(""):
             if (known := self.station.calibration_in_force()) != self.station.rig_calibration:
                 assert known
-                self._set("calibration", known, "--calibration", known.name)
+                here = known.parent == self.station.folder.path
+                self._set("calibration", known, "--calibration", known.name if here else str(known))
 
     def _read_closer(self) -> None:
         require_known("way to go closer", self.fields["closer"], ("zoom", "extend"))

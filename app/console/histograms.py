@@ -42,9 +42,10 @@ def photons_of(view: FrameView, visits: Visits) -> Photons | None:
 
 def _aligning(view: FrameView) -> Calibration:
     """With the delays between the channels that depth is fitted with."""
-    several = isinstance(view, StoredView) and len(view.run.header.channels) > 1
-    if not (several and (receiver := view.conditions().receiver)):  # type: ignore[attr-defined]
+    if not isinstance(view, StoredView) or len(view.run.header.channels) == 1:
         return view.calibration
+    receiver = view.conditions().receiver
+    assert receiver
     zero_ps = view.calibration.time_zero_ps or 0
     zeros = [{"time_zero_ps": zero_ps + model.delay_ps} for model in receiver.models]
     return view.calibration.with_channels(zeros)
@@ -66,10 +67,10 @@ def region_histogram(
         range_m = gate.unwrapped(range_m, period_ps) if gate else range_m
         kept = (min(within_m) <= range_m) & (range_m <= max(within_m))
         photons = photons.where(kept) if kept.any() else photons
-    if (found := histogram(photons, calibration, gate)) and channel is None:
-        modelled = isinstance(view, StoredView) and view.result().held.returns
-        if modelled and len(np.unique(visits.pixels, axis=0)) <= _MOST_MODELLED_PIXELS:
-            assert isinstance(view, StoredView)
+    found = histogram(photons, calibration, gate)
+    if found and channel is None and isinstance(view, StoredView):
+        scanned = np.count_nonzero(view.measured().pictures["mask"][window(region)])
+        if scanned <= _MOST_MODELLED_PIXELS and view.result().held.returns:
             found["model"] = _model(view, region, np.array(found["edges_m"]))
     return found
 

@@ -17,10 +17,12 @@ from pimae.core.calibration import Calibration
 from pimae.core.errors import PimaeError
 from pimae.core.frame import Frame, Photons, Timebase
 from pimae.core.reconstruction import Reconstruction
+from pimae.core.returns import Returns
 from pimae.reconstruction.depth.receiver import ASSUMED, Receiver, find_receiver
 
 _NICENESS = 10
 _RECEIVER_KEPT_S = 3.0
+_STRONG_SHARE = 0.15
 _REACH_SPACINGS = 1.5
 """In the typical distance between scanned pixels."""
 
@@ -34,13 +36,21 @@ def _rehearsal() -> Frame:
 
 
 def _with_depth_between(result: Reconstruction, mask: np.ndarray) -> Reconstruction:
-    """Its pictures alone. A pixel without a return takes the range of one close by, but no bar."""
+    """Its pictures alone, with the nearest strong return as the depth.
+
+    A pixel without a return takes the range of one close by, but no bar.
+    """
     layers = dict(result)
-    if result.depth_m is not None and not (lacking := np.isnan(result.depth_m)).all():
+    if result.returns and len(rows := result.returns.rows):
+        strongest = result.returns.picture("photons", 0, mask.shape).take(rows["pixel"])
+        rows = rows[~(rows["photons"] < _STRONG_SHARE * strongest)]
+        rows["rank"] = Returns(rows).numbers()[0]
+        depth, second = Returns(rows).layers(mask.shape)
+        lacking = np.isnan(depth.values)
         apart_px, nearest = ndimage.distance_transform_edt(lacking, return_indices=True)
         close = apart_px <= _REACH_SPACINGS / np.sqrt(mask.mean())
-        depth_m = np.where(close, result.depth_m[tuple(nearest)], np.nan)
-        layers["depth_m"] = layers["depth_m"].of(depth_m)
+        depth_m = np.where(close, depth.values[tuple(nearest)], np.nan)
+        layers |= {depth.name: depth.of(depth_m), second.name: second}
     return Reconstruction(layers.values())
 
 

@@ -89,6 +89,9 @@ def _run(session: Session, arguments: Arguments) -> dict[str, Any]:
                 "gate_m": details.get("gate_m"),
                 "movie": details["movie"],
                 "method": details["method"],
+                "pooling": all(
+                    each["settings"].get("pooling") is not False for each in details["stages"]
+                ),
                 "ratio": ratio_of(run, details),
                 "calibrated": bool(details["calibration"]),
                 "assumed": [line.strip() for line in assumption_lines(details)],

@@ -8,6 +8,7 @@ from systems import split_by_shell
 
 import pimae
 from pimae.console.form import quantity
+from pimae.console.server import open_session
 from pimae.reports.summaries import bench_seconds
 
 QUICK = {"size": "24", "scene": "wall", "instant": "on", "seed": "3"}
@@ -110,3 +111,7 @@ def test_a_calibration_serves_only_the_kind_of_bench_that_it_was_measured_on(con
     assert "--calibration calibration.json" in console.post("plan", **QUICK)["command"]
     assert rig_console.post("plan")["calibration"] == "Not calibrated"
     assert "do not use" in rig_console.get("calibration")["use"]
+    rehearsal = open_session(None, Path("rig.toml"), True)
+    assert rehearsal.plan(QUICK)["calibration"] == "Not calibrated"
+    pimae.calibrate("dark", rig="rig.toml", emulate=True)
+    assert "--calibration calibration-emulated.json" in rehearsal.plan(QUICK)["command"]

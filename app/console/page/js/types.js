@@ -75,6 +75,7 @@
  * @property {number[] | null} gate_m
  * @property {boolean} movie
  * @property {string} method
+ * @property {boolean} pooling
  * @property {string | null} ratio
  * @property {boolean} calibrated
  * @property {string[]} assumed What it assumed about the receiver.

@@ -90,8 +90,6 @@ const objectsFound = () => (found.of === JSON.stringify(cloudQuery()) ? found.ob
 
 function queries() {
   if (!inSpace()) return [];
-  const [{ scan, tiles }] = look.subjects;
-  if (scan && !tiles.result?.pictures.size) return [];
   const manner = [look.marksMeasured, fits, Boolean(objectsFound())].join();
   return [{ ...cloudQuery(), manner }];
 }

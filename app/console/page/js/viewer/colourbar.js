@@ -5,7 +5,7 @@
 import { get, reason, welcome } from "../api.js";
 import { make } from "../dom.js";
 import { named, show } from "../shown.js";
-import { changed } from "./look.js";
+import { changed, look } from "./look.js";
 
 const MAPS = welcome.colour_maps;
 const DIMMED_OPACITY = 0.3;
@@ -23,7 +23,11 @@ const typedEnd = ({ name }, end) => Number(named(`${end}.${name}`) || NaN);
  * What the address says of a layer's contrast and colours, and for the rest what suits its picture.
  * @type {(subject: Subject, layer: Layer) => {low: number, high: number, colours: string}}
  */
-export function scaleOf({ tiles }, layer) {
+export function scaleOf(subject, layer) {
+  // Side by side, both runs take the first's, unless their counts are for different dwells.
+  const [first] = look.subjects;
+  const alike = layer.unit !== "counts" || first.facts.dwell_s === subject.facts.dwell_s;
+  const { tiles } = alike && first.tiles[layer.part]?.pictures.has(layer.name) ? first : subject;
   // The counts take the reconstruction's scale, so that one colour means one value in both.
   const filled = layer.name === "counts" && tiles.result?.pictures.get("intensity");
   const picture = filled || tiles[layer.part]?.pictures.get(layer.name);

@@ -2,6 +2,7 @@
 
 /** @import {Query} from "../api.js" */
 import { get, paced, reason } from "../api.js";
+import { onState } from "../link.js";
 import { named, shown } from "../shown.js";
 import { look, onChange } from "./look.js";
 
@@ -45,5 +46,5 @@ export function derive(panel, name, queries, render) {
     load();
   });
   const loadGrowth = paced(load, LIVE_REST_SHARE, LIVE_REST_MS);
-  onChange(["pixels"], () => live() && loadGrowth());
+  onState(() => live() && loadGrowth());
 }

@@ -20,7 +20,7 @@ const FORMATS = {
   gif: "The layer as a grey movie",
   pdf: "A figure, with scales and colour bars",
   svg: "The same, to edit",
-  npz: "The result and all raw data, for NumPy",
+  npz: "The result and raw data, for NumPy",
   csv: "The raw visits, without any gate",
   ply: "The 3D points",
   las: "The 3D points, for survey programs",

@@ -68,8 +68,8 @@ async function applyField() {
 async function keep() {
   if (!(await applyField())) return;
   const [{ gate, details }] = look.subjects;
-  const { method = "pimae", movie = false, ratio } = details ?? {};
-  if (gate) await reconstruct({ method, movie, gate, ratio: ratio ?? "" });
+  const { method = "pimae", movie = false, pooling = true, ratio } = details ?? {};
+  if (gate) await reconstruct({ method, movie, pooling, gate, ratio: ratio ?? "" });
 }
 
 /** @param {Plotly.PlotSelectionEvent | undefined} selection */

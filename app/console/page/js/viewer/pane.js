@@ -5,6 +5,7 @@
 /** @import {Picture, Tile} from "./tiles.js" */
 import { colour, freshContext, make, resize } from "../dom.js";
 import { duration } from "../numbers.js";
+import { shown } from "../shown.js";
 import { ColourBar, coloured, scaleOf } from "./colourbar.js";
 import { followKeys, followPointer } from "./gestures.js";
 import { look } from "./look.js";
@@ -53,7 +54,8 @@ export class Pane {
     }
     const [, ratio] = facts.ratios.find(([key]) => key === (details?.ratio ?? "1/0")) ?? [];
     return [
-      made && !subject.stored && (scan?.frame ? "preview over the last frame" : "preview"),
+      look.subjects.length > 1 && subject.frame < shown.frame && `frame ${subject.frame + 1}`,
+      made && !subject.stored && (scan?.frame ? "preview, partly an earlier frame" : "preview"),
       made && subject.stored && details?.stale && "out of date",
       subject.gateInForce && layer.name !== "exposure_s" && "gated",
       query.surface && OF_A_RETURN.includes(layer.family[0]) && `return ${query.surface}`,

@@ -12,10 +12,12 @@ import { look, onChange } from "./look.js";
 const menus = ["result", "beside-result"].map((id) => typed(id, HTMLSelectElement));
 
 /** @type {(result: Result, ratios: string[][]) => string} */
-function resultText({ name, gate_m: gateM, movie, stale, ratio }, ratios) {
+function resultText({ name, gate_m: gateM, movie, stale, ratio, pooling }, ratios) {
   const gate = gateM && `${gateM.map((end) => Number(end.toPrecision(6))).join(" to ")} m`;
   const divided = ratio !== "1/0" && ratios.find(([key]) => key === ratio)?.[1];
-  return [name, gate, divided, movie && "movie", stale && "out of date"].filter(Boolean).join(", ");
+  return [name, gate, divided, !pooling && "unpooled", movie && "movie", stale && "out of date"]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** @type {(menu: HTMLSelectElement, subject: Subject, prefix: string) => void} */

@@ -48,12 +48,14 @@ const readFacts = paced(async () => {
   try {
     const found = await Promise.all(runs.map((run) => get("run", { run })));
     if (asked !== opened) return;
+    const fresh = !look.subjects.length;
     look.subjects = found.map((facts, index) => {
       const subject =
         look.subjects[index] ?? new Subject(facts, index ? "beside_result" : "result");
       return Object.assign(subject, { facts });
     });
     fault = "";
+    if (fresh) fit();
   } catch (failure) {
     if (asked !== opened) return;
     [look.subjects, fault] = [[], reason(failure)];
@@ -66,9 +68,9 @@ function followAddress() {
   if (opened !== JSON.stringify(shown.runs)) {
     [opened, fault] = [JSON.stringify(shown.runs), ""];
     Object.assign(look, { subjects: [], cursor: null });
-    fit();
     readFacts();
   }
+  nameResults();
   lay();
 }
 

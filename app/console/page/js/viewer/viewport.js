@@ -2,7 +2,7 @@
 
 /** @import {Pixel} from "../types.js" */
 import { clamp } from "../numbers.js";
-import { changed, look, placement } from "./look.js";
+import { changed, commonBox, look, placement } from "./look.js";
 
 const FEWEST_PIXELS_SHOWN = 4;
 const SENT_WHOLE_PIXELS = 2 ** 16;
@@ -77,7 +77,13 @@ export class Viewport {
   }
 }
 
+/** All that the runs in view have in common. */
 export function fit() {
   Object.assign(look, { zoom: 1, centre: [0.5, 0.5] });
+  if (look.subjects.length > 1) {
+    const [box, { shape }] = [commonBox(), look.subjects[0].facts];
+    look.centre = shape.map((side, axis) => (box[axis] + box[axis + 2] / 2) / side);
+    look.zoom = Math.min(shape[0] / box[2], shape[1] / box[3]);
+  }
   changed("fit", "view");
 }
