@@ -13,7 +13,7 @@ from pimae.core.units import METRES_PER_PS
 from pimae.core.visits import Visits
 from pimae.reconstruction.depth.clear_returns import clear_returns
 from pimae.reconstruction.depth.gates import Gate, range_histogram, ranges_m
-from pimae.reconstruction.depth.goodness import _expected
+from pimae.reconstruction.depth.goodness import counted_and_expected
 from pimae.reconstruction.depth.likelihood import PULSE
 from pimae.reconstruction.depth.scale import RangeScale
 from pimae.scanpatterns.layout import Region
@@ -106,7 +106,9 @@ def _model(view: StoredView, region: Region, edges_m: np.ndarray) -> list[float 
     cells_ps = np.unique(np.r_[0, wrapped(edges_ps).clip(0, span_ps), span_ps])
     pixel = places[chosen]
     every_ps = np.broadcast_to(cells_ps, (len(pixel), len(cells_ps)))
-    expected = _expected(clear_returns(arrivals)[1], pulses, pixel, every_ps)[1].sum((0, 1))
+    expected = counted_and_expected(clear_returns(arrivals)[1], pulses, pixel, every_ps)[1].sum(
+        (0, 1)
+    )
     middles_ps = wrapped((cells_ps[1:] + cells_ps[:-1]) / 2 - edges_ps[0]) + edges_ps[0]
     model = np.histogram(middles_ps, edges_ps, weights=expected)[0]
     known = replace(scale, gate=view.gate).holds((edges_ps[1:] + edges_ps[:-1]) / 2)

@@ -25,7 +25,7 @@ _DEAD_TIME_SLACK = 0.25
 _CLEAR_PHOTONS, _LEAST_NARROW_SHARE = 10, 0.1
 
 
-def _expected(
+def counted_and_expected(
     background: Background, pulses: np.ndarray, pixel: np.ndarray, edges_ps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the cells (pixels, edges) counted, and what the background and the returns foretell."""
@@ -88,7 +88,7 @@ def _in_background(
     """The share of the photons that is misplaced away from the returns, and the poor pixels."""
     edges_ps = background.edges_ps - background.arrivals.photons.tick_ps / 2
     edges_ps = np.broadcast_to(edges_ps, (len(pixel), len(edges_ps)))
-    counted, (stray, returned) = _expected(background, pulses, pixel, edges_ps)
+    counted, (stray, returned) = counted_and_expected(background, pulses, pixel, edges_ps)
     plain = np.array([counted, stray + returned]) * (returned < 0.1 * stray + 0.1)
     return _misplaced(*plain) / (counted.sum() + 1), pixel[_poor(*plain)]
 
@@ -106,7 +106,7 @@ def _in_pulses(background: Background, pulses: np.ndarray) -> tuple[float, np.nd
         pulses["stretch"] = 1
     edges_ps = main["time_ps"][:, None] + _EDGES_SIGMAS * arrivals.response.sigma_ps
     edges_ps = (np.round(edges_ps.clip(0, arrivals.window.span_ps) / tick_ps) - 0.5) * tick_ps
-    counted, (stray, returned) = _expected(background, pulses, main["pixel"], edges_ps)
+    counted, (stray, returned) = counted_and_expected(background, pulses, main["pixel"], edges_ps)
     clear, expected = main["counted"] >= _CLEAR_PHOTONS, stray + returned
     misplaced = _misplaced(counted[clear], expected[clear]) / (returned[clear].sum() + 1)
     return misplaced, main["pixel"][_poor(counted, expected)]
