@@ -155,11 +155,11 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
     # The background is not known either, but counted in the other bins.
     others = rng.poisson(stray * (bins_in_span - bins))
     stray = (_estimated(others, dwells) / (bins_in_span - bins)).astype(np.float32)
-    time, inside = np.arange(bins) * width, counts @ np.ones(bins, np.float32)
+    time, counted = np.arange(bins) * width, counts @ np.ones(bins, np.float32)
     shares = pulse.share_between(time[:, None] - time, width)
-    totals = inside + stray * np.float32(bins_in_span - bins)
+    totals = counted + stray * np.float32(bins_in_span - bins)
     cube = Cube(counts, totals, stray, np.ones(bins), time, shares, bins_in_span)
-    return Scan(cube, inside + others, dwells, truth)
+    return Scan(cube, counted + others, dwells, truth)
 
 
 @cache
