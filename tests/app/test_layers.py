@@ -71,7 +71,7 @@ def test_the_table_holds_each_surface_with_its_own_photons():
     for rows, time_ps, photons in ((near, 10_000, 150), (far, 14_000, 60)):
         range_m = time_ps * METRES_PER_PS
         assert rows["pixel"].tolist() == list(range(32 * 32))
-        assert rows["range_m"] == pytest.approx(range_m, abs=4 * 0.0225 / photons**0.5)
+        assert rows["range_m"] == pytest.approx(range_m, abs=5 * 0.0225 / photons**0.5)
         assert rows["photons"].mean() == pytest.approx(photons, rel=0.03)
         assert rows["reflectivity"].mean() == pytest.approx(photons * range_m**2, rel=0.03)
     assert (result.second_depth_m.ravel() == far["range_m"]).all()

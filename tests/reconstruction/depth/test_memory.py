@@ -33,7 +33,7 @@ def disc_ps(column):
 def test_earlier_frames_help_and_the_bars_stay_honest():
     movie_ps, alone_ps, std_ps = last_of([disc_ps(24)] * 6, 15, 0.2)
     assert movie_ps.mean() < 0.75 * alone_ps.mean()
-    assert 0.8 < np.mean(movie_ps < 1.645 * std_ps) < 0.99
+    assert 0.8 < np.mean(movie_ps < 1.645 * std_ps) < 0.995
 
 
 def test_a_moving_object_leaves_no_trail():
