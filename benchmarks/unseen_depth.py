@@ -1,8 +1,8 @@
 """Starved depth on generated families that the networks were not trained on.
 
-They are ray-traced tables and still lifes, and rounded shapes, all painted with photographs, and
-some before a bright sky. Each is scanned at several levels of light and under several masks. The
-rival is pimae's own belief propagation. Any arguments are weights to try in place of the shipped.
+They are ray-traced tables and still lifes, painted with photographs, and some before a bright sky.
+Each is scanned at several levels of light and under several masks. The rival is pimae's classical
+method. Any arguments are weights to try in place of the shipped ones.
 """
 
 import sys
@@ -15,7 +15,6 @@ import pimae
 from pimae.core.frame import Photons
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.pipeline import Pipeline
-from pimae.sim import random_scenes
 from pimae.sim.scene import View
 from pimae.sim.scenes import built_in
 
@@ -35,16 +34,11 @@ PAINTS = data.coffee, data.astronaut, data.chelsea, data.rocket, data.camera, da
 
 def scene(number):
     """Depth in metres, NaN for sky, and reflectivity."""
-    rng = np.random.default_rng(number)
-    family = ("tabletop", "solids", "relief")[number % 3]
-    if family == "relief":
-        depth_m, tone = random_scenes.relief(rng, SIDE_PX)
-    else:
-        seen = built_in(family, View((SIDE_PX,) * 2, 0.004), rng)
-        step = len(seen.range_m) // SIDE_PX
-        depth_m, tone = (
-            each[step // 2 :: step, step // 2 :: step] for each in (seen.range_m, seen.reflectivity)
-        )
+    family, view = ("tabletop", "solids")[number % 2], View((SIDE_PX,) * 2, 0.004)
+    seen = built_in(family, view, np.random.default_rng(number))
+    step = len(seen.range_m) // SIDE_PX
+    centres = np.s_[step // 2 :: step, step // 2 :: step]
+    depth_m, tone = seen.range_m[centres], seen.reflectivity[centres]
     paint = PAINTS[number % len(PAINTS)]()
     paint = transform.resize(color.rgb2gray(paint) if paint.ndim == 3 else paint, tone.shape)
     depth_m = 2 + 0.7 * (depth_m - np.nanmin(depth_m)) / (np.nanmax(depth_m) - np.nanmin(depth_m))
@@ -108,7 +102,7 @@ def report(name, table):
 
 if __name__ == "__main__":
     cases = all_cases()
-    report("belief propagation", scores(Pipeline("nearest"), cases))
+    report("classical", scores(Pipeline("nearest"), cases))
     for weights in sys.argv[1:] or [None]:
         pipeline = Pipeline(depth_weights=weights and Path(weights), device="cpu", thorough=False)
         report(weights or "network", scores(pipeline, cases))

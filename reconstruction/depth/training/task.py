@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from pimae.reconstruction.depth.network import DepthInputs, DepthModel, depth_inputs
 from pimae.reconstruction.intensity.training.masks import training_mask
-from pimae.sim.random_scenes import log_uniform, relief
+from pimae.sim.depth_scenes import FINE, relief
+from pimae.sim.random_scenes import log_uniform
 
 _SIDE_PX = 64
 
@@ -22,10 +23,14 @@ class DepthBatch(NamedTuple):
 
 def _example(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """What the matched filter would report on a random scene, drawn from its statistics."""
-    shape, reflectivity = relief(rng, _SIDE_PX)
-    truth = shape * (log_uniform(rng, 1, 60) if rng.random() < 0.8 else log_uniform(rng, 0.1, 1000))
+    step = rng.choice([1, FINE], p=[0.35, 0.65])
+    shape, reflectivity, _ = (each[::step, ::step] for each in relief(rng, _SIDE_PX * step // FINE))
+    reflectivity = reflectivity / (reflectivity.max() + 1e-9)
+    truth = shape * (
+        log_uniform(rng, 3, 100) if rng.random() < 0.8 else log_uniform(rng, 0.1, 1000)
+    )
     flux = log_uniform(rng, 0.7, 60) if rng.random() < 0.8 else log_uniform(rng, 30, 3000)
-    signal = rng.poisson(flux * reflectivity / max(reflectivity.mean(), 0.3))
+    signal = rng.poisson(flux * reflectivity / max(reflectivity.mean(), 0.15))
     background = np.full(truth.shape, flux * log_uniform(rng, 0.0005, 0.05))
     filled = np.nan_to_num(truth)
     photons = np.where(signal > 0, signal + rng.poisson(background), 0)
