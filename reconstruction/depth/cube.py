@@ -35,6 +35,8 @@ class Cube:
     shares: np.ndarray
     """Column i says how the photons of a surface in bin i spread over the bins."""
     bins_in_span: float
+    late: np.ndarray | float = 0
+    """Like `shares`, for light that has made a detour."""
 
     @staticmethod
     def of(arrivals: Arrivals, background: Background, window: Window, bins: np.ndarray) -> "Cube":
@@ -48,7 +50,7 @@ class Cube:
         time_ps = photons.centre_ps(lit_bins[columns])
         shares = arrivals.response.share_between(time_ps[:, None] - time_ps, photons.bin_ps)
         shares[shares < 1e-7] = 0
-        shares += _LATE_SHARE * (time_ps[:, None] > time_ps + 3 * arrivals.response.sigma_ps)
+        late = _LATE_SHARE * (time_ps[:, None] > time_ps + 3 * arrivals.response.sigma_ps)
         bins_in_span = arrivals.window.span_ps / photons.bin_ps
         stray = (background.mean_counted_per_ps[window] * photons.bin_ps).astype(np.float32)
         relative = np.ones(len(columns))
@@ -62,7 +64,7 @@ class Cube:
             counts -= stray[..., None] * (own - relative)
         inside = counts @ np.ones(len(columns), np.float32)
         totals = (inside + stray * max(bins_in_span - relative.sum(), 0)).astype(np.float32)
-        return Cube(counts, totals, stray, relative, time_ps, shares, bins_in_span)
+        return Cube(counts, totals, stray, relative, time_ps, shares, bins_in_span, late)
 
     def in_blocks(self, side_px: int) -> "Cube":
         summer, shape = block_summer(self.totals.shape, side_px)
@@ -99,6 +101,8 @@ class Cube:
     def kernel(self, ratios: np.ndarray) -> np.ndarray:
         """Column i holds what a photon in each bin says for a surface in bin i."""
         odds = self.shares * self.bins_in_span * ratios / self.relative[:, None]
+        # Late light counts only where it outshines the background, or the nearest bin would win.
+        odds += np.maximum(self.late * self.bins_in_span * ratios / self.relative[:, None] - 1, 0)
         return np.log1p(odds).astype(np.float32)
 
     def log_odds(self, ratios: np.ndarray) -> np.ndarray:
