@@ -71,7 +71,8 @@ def _pool_tile(arrivals: Arrivals, cube: Cube, guide: Guide) -> Weighed:
     side_px = round(_BLOCK_PX * arrivals.spacing_px)
     blocks = cube.in_blocks(side_px)
     coarse = block_belief(blocks, sigma_ps, bin_ps)
-    log_own = cube.log_likelihood(blocks.ratios(coarse))
+    ratios = blocks.ratios(coarse)
+    log_own = cube.log_likelihood(ratios, cube.unearned(ratios))
     log_likeness = guide.log_likeness(coarse, side_px)
     belief = _PROPAGATED_LIKENESS_POWER * log_likeness
     belief += log_own

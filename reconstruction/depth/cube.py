@@ -114,8 +114,15 @@ class Cube:
             log, np.clip(wanting, -_MOST_WANTING, _MOST_WANTING, out=wanting), out=log
         )
 
-    def log_likelihood(self, ratios: np.ndarray) -> np.ndarray:
-        """The same, but zero in the pixel's likeliest bin, and in all bins if it has no photon."""
+    def unearned(self, ratios: np.ndarray) -> np.ndarray:
+        """What background alone adds to `log_odds` in bright bins, beyond what they are charged."""
+        gain = self.relative @ self.kernel(ratios)
+        gain = self.stray[..., None] * (gain - np.quantile(gain, 0.3)).astype(np.float32)
+        return gain - gain.clip(-_MOST_WANTING, _MOST_WANTING)
+
+    def log_likelihood(self, ratios: np.ndarray, less: np.ndarray | float = 0) -> np.ndarray:
+        """As `log_odds`, but zero in the pixel's likeliest bin, and in all if it has no photon."""
         log = self.log_odds(ratios)
+        log -= less
         log -= log.max(2, keepdims=True)
         return np.maximum(log, _LEAST_LOG, out=log)

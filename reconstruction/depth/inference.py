@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pimae.reconstruction.depth.background import Background
+from pimae.reconstruction.depth.classical_pooling import pool_classically
 from pimae.reconstruction.depth.cube import Cube
 from pimae.reconstruction.depth.fill import Filled
 from pimae.reconstruction.depth.histograms import enlarged
@@ -23,6 +24,8 @@ from pimae.reconstruction.tiles import Window
 
 _NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 _MOST_PIXELS_FOR_MIRRORING = 2**15
+_MOST_STRAY, _MOST_BINS = 0.7, 96
+"""With more background photons in a bin, or more bins, the network misjudges what is sky."""
 _UNSURE_SIGMAS, _STEP_SIGMAS = 0.3, 2
 
 
@@ -61,6 +64,12 @@ class DepthNetworks:
     @torch.inference_mode()
     def pool(self, question: Question) -> Pooled:
         arrivals, tone = question.arrivals, question.guide.tone
+        stray = question.background.mean_counted_per_ps[arrivals.dwells > 0].mean()
+        if (
+            stray * arrivals.photons.bin_ps > _MOST_STRAY
+            or len(question.occupancy.bins()) > _MOST_BINS
+        ):
+            return pool_classically(question)
         sizes = arrivals.response.sigma_ps, arrivals.photons.bin_ps, arrivals.spacing_px
 
         def weigh(cube: Cube, window: Window) -> Weighed:

@@ -15,6 +15,9 @@ _BREAK_ODDS = 0.05
 _MOST_LOG_ODDS = 6.0
 _MOST_FAINT_BREAKS = 5
 _ROUNDS = 2
+_STEP_SIGMAS, _LEAST_WORTH = 3, 12
+_NOISY_PHOTONS = 0.5
+"""Of background under one return, for each pixel."""
 
 
 def _typical_share(arrivals: Arrivals, signal: np.ndarray, totals: np.ndarray) -> float:
@@ -34,6 +37,24 @@ def _heard_odds(odds: np.ndarray, breaks: np.ndarray) -> np.ndarray:
         either = breaks[row] * (1 + belief)
         heard[row + 1] = (belief + either) / (1 + either)
     return heard[:, 0] * heard[::-1, 1]
+
+
+def _patches(surface_ps: np.ndarray, step_ps: float) -> np.ndarray:
+    """Labels the pixels that are joined to one another by smaller steps than that."""
+    joined = np.zeros(tuple(2 * length - 1 for length in surface_ps.shape), bool)
+    joined[::2, ::2] = True
+    joined[1::2, ::2] = np.abs(np.diff(surface_ps, axis=0)) < step_ps
+    joined[::2, 1::2] = np.abs(np.diff(surface_ps, axis=1)) < step_ps
+    return ndimage.label(joined)[0][::2, ::2]
+
+
+def _beyond_chance(patch: np.ndarray, signal: np.ndarray, stray: np.ndarray) -> np.ndarray:
+    """Whether each pixel's patch has more light than the best of many depths has by chance."""
+    sums = (np.bincount(patch.ravel(), each.ravel()) for each in (stray, signal, stray > 1e-8))
+    stray, excess, pixels = (each.clip(1e-9) for each in sums)
+    worth = (stray + excess) * np.log1p(excess / stray) - excess
+    # In the dark, a wrong guess from the neighbours would have no photons at all.
+    return ((worth > _LEAST_WORTH) | (stray < _NOISY_PHOTONS * pixels))[patch]
 
 
 def surface_present(
@@ -72,4 +93,10 @@ def surface_present(
     for _ in range(_ROUNDS):
         from_row = _heard_odds((own * from_column).T, across.T).T
         from_column = _heard_odds(own * from_row, down)
-    return sure | (own * from_row * from_column > 1)
+    present = own * from_row * from_column > 1
+    if stray.max() > _NOISY_PHOTONS:
+        patch = _patches(
+            np.where(present, surface_ps, np.nan), _STEP_SIGMAS * arrivals.response.sigma_ps
+        )
+        present &= _beyond_chance(patch, signal, stray)
+    return sure | present

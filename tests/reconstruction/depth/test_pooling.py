@@ -111,6 +111,24 @@ def test_dim_surfaces_beside_a_bright_one_are_found_even_at_its_depth(bar_ps):
     assert np.mean(np.abs(times_ps(frame)[0] - truth_ps) < SIGMA_PS) > 0.95
 
 
+def test_in_daylight_a_faint_pixel_takes_neither_a_bright_depth_nor_a_chance_one():
+    sky, near = ROW < 16, ROW > 40
+    truth_ps = np.where(near, 10_000 + 150 * (63 - ROW), 30_000)
+    surfaces = [(truth_ps, np.where(near, 400, 10) * ~sky)]
+    frame = timed(surfaces, 1000 * (1 + sky), (64, 64), given=SIGMA_PS)
+    time_ps = times_ps(frame, "pimae")[0]
+    assert np.mean(np.abs(time_ps - truth_ps)[~sky] < 2 * SIGMA_PS) > 0.99
+    assert np.isfinite(time_ps[:13]).mean() < 0.02
+
+
+def test_late_photons_at_a_dark_rim_make_no_far_patches():
+    rim, wall = np.abs(COLUMN - 24) < 4, COLUMN > 50
+    bounced = 0.5 * rim + 10 * wall
+    surfaces = [(20_000, np.where(rim, 1, 10) * ~wall), (25_000, bounced)]
+    time_ps = times_ps(timed(surfaces, 0.1, (64, 64), given=SIGMA_PS), "pimae")[0]
+    assert np.mean(np.abs(time_ps[rim] - 20_000) < 2 * SIGMA_PS) > 0.97
+
+
 def test_a_scene_hundreds_of_metres_deep():
     ground_ps = 2_500_000 - 30_000 * ROW - 700 * COLUMN  # 375 m to 85 m, steep in both directions
     truth_ps = np.select([DISC, ROW < 20], [300_000, 2_800_000], ground_ps)
