@@ -14,6 +14,7 @@ _MOST_ODDS = 3000
 _LATE_SHARE = 0.003
 """Of a surface's photons, which may lie in any later bin. Light can make detours, but take no
 short cut, so a photon from behind says less against a surface than one from before it."""
+_PLENTY, _PLENTY_STDS = 15, 4
 _MOST_WANTING = 1.0
 """What missing photons may count against a bright surface: dim ones can lie at its depth too."""
 _LEAST_LOG = -18  # keeps the products of messages within single precision
@@ -65,6 +66,21 @@ class Cube:
         inside = counts @ np.ones(len(columns), np.float32)
         totals = (inside + stray * max(bins_in_span - relative.sum(), 0)).astype(np.float32)
         return Cube(counts, totals, stray, relative, time_ps, shares, bins_in_span, late)
+
+    def levelled(self, settled: np.ndarray) -> "Cube":
+        """With bright returns dimmed until they are only clear, so as not to set the scale for all.
+
+        `settled` is a picture of the photons in each pixel's clear return.
+        """
+        enough = _PLENTY + _PLENTY_STDS * np.sqrt(3 * self.stray)
+        rows, columns = np.nonzero(settled > enough + 3 * self.stray)
+        stray = self.stray[rows, columns]
+        cut = 1 - enough[rows, columns] / (settled[rows, columns] - 3 * stray)
+        excess = (self.counts[rows, columns] - stray[:, None] * self.relative) * cut[:, None]
+        counts, totals = self.counts.copy(), self.totals.copy()
+        counts[rows, columns] -= excess
+        totals[rows, columns] -= excess.sum(1)
+        return replace(self, counts=counts, totals=totals)
 
     def in_blocks(self, side_px: int) -> "Cube":
         summer, shape = block_summer(self.totals.shape, side_px)

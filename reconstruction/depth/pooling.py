@@ -76,6 +76,7 @@ def by_tiles(question: Question, weigh: Callable[[Cube, Window], Weighed]) -> Po
     for tile, bins in occupancy.tiles(slice(0, height), slice(0, width)):
         if unsettled[tile.target].any():
             cube = Cube.of(arrivals, background, tile.source, bins)
+            cube = cube.levelled(question.settled[tile.source])
             chances, foretold, logit = weigh(cube, tile.source)
             decided = _moments(chances, cube.time_ps, arrivals.response.sigma_ps)
             signal = cube.signal(foretold, 1.5 * arrivals.photons.bin_ps)
