@@ -15,6 +15,8 @@ _AGEING = 0.03
 """Of the present variance, which a remembered range gains in each frame of a still scene."""
 _MOVING = 15
 """The same, where every measurement nearby contradicts the memory."""
+_FRESH_SHARE = 0.7
+"""Of a frame's variance. The rest comes again in every frame, and does not average away."""
 
 
 class DepthMemory(NamedTuple):
@@ -49,7 +51,7 @@ def remembering(
     misfit = np.abs(apart_m) / np.hypot(memory.std_m, std_m)
     past = memory.std_m**2 + (_AGEING + _MOVING * _stirring(misfit, arrivals)) * std_m**2
     weight = np.where(misfit < _AGREEING_STDS, std_m**2 / (std_m**2 + past), 0)
-    std_m = std_m * np.sqrt(1 - weight)
+    noise_m, std_m = (std_m * np.sqrt(1 - share * weight) for share in (1, _FRESH_SHARE))
     # At an edge, a pixel lies on one surface or the other.
     weight = np.where(
         (np.abs(apart_m) > _STEP_SIGMAS * sigma_m) & (lean_m == 0), weight > 0.5, weight
@@ -61,4 +63,4 @@ def remembering(
     for column, picture in {"range_m": mean_m - lean_m, "lean_m": lean_m, "std_m": std_m}.items():
         rows[column][main] = picture.take(rows["pixel"][main])
     rows["reflectivity"] = rows["photons"] * rows["range_m"] ** 2
-    return Returns(rows), DepthMemory(mean_m, std_m)
+    return Returns(rows), DepthMemory(mean_m, noise_m)
