@@ -199,3 +199,8 @@ def _checked_exposure(given: np.ndarray, mask: np.ndarray) -> np.ndarray:
             "it must be a time in seconds, or 0 for an unscanned pixel"
         )
     return exposure_s
+
+
+def counts_by_channel(frame: Frame) -> np.ndarray:
+    """(channels, height, width), also for a single channel."""
+    return frame.counts[None] if frame.channel_counts is None else frame.channel_counts

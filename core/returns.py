@@ -30,6 +30,12 @@ _SECOND = Display("Second return", "range", "turbo", False, 5, least_share=0.2)
 SECOND_DEPTH = Layer("second_depth_m", "m", _SECOND, "range of the second return", dtype="f8")
 
 
+def with_reflectivity(rows: np.ndarray) -> np.ndarray:
+    """The same rows, with that column set from their photons and ranges."""
+    rows["reflectivity"] = rows["photons"] * rows["range_m"] ** 2
+    return rows
+
+
 def as_relative(layer: Layer) -> Layer:
     display = replace(layer.display, quantity="relative range")
     return replace(layer, display=display, meaning=f"relative {layer.meaning or 'range'}")
@@ -56,8 +62,7 @@ class Returns:
         columns = {"range_m": range_m, "std_m": std_m, "photons": photons, "lean_m": lean_m}
         for name, stack in columns.items():
             rows[name] = np.broadcast_to(stack, found.shape)[found]
-        rows["reflectivity"] = rows["photons"] * rows["range_m"] ** 2
-        return Returns(rows)
+        return Returns(with_reflectivity(rows))
 
     @staticmethod
     def from_pictures(pictures: Mapping[str, np.ndarray]) -> "Returns":

@@ -5,6 +5,7 @@ import re
 
 from pimae.core.errors import InputError
 
+FWHM_IN_SIGMAS = math.sqrt(8 * math.log(2))
 METRES_PER_PS = 299_792_458e-12 / 2
 """Range for each picosecond of the round trip."""
 

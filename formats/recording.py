@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.frame import MAX_CHANNELS, Frame
+from pimae.core.frame import MAX_CHANNELS, Frame, counts_by_channel
 from pimae.formats.tagged_scans import TaggedScan
 
 Values = Literal["counts", "rates", "times"]
@@ -61,22 +61,20 @@ class Recording:
 
     def of_channel(self, path: Path, number: int) -> "Recording":
         if number not in self.channels:
-            totals = sum(_apart(frame).sum((1, 2)) for frame in self.frames)
+            totals = sum(counts_by_channel(frame).sum((1, 2)) for frame in self.frames)
             raise no_channel(path, number, dict(zip(self.channels, np.ravel(totals), strict=True)))
         place = list(self.channels).index(number)
         frames = [_of_channel(frame, place) for frame in self.frames]
         return replace(self, frames=frames, channels={number: self.channels[number]})
 
 
-def _apart(frame: Frame) -> np.ndarray:
-    return frame.counts[None] if frame.channel_counts is None else frame.channel_counts
-
-
 def _of_channel(frame: Frame, place: int) -> Frame:
     if photons := frame.photons:
         own = np.broadcast_to(photons.channel == place, photons.pixel.shape)
         photons = replace(photons.where(own), channel=0)
-    return replace(frame, counts=_apart(frame)[place], photons=photons, channel_counts=None)
+    return replace(
+        frame, counts=counts_by_channel(frame)[place], photons=photons, channel_counts=None
+    )
 
 
 def no_channel(path: Path, number: int, photons: dict[int, int]) -> InputError:

@@ -6,13 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pimae.core.calibration import Calibration
-from pimae.core.frame import Frame
+from pimae.core.frame import Frame, counts_by_channel
 from pimae.reconstruction.depth.scale import RangeScale
 from pimae.reconstruction.stage import Conditions, Draft, Stage
-
-
-def _by_channel(frame: Frame) -> np.ndarray:
-    return frame.counts[None] if frame.channel_counts is None else frame.channel_counts
 
 
 def _mean_rate_gain(
@@ -29,7 +25,7 @@ def _corrected(draft: Draft, conditions: Conditions) -> Frame:
     """What detectors without dead time or afterpulsing would have counted within the gate."""
     frame = draft.measured
     arrivals = draft.arrivals
-    counts = _by_channel(draft.measured)
+    counts = counts_by_channel(draft.measured)
     known = [conditions.calibration.of_channel(number) for number in range(frame.channels)]
     has_live_time = frame.photons and frame.photons.timebase.period_ps
     known = [replace(each, dead_time_s=0) for each in known] if has_live_time else known

@@ -16,7 +16,7 @@ from pimae.core.frame import MAX_SIDE_PX, Channel, Frame, Timebase, as_shape
 from pimae.core.geometry import tangent_per_px
 from pimae.core.messages import warn
 from pimae.core.store import RunHeader, create_run
-from pimae.core.units import format_seconds
+from pimae.core.units import FWHM_IN_SIGMAS, format_seconds
 from pimae.core.visits import Visits
 from pimae.files.tag_import import checked_markers, import_tags
 from pimae.formats.axes import checked_axes
@@ -189,7 +189,7 @@ def import_scan(
     timebase = frames[0].photons.timebase if frames[0].photons else None
     stated = {"dead_time_s": max(recording.dead_time_ps.values(), default=0) / 1e12}
     if timebase:
-        sigma_ps = (pulse_fwhm_ps or 0) / math.sqrt(8 * math.log(2)) or context.pulse_sigma_ps
+        sigma_ps = (pulse_fwhm_ps or 0) / FWHM_IN_SIGMAS or context.pulse_sigma_ps
         stated |= {"tick_ps": timebase.tick_ps, "period_ps": timebase.period_ps or 0}
         timebase = Timebase(tick_ps or timebase.tick_ps, period_ps or timebase.period_ps, sigma_ps)
     elif tick_ps or period_ps or pulse_fwhm_ps:

@@ -1,6 +1,5 @@
 """A stream of time tags becomes a run that keeps them."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,11 +8,10 @@ from pimae.core.errors import InputError
 from pimae.core.frame import Channel, Timebase
 from pimae.core.geometry import tangent_per_px
 from pimae.core.store import RunHeader, create_run
+from pimae.core.units import FWHM_IN_SIGMAS
 from pimae.formats.npz_context import Context
 from pimae.formats.recording import Recording, Wishes
 from pimae.formats.tag_streams import MARKER_BITS
-
-_FWHM_IN_SIGMAS = math.sqrt(8 * math.log(2))
 
 
 def checked_markers(given: Mapping[str, int] | None, sync: int | None) -> dict[str, int]:
@@ -44,7 +42,7 @@ def import_tags(
     if wishes.shape not in (None, shape):
         raise InputError("{} is {}x{}, not {}x{}".format(scan.path, *shape, *wishes.shape or ()))
     if timebase:
-        sigma_ps = pulse_fwhm_ps / _FWHM_IN_SIGMAS if pulse_fwhm_ps else context.pulse_sigma_ps
+        sigma_ps = pulse_fwhm_ps / FWHM_IN_SIGMAS if pulse_fwhm_ps else context.pulse_sigma_ps
         timebase = Timebase(timebase.tick_ps, timebase.period_ps, sigma_ps)
     elif pulse_fwhm_ps:
         raise InputError(f"{scan.path} is read without a sync, so --pulse does not apply")

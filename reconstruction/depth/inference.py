@@ -12,7 +12,7 @@ from pimae.reconstruction.depth.cube import Cube
 from pimae.reconstruction.depth.fill import Filled
 from pimae.reconstruction.depth.histograms import enlarged
 from pimae.reconstruction.depth.network import DepthInputs, DepthModel, depth_inputs
-from pimae.reconstruction.depth.pooling import Pooled, Question, Weighed, by_tiles
+from pimae.reconstruction.depth.pooling import NO_SURFACE_LOGIT, Pooled, Question, Weighed, by_tiles
 from pimae.reconstruction.depth.pooling_inputs import pooling_inputs
 from pimae.reconstruction.depth.pooling_network import Evidence, PoolingModel
 from pimae.reconstruction.depth.smoothing import Timed
@@ -22,7 +22,6 @@ from pimae.reconstruction.learning.tiled_inference import tiled
 from pimae.reconstruction.learning.weights import load_tensors
 from pimae.reconstruction.tiles import Window
 
-_NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 _MOST_PIXELS_FOR_MIRRORING = 2**15
 _MOST_STRAY, _MOST_BINS = 0.7, 96
 """With more background photons in a bin, or more bins, the network misjudges what is sky."""
@@ -110,4 +109,4 @@ class DepthNetworks:
         step = np.take_along_axis(answers[:, 3], closest[None], 0)[0] - depth
         step_ps = step * (np.abs(step) > _UNSURE_SIGMAS) * sigma_ps
         filled = Filled(origin_ps + depth * sigma_ps + step_ps, std * sigma_ps, -step_ps)
-        return filled, surface > _NO_SURFACE_LOGIT
+        return filled, surface > NO_SURFACE_LOGIT

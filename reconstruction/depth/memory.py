@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from pimae.core.returns import Returns
+from pimae.core.returns import Returns, with_reflectivity
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.depth.arrivals import Arrivals
 
@@ -62,5 +62,4 @@ def remembering(
     rows, main = returns.rows.copy(), returns.rows["rank"] == 0
     for column, picture in {"range_m": mean_m - lean_m, "lean_m": lean_m, "std_m": std_m}.items():
         rows[column][main] = picture.take(rows["pixel"][main])
-    rows["reflectivity"] = rows["photons"] * rows["range_m"] ** 2
-    return Returns(rows), DepthMemory(mean_m, noise_m)
+    return Returns(with_reflectivity(rows)), DepthMemory(mean_m, noise_m)

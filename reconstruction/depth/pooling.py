@@ -12,6 +12,7 @@ from pimae.reconstruction.depth.guide import Guide
 from pimae.reconstruction.depth.occupancy import Occupancy
 from pimae.reconstruction.tiles import Window
 
+NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 _SURFACE_SIGMAS = 3
 _LIKELY = 0.3
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -39,6 +39,13 @@ _STARVED_SHARE = 0.4
 """Where more of the scanned pixels have a clear return, the network pools no better."""
 
 
+class _Steps(NamedTuple):
+    pool: Pooler
+    fill: Filler
+    settings: dict[str, Any]
+    weights_sha256: str | None = None
+
+
 @dataclass
 class DepthEstimator:
     method: str
@@ -48,15 +55,10 @@ class DepthEstimator:
     pooling: bool = True
 
     @cached_property
-    def _steps(self) -> tuple[Pooler, Filler, dict[str, Any], str | None]:
-        """With the settings and the weights' hash to record."""
+    def _steps(self) -> _Steps:
         if self.method != "pimae" or not self.pooling:
-            return (
-                pool_classically,
-                fill_nearest,
-                {"pooling": self.pooling and "belief propagation"},
-                None,
-            )
+            pooling = self.pooling and "belief propagation"
+            return _Steps(pool_classically, fill_nearest, {"pooling": pooling})
         from pimae.reconstruction.depth.inference import DepthNetworks
 
         networks = DepthNetworks(self.weights, self.device, self.thorough)
@@ -65,7 +67,7 @@ class DepthEstimator:
             "thorough": self.thorough,
             "fill_weights_sha256": networks.fill_sha256,
         }
-        return networks.pool, networks.fill, settings, networks.pooling_sha256
+        return _Steps(networks.pool, networks.fill, settings, networks.pooling_sha256)
 
     def stages(self, conditions: Conditions) -> Iterator[Stage]:
         def find_returns(drafts: Sequence[Draft]) -> None:
@@ -78,7 +80,9 @@ class DepthEstimator:
                 draft.add(*draft.returns.layers(draft.frame.mask.shape, relative))
 
         relative = conditions.calibration.time_zero_ps is None
-        yield Stage("returns", find_returns, [SIGNAL], *self._steps[2:])
+        yield Stage(
+            "returns", find_returns, [SIGNAL], self._steps.settings, self._steps.weights_sha256
+        )
         if conditions.other_rate:
             yield conditions.other_rate.stage()
         if conditions.movie and self.pooling:
@@ -101,7 +105,7 @@ class DepthEstimator:
         pulses = pulses[inside]
         clear = np.unique(pulses["pixel"][pulses["counted"] >= CLEAR_PHOTONS])
         starved = len(clear) < _STARVED_SHARE * np.count_nonzero(arrivals.dwells)
-        pooler = self._steps[0] if starved else pool_classically
+        pooler = self._steps.pool if starved else pool_classically
         layers = pooled_surfaces(background, arrivals, pulses, intensity, pooler)
         # Within a gate the user has chosen the layer already.
         return nearest_first(layers, arrivals, not scale.gate), background
@@ -112,7 +116,7 @@ class DepthEstimator:
         filled: list[Filled] = []
         for layer in layers:
             worthwhile = not filled or np.mean(layer.photons[mask] > 0) > _LAYER_SHARE
-            own = fill_surface(background, layer, self._steps[1] if worthwhile else fill_nearest)
+            own = fill_surface(background, layer, self._steps.fill if worthwhile else fill_nearest)
             # Where a layer ends, the one behind it moves up a rank, and both are filled in.
             for earlier in filled:
                 again = np.abs(own.time_ps - earlier.time_ps) < RESOLVED_SIGMAS / 2 * sigma_ps

@@ -11,12 +11,11 @@ from pimae.reconstruction.depth.guide import Guide
 from pimae.reconstruction.depth.likelihood import PULSE, evaluate, expected_std_ps
 from pimae.reconstruction.depth.occupancy import find_occupancy
 from pimae.reconstruction.depth.peaks import CLEAR_PHOTONS, brightest
-from pimae.reconstruction.depth.pooling import Pooler, Question
+from pimae.reconstruction.depth.pooling import NO_SURFACE_LOGIT, Pooler, Question
 from pimae.reconstruction.depth.presence import surface_present
 
 RESOLVED_SIGMAS = 6
 _POOLED_LAYERS = 4
-_NO_SURFACE_LOGIT = -1.0  # a surface wrongly dropped is worse than one wrongly kept
 _WEAKEST_SHARE, _NEVER_TOO_WEAK = 0.1, 2
 """Of the first surface's photons, for a further one that only pooling shows; or this many."""
 _RARE_SHARE = 0.05
@@ -132,7 +131,7 @@ def _pooled_surface(
     # A network may doubt a surface, but it cannot make one where the photons rule that out.
     signal = np.where(settled, settled, pooled.signal)
     present = surface_present(background, pooled.time_ps, guide.edges, signal, settled > 0, least)
-    present &= pooled.surface_logit > _NO_SURFACE_LOGIT
+    present &= pooled.surface_logit > NO_SURFACE_LOGIT
 
     # A peak of a few photons may be light that bounced twice, so it yields to sure neighbours.
     undecided = np.isnan(pooled.time_ps) | ~present

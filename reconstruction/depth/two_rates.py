@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pimae.core.errors import InputError
-from pimae.core.returns import Returns
+from pimae.core.returns import Returns, with_reflectivity
 from pimae.core.units import METRES_PER_PS
 from pimae.reconstruction.stage import Draft, Stage
 
@@ -91,8 +91,7 @@ class OtherRate:
                 turns, best_m = np.where(miss_m < best_m, (whole, miss_m), (turns, best_m))
         turns = np.where((shift >= 0) & ((support > 0) | (sure & np.isnan(turns))), shift, turns)
         rows["range_m"] += turns * own_m
-        rows["reflectivity"] = rows["photons"] * rows["range_m"] ** 2
-        return Returns(rows[np.isfinite(turns)])
+        return Returns(with_reflectivity(rows[np.isfinite(turns)]))
 
     def stage(self) -> Stage:
         def unwrap(drafts: Sequence[Draft]) -> None:
