@@ -19,8 +19,10 @@ from pimae.reconstruction.points.sampling import surface
 def _gallery(weights: File | None, device: str) -> Gallery:
     if gallery := on_device(weights, device, "describer", "pretrained").gallery:
         return gallery
-    warn(f"{weights} cannot predict a hidden side, so the shipped describer does")
-    return _gallery(None, device)
+    raise InputError(
+        f"{weights} cannot predict a hidden side; give weights from `pimae points train-shapes` "
+        "or `teach`, or none"
+    )
 
 
 def complete(

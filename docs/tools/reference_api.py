@@ -19,6 +19,7 @@ from pimae.core.store import RunHeader
 from pimae.points.single_object import Segmentation
 from pimae.reconstruction.points.classification import Classification
 from pimae.reconstruction.points.objects import SceneObject
+from pimae.reconstruction.points.oriented_boxes import OrientedBox
 from pimae.reports.training import Outcome
 
 _INTRODUCTION = """\
@@ -40,7 +41,16 @@ _PREFACES = {
     "Your own devices": "A driver is a class with these methods, and need inherit from nothing.\n"
     "[Drive a device of your own](../how-to/own-device.md) has complete examples.",
 }
-_RESULTS = (Classification, Layer, Outcome, RunHeader, ScanSettings, SceneObject, Segmentation)
+_RESULTS = (
+    Classification,
+    Layer,
+    OrientedBox,
+    Outcome,
+    RunHeader,
+    ScanSettings,
+    SceneObject,
+    Segmentation,
+)
 ENTRIES = {name: getattr(pimae, name) for name in pimae.__all__ if name != "events"}
 ENTRIES |= {cls.__name__: cls for cls in (*_RESULTS, *get_args(pimae.events.Event))}
 

@@ -15,7 +15,7 @@ _MOST_MOVED_STEPS = 4.0
 _HIGH_STEPS = 20.0
 
 
-def _roughness(xyz: np.ndarray) -> float:
+def roughness(xyz: np.ndarray) -> float:
     """The scatter of the points about their surface."""
     xyz = xyz[at_most(len(xyz), 2000)]
     around = xyz[KDTree(xyz).query(xyz[at_most(len(xyz), 50)], min(20, len(xyz)))[1]]
@@ -23,16 +23,22 @@ def _roughness(xyz: np.ndarray) -> float:
     return float(np.median(thinnest) / np.sqrt(around.shape[1]))
 
 
+def with_foot(xyz: np.ndarray, scene: SegmentedScene) -> np.ndarray:
+    """An object reaches down to what it stands on."""
+    if not (ground := scene.ground):
+        return xyz
+    heights = ground.heights(xyz)
+    is_foot = (heights > 0) & (heights < CLEAR * ground.thickness)
+    return np.r_[xyz, xyz[is_foot] - heights[is_foot, None] * ground.axes[2]]
+
+
 def _box_without_noise(xyz: np.ndarray, scene: SegmentedScene) -> np.ndarray:
     """The more points there are, the farther noise carries the outermost."""
     trimmed = [_MOST_TRIMMED_PERCENT, 100 - _MOST_TRIMMED_PERCENT]
     low, high = np.percentile(xyz, trimmed, axis=0)
-    fringe = 2.5 * _roughness(xyz)
+    fringe = 2.5 * roughness(xyz)
     xyz = xyz.clip(np.minimum(low, xyz.min(0) + fringe), np.maximum(high, xyz.max(0) - fringe))
-    if ground := scene.ground:  # it reaches down to what it stands on
-        heights = ground.heights(xyz)
-        is_foot = (heights > 0) & (heights < CLEAR * ground.thickness)
-        xyz = np.r_[xyz, xyz[is_foot] - heights[is_foot, None] * ground.axes[2]]
+    xyz = with_foot(xyz, scene)
     return np.array([xyz.min(0), xyz.max(0)])
 
 

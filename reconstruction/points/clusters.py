@@ -8,6 +8,7 @@ from pimae.core.cloud import Cloud
 from pimae.reconstruction.points.bounding_boxes import box_about
 from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.merging import joined
+from pimae.reconstruction.points.oriented_boxes import OrientedBox, oriented_box
 from pimae.reconstruction.points.oversegmentation import FEWEST_IN_AN_OBJECT, members
 from pimae.reconstruction.points.perspective import Perspective
 from pimae.reconstruction.points.segmented_scene import SegmentedScene
@@ -17,6 +18,7 @@ class Cluster(NamedTuple):
     indices: np.ndarray
     box: np.ndarray
     """Its lowest and its highest corner."""
+    oriented: OrientedBox
 
 
 def were_measured(cloud: Cloud) -> np.ndarray:
@@ -34,5 +36,8 @@ def separate(cloud: Cloud, gallery: Gallery) -> list[Cluster]:
         return []
     numbers = np.append(scene.numbered(groups), -1)[scene.perspective.representative]
     taken = np.flatnonzero(numbers >= 0)
-    indices = (taken[each] for each in members(numbers[taken]))
-    return [Cluster(own, box_about(xyz[own], measured[own], scene)) for own in indices]
+    clusters = []
+    for own in (taken[each] for each in members(numbers[taken])):
+        seen = xyz[own], measured[own], scene
+        clusters.append(Cluster(own, box_about(*seen), oriented_box(*seen)))
+    return clusters

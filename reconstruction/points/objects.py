@@ -10,9 +10,8 @@ from pimae.reconstruction.points.checkpoints import Trained
 from pimae.reconstruction.points.classification import load_describer, named
 from pimae.reconstruction.points.clusters import separate
 from pimae.reconstruction.points.gallery import Gallery
+from pimae.reconstruction.points.oriented_boxes import OrientedBox, Triple
 from pimae.reconstruction.points.sampling import FEWEST_POINTS
-
-Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +28,14 @@ class SceneObject:
     """The x, y and z of the middle of the box about what was seen of it, in metres."""
     size_m: Triple
     """That box's extent along x, y and z, in metres."""
+    box: OrientedBox
+    """The box along its own axes, with `centre_m`, `axes`, `sides_m` and `sides_std_m`."""
     indices: np.ndarray = field(repr=False)
     """The indices of its points in the cloud."""
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "indices"}
+        facts = {name: value for name, value in vars(self).items() if name != "indices"}
+        return facts | {"box": vars(self.box)}
 
 
 def survey(cloud: Cloud, namer: Trained) -> list[SceneObject]:
@@ -44,9 +46,9 @@ def survey(cloud: Cloud, namer: Trained) -> list[SceneObject]:
         answer = named(namer, Cloud(np.resize(xyz, (max(len(xyz), FEWEST_POINTS), 3))))
         box = to_camera(thing.box) if cloud.turned else thing.box
         centre, size = (tuple(each.tolist()) for each in (box.mean(0), np.ptp(box, 0)))
-        found.append(
-            SceneObject(answer.name, answer.probability, len(xyz), centre, size, thing.indices)
-        )
+        oriented = thing.oriented.in_camera_axes() if cloud.turned else thing.oriented
+        facts = answer.name, answer.probability, len(xyz), centre, size
+        found.append(SceneObject(*facts, oriented, thing.indices))
     return sorted(found, key=lambda each: each.centre_m)
 
 

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 import pimae
 from pimae.points.clouds import load_cloud_set
+from pimae.reconstruction.learning.weights import shipped
 from pimae.reconstruction.points.completion import chamfer_distance
 from pimae.reconstruction.points.foreground import foreground
 from pimae.sim import solids
@@ -117,6 +118,12 @@ def test_completion_keeps_all_of_the_export_and_never_looks_at_the_truth(cli, ch
     for name in bare.dtype.names:
         np.testing.assert_array_equal(first[name][first["hidden"] == 0], bare[name])
     assert (first["y"][first["predicted"] == 0] == bare["y"][bare["measured"] == 1]).all()
+
+
+def test_completion_refuses_weights_that_it_cannot_use(cli, chair):
+    said = cli("points", "complete", chair, "--weights", shipped("pretrained"), fails=True)
+    assert "cannot predict a hidden side" in said
+    assert not list(Path().glob("*completed*"))
 
 
 def test_completion_adds_the_back_of_a_ball_and_nothing_where_beams_passed(cli):

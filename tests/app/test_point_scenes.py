@@ -128,13 +128,34 @@ def test_any_cloud_gets_an_answer(seed):
         assert np.isfinite([thing.probability, *thing.centre_m, *thing.size_m]).all()
 
 
+@pytest.mark.parametrize(("yaw", "roll"), [(0, 0), (12, 0), (30, 0), (-40, 0), (25, 20)])
+def test_a_carton_that_stands_askew_is_measured_along_its_own_sides(yaw, roll):
+    turn = turned(yaw) @ turned(roll=roll)
+    half_m = np.array([0.16, 0.07, 0.1])
+    centre = np.array([0, np.abs(turn[1]) @ half_m, 0])
+    xyz, _ = scan([Piece("box", "body", centre, turn * half_m)], FLOOR, side=128)
+    (box,) = (thing.box for thing in pimae.objects(xyz))
+    sides_m, true_axes = 2 * half_m[[0, 2, 1]], (DOWN @ turn).T[[0, 2, 1]][:, [0, 2, 1]]
+    assert (np.abs(box.sides_m - sides_m) < 3 * np.array(box.sides_std_m)).all()
+    assert box.sides_m[::2] == pytest.approx(sides_m[::2], abs=0.015)
+    assert max(box.sides_std_m[::2]) < 0.01
+    assert np.abs((box.axes * true_axes).sum(1)) == pytest.approx(1, abs=0.003)
+
+
+def test_a_side_that_points_along_the_beam_is_not_claimed():
+    xyz, _ = scan([Piece("box", "body", np.array([0, 0.1, 0]), DOWN.T * 0.12)])
+    (box,) = (thing.box for thing in pimae.objects(xyz))
+    assert box.sides_m[::2] == pytest.approx((0.24, 0.24), abs=0.025)
+    assert box.sides_std_m[1] > 0.1
+
+
 def test_the_command_on_a_run_and_on_its_export(cli):
     run = pimae.acquire(
         "a.zarr", timing=True, scene="tabletop", pattern="random75", size=64, seed=4
     )
     said = cli("points", "objects", pimae.reconstruct(run).path, "--json", "--out", "found.ply")
     found = json.loads(said)["objects"]
-    assert [*found[0]] == ["name", "probability", "points", "centre_m", "size_m"]
+    assert [*found[0]] == ["name", "probability", "points", "centre_m", "size_m", "box"]
     numbers = plyfile.PlyData.read("found.ply")["vertex"]["object"]
     assert np.bincount(numbers + 1)[1:].tolist() == [thing["points"] for thing in found]
     assert Path("a-objects.png").exists()
