@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from matplotlib.cbook import get_sample_data
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageOps
 from skimage import data
 
 import pimae
@@ -36,8 +37,10 @@ def planning_share(folder):
 
 def seconds_saved(folder):
     base, scenes = ScanSettings(shape=(128, 128)), {}
-    for name in ("camera", "astronaut"):
-        Image.fromarray(getattr(data, name)()).save(path := folder / f"{name}.png")
+    portrait = Image.open(get_sample_data("grace_hopper.jpg"))  # neither was trained on
+    motorcycle = Image.fromarray(data.stereo_motorcycle()[0])
+    for name, picture in (("portrait", portrait), ("motorcycle", motorcycle)):
+        ImageOps.fit(picture, (512, 512)).save(path := folder / f"{name}.png")
         scenes[name] = replace(base, scene=str(path))
     for name, settings in {
         **scenes,

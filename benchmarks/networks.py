@@ -1,32 +1,36 @@
 """The intensity networks side by side, on pictures that none of them trained on.
 
-Name weights files to add them to the table. Each is run once, without mirror images.
+Name weights files to add them to the table.
 """
 
 import sys
+import tempfile
 import time
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from matplotlib.cbook import get_sample_data
+from PIL import Image
 from skimage import color, data, transform
 
 import pimae
 from pimae.core.pattern import Pattern
-from pimae.reconstruction.learning.weights import shipped
+from pimae.reconstruction.learning.weights import load_tensors, save_tensors, shipped
 from pimae.reconstruction.metrics import psnr_db, silhouette_iou
 from pimae.reconstruction.pipeline import Pipeline
 from pimae.scanpatterns.layout import PatternLayout
 from pimae.sim.random_scenes import target
+from pimae.sim.textures import patterned_wall
 
-PHOTOGRAPHS = ("astronaut", "camera", "chelsea", "coffee", "coins", "rocket")
 SHAPE = (96, 128)
 SPECKLE_SHAPE = 30
 
 
 def photographs():
-    for name in PHOTOGRAPHS:
-        picture = getattr(data, name)()
+    portrait = np.asarray(Image.open(get_sample_data("grace_hopper.jpg")))
+    others = data.page(), data.moon(), data.immunohistochemistry()
+    for picture in (portrait, data.stereo_motorcycle()[0], *others):
         picture = transform.resize(color.rgb2gray(picture) if picture.ndim == 3 else picture, SHAPE)
         yield picture / picture.mean()
 
@@ -43,23 +47,35 @@ def columns():
     sparse = product(pictures, ("random75", "random90"), (9, 200))
     full = product(pictures, (2, 30), (None, SPECKLE_SHAPE))
     letters = [100 * (target(rng, 32, cut_out=True) + 0.03) for _ in range(300)]
+    walls = [patterned_wall(rng, 64) for _ in range(24)]
     return {
         "sparse, dB": (psnr_db, [scanned(rng, each * n, name) for each, name, n in sparse]),
         "raster, dB": (psnr_db, [scanned(rng, each * n, "raster", k) for each, n, k in full]),
+        "repeats, dB": (psnr_db, [scanned(rng, 50 * each, "random75") for each in walls]),
         "letters, IoU": (silhouette_iou, [scanned(rng, each, "random90", 10) for each in letters]),
     }
 
 
-def main(extra):
+def without_attention(path):
+    """The shipped weights, but each token attends to itself alone."""
+    weights = load_tensors(shipped("intensity"), "intensity")
+    for name, bias in weights.tensors.items():
+        if name.endswith("_windows.bias"):
+            bias.fill_(-1000)[..., bias.shape[-1] // 2] = 0
+    save_tensors(path, weights.tensors, weights.header)
+    return Pipeline(weights=path, device="cpu")
+
+
+def main(extra, scratch):
     table = columns()
     pipelines = {
         "fast": Pipeline(device="cpu", thorough=False),
         "best": Pipeline(device="cpu", thorough=True),
-        "best, without mirror images": Pipeline("pimae", shipped("intensity"), None, "cpu", False),
+        "best, without attention": without_attention(scratch / "alone.safetensors"),
         "biharmonic": Pipeline("biharmonic"),
         "smooth": Pipeline("smooth"),
     }
-    pipelines |= {path.name: Pipeline("pimae", path, None, "cpu", False) for path in extra}
+    pipelines |= {path.name: Pipeline(weights=path, device="cpu") for path in extra}
     print(f"{'':30}", *(f"{name:>14}" for name in (*table, "CPU time, s")))
     for name, pipeline in pipelines.items():
         print(f"{name:30}", *row(pipeline, table), flush=True)
@@ -75,4 +91,5 @@ def row(pipeline, table):
 
 
 if __name__ == "__main__":
-    main(list(map(Path, sys.argv[1:])))
+    with tempfile.TemporaryDirectory() as folder:
+        main(list(map(Path, sys.argv[1:])), Path(folder))

@@ -30,6 +30,7 @@ OWN = (
     "shipped_points",
     "networks",
     "fine_detail",
+    "fine_tuning",
     "unseen_depth",
     "depth_movie",
     "auto",
@@ -39,6 +40,7 @@ OWN = (
     "console",
     "throughput",
     "whole_scenes",
+    "cartons",
     "paper_sizes",
 )
 PUBLIC = ("scores", "paper", "public_points", "starved_depth", "few_scans")

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from pimae.calibration import dark, deadtime, geometry, lag, timing
+from pimae.calibration import dark, deadtime, geometry, lag, speckle, timing
 from pimae.calibration.fitting import Fit
 from pimae.calibration.measuring import Guide, Measurement
 from pimae.core.calibration import Calibration
@@ -23,4 +23,5 @@ KINDS: dict[str, Kind] = {
     "lag": lag,
     "geometry": geometry,
     "timing": timing,
+    "speckle": speckle,
 }

@@ -60,6 +60,10 @@ class Calibration:
     """The probability that a click causes a false one."""
     afterpulse_probability_std: float | None = None
 
+    speckle_contrast: Annotated[float, between(0, 1)] | None = None
+    """The standard deviation of an even surface's light from pixel to pixel, over its mean."""
+    speckle_contrast_std: float | None = None
+
     mirror_lag_s: _NotNegative | None = None
     """The mirror's time constant, in seconds."""
     mirror_lag_std_s: float | None = None

@@ -76,8 +76,11 @@ def overlapping_shapes(
     return labels, centres, radii
 
 
-def cluttered(rng: np.random.Generator, side: int) -> np.ndarray:
-    """Shaded, textured shapes that hide one another, with the statistics of a photograph."""
+def cluttered(rng: np.random.Generator, side: int, prints: np.ndarray | None = None) -> np.ndarray:
+    """Dead leaves: shaded, textured shapes that hide one another, as things in a photograph do.
+
+    Half of them wear one of `prints` too, which are logs of reflectivity at twice the resolution.
+    """
     fine = side * _OVERSAMPLING
     count = max(2, int(log_uniform(rng, 8, 160) * (side / 64) ** 2))
     smallest_px = _OVERSAMPLING * log_uniform(rng, 1.5, 6)
@@ -99,9 +102,13 @@ def cluttered(rng: np.random.Generator, side: int) -> np.ndarray:
         * texture(rng, fine, rng.uniform(0.7, 1.5))
         + rng.uniform(0, 0.7) * texture(rng, fine, rng.uniform(1.5, 2.4))
     )
+    if prints is not None:
+        worn = rng.integers(len(prints), size=count + 1)[labels]
+        boldness = rng.uniform(0.4, 1.3, count + 1) * (rng.random(count + 1) < 0.5)
+        log_light += each(boldness) * np.take_along_axis(prints, worn[None], 0)[0]
     # Surfaces reflect at most everything, so the brightest tones crowd together.
     light = 1 / (np.exp(-log_light) + log_uniform(rng, 0.1, 1.5))
-    return _focused(light, log_uniform(rng, 0.12, 0.9))
+    return focused(light, log_uniform(rng, 0.12, 0.9))
 
 
 def _random_glyph(rng: np.random.Generator) -> Image.Image:
@@ -150,7 +157,7 @@ def _drawn_shapes(rng: np.random.Generator, side: int) -> np.ndarray:
     return np.asarray(canvas, np.float32) / 255
 
 
-def _focused(fine: np.ndarray, blur_px: float) -> np.ndarray:
+def focused(fine: np.ndarray, blur_px: float) -> np.ndarray:
     """An oversampled picture as the pixels see it through a beam."""
     side = len(fine) // _OVERSAMPLING
     blurred = ndimage.gaussian_filter(fine, _OVERSAMPLING * blur_px)
@@ -159,7 +166,7 @@ def _focused(fine: np.ndarray, blur_px: float) -> np.ndarray:
 
 def plain_shapes(rng: np.random.Generator, side: int) -> np.ndarray:
     """A few shapes of one tone each, and zero between them."""
-    return _focused(_drawn_shapes(rng, side * _OVERSAMPLING), log_uniform(rng, 0.12, 0.9))
+    return focused(_drawn_shapes(rng, side * _OVERSAMPLING), log_uniform(rng, 0.12, 0.9))
 
 
 def target(rng: np.random.Generator, side: int, cut_out: bool = False) -> np.ndarray:
@@ -189,7 +196,7 @@ def target(rng: np.random.Generator, side: int, cut_out: bool = False) -> np.nda
         ]
         np.maximum(stand, rng.uniform(0.03, 0.3), out=stand)
     blur_px = rng.uniform(0, 0.3) if cut_out else rng.uniform(0.15, 0.7)
-    return _focused(cover, blur_px) * np.exp(rng.uniform(0, 0.3) * texture(rng, side, 1.6))
+    return focused(cover, blur_px) * np.exp(rng.uniform(0, 0.3) * texture(rng, side, 1.6))
 
 
 def empty(rng: np.random.Generator, side: int) -> np.ndarray:

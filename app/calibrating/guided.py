@@ -76,7 +76,7 @@ def calibrate(
     kind : str
         "dark" (dark rate and ambient light), "deadtime" (dead time and afterpulsing), "lag" (the
         mirror's settling), "geometry" (where commands send the beam), "timing" (time zero, the
-        response and range walk), or "all" for each in turn.
+        response and range walk), "speckle" (its contrast), or "all" for each in turn.
     out : path, optional
         The file to merge into. Without it, that is the one that the rig file names, or else
         calibration.json. For a rehearsal it is calibration-emulated.json.

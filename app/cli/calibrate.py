@@ -9,7 +9,7 @@ from pimae.cli import options
 from pimae.cli.help_sections import Sectioned, section
 from pimae.cli.messages import echo
 
-_KINDS = ("dark", "deadtime", "lag", "geometry", "timing", "all", "show", "target")
+_KINDS = ("dark", "deadtime", "lag", "geometry", "timing", "speckle", "all", "show", "target")
 
 
 def _prompt(instruction: str) -> None:
@@ -72,6 +72,7 @@ def calibrate(kind: str, file: Path | None, yes: bool, **given: Any) -> None:
       lag       how long the mirror takes to settle
       geometry  where commands send the beam
       timing    time zero, instrument response and range walk
+      speckle   how grainy an even surface looks
       all       each of these in turn
       show      print the calibration FILE
       target    save the dot grid for geometry as the PDF FILE

@@ -18,8 +18,14 @@ from pimae.core.files import free_name
 @click.option(
     "--quality",
     type=click.Choice(["fast", "best"], case_sensitive=False),
-    help="fast is a small network of convolutions. best is a larger one with the Transformer, "
-    "averaged over mirror images.  [default: best up to 256x256 or on a GPU]",
+    help="fast runs only the model's first, small network, and best all of it.  "
+    "[default: best up to 256x256 or on a GPU]",
+)
+@click.option(
+    "--speckle",
+    type=float,
+    metavar="CONTRAST",
+    help="From 0 to 1.  [default: the calibration's, or else estimated from each frame]",
 )
 @click.option("--movie", is_flag=True, help="Let each frame draw on the frames before it.")
 @click.option(

@@ -17,11 +17,15 @@ from pimae.cli.messages import echo
     "--preset",
     default="default",
     show_default=True,
-    help="default, movie, depth, small, large, paper or convolutions.",
+    help="default, movie, speckle, pooling, depth, small, large, paper or convolutions.",
 )
 @options.start
-@click.option("--resize", is_flag=True, help="Give the weights of --from the size of --preset.")
 @section("The data")
+@click.option(
+    "--photographs",
+    type=options.PATH,
+    help="A folder of photographs to mix into the generated scenes.",
+)
 @click.option("--variable", help="The array of pictures in an .npz that has several.")
 @options.validation_share
 @section("The training")

@@ -36,6 +36,7 @@ def reconstruct_and_report(
     no_pooling: bool,
     other_rate: Path | None,
     ratio: str | None,
+    speckle: float | None,
 ) -> Iterator[str]:
     ranges = parse_gates(gates)
     if figure and len(ranges) > 1:
@@ -53,7 +54,7 @@ def reconstruct_and_report(
     pipeline = Pipeline(
         method, weights, depth_weights, device, is_thorough(quality), not no_pooling
     )
-    wishes = Wishes(other, ranges, movie, other_rate, ratio)
+    wishes = Wishes(other, ranges, movie, other_rate, ratio, speckle)
     rank, ranks = rank_and_count()
     failures = []
     for source in runs[rank::ranks]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from pimae.core.frame import Frame
 from pimae.core.messages import warn
 from pimae.core.reconstruction import Reconstruction
 from pimae.core.store import copy_run
-from pimae.reconstructing.wishes import Wishes, sampled_frames
+from pimae.reconstructing.wishes import Wishes, sampled_frames, with_speckle
 from pimae.reconstruction.corrections import count_stages
 from pimae.reconstruction.depth.gates import GateLike, parse_gates
 from pimae.reconstruction.depth.goodness import check_histograms
@@ -44,6 +45,7 @@ def fill(
     quality: str | None = None,
     exposure_s: ArrayLike | None = None,
     dwell_s: float | None = None,
+    speckle: float | None = None,
 ) -> Reconstruction:
     """Fill in the unscanned pixels of one picture, without making a run.
 
@@ -53,7 +55,7 @@ def fill(
         The photons counted at each pixel, (height, width). Unscanned pixels may hold any number.
     mask : array of bool
         True where the pixel was scanned, in the same shape.
-    method, weights, device, quality
+    method, weights, device, quality, speckle
         As for `reconstruct`.
     exposure_s : array, optional
         Each pixel's counting time in seconds, in the same shape. Without it, all are taken to be
@@ -86,7 +88,8 @@ def fill(
     frame = Frame(np.asarray(counts), np.asarray(mask), dwell_s, exposure_s=exposure)
     if not frame.mask.any():
         raise InputError("the mask has no scanned pixel")
-    return Pipeline(method, _path(weights), None, device, is_thorough(quality))([frame])[0]
+    pipeline = Pipeline(method, _path(weights), None, device, is_thorough(quality))
+    return pipeline([frame], with_speckle(Calibration(), speckle))[0]
 
 
 def reconstruct(
@@ -105,6 +108,7 @@ def reconstruct(
     pooling: bool = True,
     other_rate: File | None = None,
     ratio: str | None = None,
+    speckle: float | None = None,
 ) -> Run:
     """Fill in every frame of a run, and store the result in it beside any earlier ones.
 
@@ -133,8 +137,8 @@ def reconstruct(
     movie : bool, default False
         Let each frame draw on the frames before it.
     quality : str, optional
-        "fast" is a small network of convolutions. "best" is a larger one with the Transformer,
-        averaged over mirror images. Without it, "best" is used up to 256x256 pixels or on a GPU.
+        "fast" runs only the model's first, small network, and "best" all of it. Without it, "best"
+        is used up to 256x256 pixels or on a GPU.
     gate : str, (float, float) or a list of them, optional
         Use only the light from between two ranges: "7m:7.9m", "47ns:53ns", or (7, 7.9) in metres.
         A list of gates stores one result for each. The run must have photon times. A gate that
@@ -148,6 +152,9 @@ def reconstruct(
     ratio : str, optional
         The two channels whose ratio is a layer, by name or number, as in "crossed/parallel".
         Without it, that is "1/0".
+    speckle : float, optional
+        The contrast of speckle, from 0 to 1. Without it, that is the calibration's, or else it is
+        estimated from each frame.
 
     Returns
     -------
@@ -172,7 +179,8 @@ def reconstruct(
     pipeline = Pipeline(
         method, _path(weights), _path(depth_weights), device, is_thorough(quality), bool(pooling)
     )
-    plans = Wishes(other, parse_gates(gate), movie, _path(other_rate), ratio).conditions(source)
+    wishes = Wishes(other, parse_gates(gate), movie, _path(other_rate), ratio, speckle)
+    plans = wishes.conditions(source)
     path = copy_run(source.path, Path(out)) if out else source.path
     for conditions in plans:
         reconstruct_with(pipeline, path, conditions, check)
@@ -230,9 +238,12 @@ def _check(run: Run, pipeline: Pipeline, conditions: Conditions) -> dict[str, An
     for stage in count_stages(conditions):
         stage.apply(drafts)
     frames = [replace(draft.frame, channel_counts=None) for draft in drafts]
-    rivals = map(Pipeline, ("biharmonic", "smooth"))
+    stated = with_speckle(Calibration(), conditions.calibration.speckle_contrast)
+    methods = (pipeline, *map(Pipeline, ("biharmonic", "smooth")))
     found = {
-        "check": hold_out(frames, {each.method: each for each in (pipeline, *rivals)}),
+        "check": hold_out(
+            frames, {each.method: partial(each, calibration=stated) for each in methods}
+        ),
         "lattice": any(on_lattice(frame.mask) for frame in frames),
     }
     if conditions.receiver:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pimae.core.calibration import Calibration
-from pimae.core.checks import unknown
+from pimae.core.checks import require_between, unknown
 from pimae.core.dead_time import with_measured_detectors
 from pimae.core.errors import InputError
 from pimae.core.frame import Frame, window
@@ -39,6 +39,13 @@ def calibration_for(run: Run, other: Calibration | None) -> Calibration:
         for number in range(1 + len(own.further_channels))
     ]
     return with_measured_detectors(run, other.with_channels(stated))
+
+
+def with_speckle(calibration: Calibration, contrast: float | None) -> Calibration:
+    if contrast is None:
+        return calibration
+    require_between("the contrast of speckle", contrast, 0, 1)
+    return replace(calibration, speckle_contrast=float(contrast), speckle_contrast_std=None)
 
 
 def sampled_frames(run: Run, most: int = _SAMPLED_FRAMES) -> list[Frame]:
@@ -96,6 +103,7 @@ class Wishes:
     movie: bool = False
     other_rate: Path | None = None
     ratio: str | None = None
+    speckle: float | None = None
 
     def conditions(self, run: Run) -> list[Conditions]:
         """Those of each result to be stored. What cannot be done is refused here."""
@@ -105,7 +113,7 @@ class Wishes:
             raise InputError("--gate and --other-rate each choose the whole periods; give only one")
         header = run.header
         used = calibration_for(run, self.calibration)
-        receiver = None
+        used, receiver = with_speckle(used, self.speckle), None
         ratio = _ratio(self.ratio, run)
         require_photons(self.gates, run, used)
         if self.calibration and header.source != "replay":

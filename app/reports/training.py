@@ -26,6 +26,11 @@ class Outcome:
 
     def __str__(self) -> str:
         steps, values, kept = self.history.steps, self.history.validation_loss, self.history.kept
+        if not steps[kept]:
+            return (
+                f"saved {self.weights} and {self.curves}; training did not clearly lower the "
+                f"validation {self.measure}, so these are the weights that it began with"
+            )
         when = "the end" if kept < 0 else f"step {steps[kept]}, which is kept"
         return (
             f"saved {self.weights} and {self.curves}; validation {self.measure} {values[0]:.4f} "

@@ -13,16 +13,35 @@ from pimae.formats import arrays, pictures
 from pimae.formats.reading import reading
 from pimae.formats.recording import Wishes
 from pimae.formats.scans import read_scan
+from pimae.reconstruction.intensity.loading import load_model
+from pimae.reconstruction.intensity.speckle import SpeckleModel
+from pimae.reconstruction.intensity.training.photographs import SHORTEST_SIDE_PX
+from pimae.reconstruction.intensity.training.user_data import Item, Measured
 
 MAX_TRAINING_PIXELS = 2**29
-_LONGEST_PICTURE_PX = 512
+_LONGEST_PICTURE_PX, _LONGEST_PHOTOGRAPH_PX = 512, 1200
 
 
-def read_items(sources: Sequence[Path], variable: str | None) -> list[np.ndarray | Frame]:
+def read_photographs(sources: Sequence[Path]) -> list[np.ndarray]:
+    """Kept larger than other pictures, as their crops are taken at many scales."""
+    photographs = []
+    for item in read_items(sources, None, _LONGEST_PHOTOGRAPH_PX) if sources else ():
+        if isinstance(item, Frame) or min(item.shape) < SHORTEST_SIDE_PX:
+            raise InputError(
+                f"--photographs takes pictures of at least {SHORTEST_SIDE_PX} pixels a side; "
+                "give runs and smaller pictures as DATA"
+            )
+        photographs.append(item)
+    return photographs
+
+
+def read_items(
+    sources: Sequence[Path], variable: str | None, longest_px: int = _LONGEST_PICTURE_PX
+) -> list[np.ndarray | Frame]:
     """Clean pictures as arrays, and measurements as frames."""
     items, pixels = [], 0
     for source in sources:
-        for item in _items(source, variable):
+        for item in _items(source, variable, longest_px):
             if isinstance(item, Frame) and not item.mask.any():
                 continue
             items.append(item)
@@ -39,7 +58,17 @@ def read_items(sources: Sequence[Path], variable: str | None) -> list[np.ndarray
     return items
 
 
-def _items(source: Path, variable: str | None) -> Iterator[np.ndarray | Frame]:
+def with_their_speckle(items: Sequence[np.ndarray | Frame]) -> list[Item]:
+    model = load_model(SpeckleModel, None)[0]
+    return [
+        Measured(item, model.contrast(item.counts, item.dwells, None))
+        if isinstance(item, Frame)
+        else item
+        for item in items
+    ]
+
+
+def _items(source: Path, variable: str | None, longest_px: int) -> Iterator[np.ndarray | Frame]:
     if (source / "zarr.json").exists():
         run = Run(source)
         for index in range(run.header.frames):
@@ -49,16 +78,18 @@ def _items(source: Path, variable: str | None) -> Iterator[np.ndarray | Frame]:
             if not child.name.startswith(".") and (
                 child.is_dir() or child.suffix.lower() in (*pictures.SUFFIXES, ".npz", ".npy")
             ):
-                yield from _items(child, variable)
+                yield from _items(child, variable, longest_px)
     elif source.suffix.lower() in (".npz", ".npy"):
         yield from _array_file(source, variable)
     else:
-        yield from (_checked(source, _shrunk(page)) for page in pictures.read_pages(source))
+        yield from (
+            _checked(source, _shrunk(page, longest_px)) for page in pictures.read_pages(source)
+        )
 
 
-def _shrunk(picture: np.ndarray) -> np.ndarray:
+def _shrunk(picture: np.ndarray, longest_px: int) -> np.ndarray:
     """A camera's pixels are far finer than a scan's, and a crop of them would show nothing."""
-    step = min(-(-max(picture.shape) // _LONGEST_PICTURE_PX), min(picture.shape))
+    step = min(-(-max(picture.shape) // longest_px), min(picture.shape))
     height, width = (length // step for length in picture.shape)
     return (
         picture[: height * step, : width * step]

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,27 +20,31 @@ from pimae.reconstruction.depth.network import DepthModel
 from pimae.reconstruction.depth.pooling_network import PoolingModel
 from pimae.reconstruction.depth.training.pooling import PoolingLoss, pooling_batch
 from pimae.reconstruction.depth.training.task import DepthLoss, depth_batch
-from pimae.reconstruction.intensity.inference import load_model
+from pimae.reconstruction.intensity.loading import load_model
 from pimae.reconstruction.intensity.network import IntensityModel
+from pimae.reconstruction.intensity.speckle import SpeckleModel
 from pimae.reconstruction.intensity.training.examples import generated_batch, movie_batch
+from pimae.reconstruction.intensity.training.judge import Judge
 from pimae.reconstruction.intensity.training.loss import IntensityLoss
+from pimae.reconstruction.intensity.training.photographs import Photographs
 from pimae.reconstruction.intensity.training.presets import FINE_TUNING, PRESETS
-from pimae.reconstruction.intensity.training.resizing import resized
+from pimae.reconstruction.intensity.training.speckle import SpeckleLoss
 from pimae.reconstruction.intensity.training.user_data import split
 from pimae.reconstruction.learning.devices import choose_device
 from pimae.reconstruction.learning.loop import Task
-from pimae.reconstruction.learning.prefetch import DrawBatch, spare_cores
+from pimae.reconstruction.learning.prefetch import spare_cores
 from pimae.reconstruction.learning.train_to_file import require_place, train_to_file
 from pimae.reconstruction.learning.weights import shipped
 from pimae.reports.training import Outcome, report
-from pimae.training.data import read_items
+from pimae.training.data import read_items, read_photographs, with_their_speckle
 
-_KINDS: dict[str, tuple[Any, Any, DrawBatch]] = {
+_KINDS: dict[str, tuple[Any, Any, Any]] = {
     "intensity": (IntensityModel, IntensityLoss, generated_batch),
+    "speckle": (SpeckleModel, SpeckleLoss, generated_batch),
     "pooling": (PoolingModel, PoolingLoss, pooling_batch),
     "depth": (DepthModel, DepthLoss, depth_batch),
 }
-_VALIDATION_BATCHES = 4
+_VALIDATIONS = 4
 _VALIDATION_STREAM = 2**31  # beyond any step
 
 
@@ -59,7 +63,7 @@ def train(
     device: str = "auto",
     resume: bool = False,
     workers: int | None = 0,
-    resize: bool = False,
+    photographs: File | None = None,
 ) -> Outcome | None:
     """Train or fine-tune PI-MAE, the network for pictures.
 
@@ -71,11 +75,12 @@ def train(
     out : path, default "weights.safetensors"
         The new weights. The file must not exist yet.
     preset : str, default "default"
-        The model and its recipe: "default", "large", "convolutions", "movie", "pooling", "depth",
-        "small" or "paper". "pooling" and "depth" take no `data`.
+        The model and its recipe: "default", "large", "convolutions", "movie", "speckle", "pooling",
+        "depth", "small" or "paper". "speckle", "pooling" and "depth" take no `data`.
     start : path or "shipped", optional
-        Fine-tune these weights. The recipe is then 1,000 steps of 16 examples at a rate of 3e-4,
-        whatever the preset. Without it, training starts from random weights.
+        Fine-tune these weights. The recipe is then 1,000 steps of 8 examples at a rate of 1e-4,
+        and they are kept unless the validation finds better ones. Without it, training starts from
+        random weights.
     steps : int, optional
         How many steps, in place of the recipe's.
     batch_size : int, optional
@@ -95,8 +100,8 @@ def train(
     workers : int or None, default 0
         How many processes make scenes. None takes the spare cores if a GPU trains. On Windows and
         macOS, a script with workers needs an `if __name__ == "__main__":` guard.
-    resize : bool, default False
-        Give the weights of `start` the size of `preset`.
+    photographs : path, optional
+        A folder of photographs to mix into the generated scenes, beside ten from scikit-image.
 
     Returns
     -------
@@ -113,12 +118,7 @@ def train(
     require_known("preset", preset, PRESETS)
     require_between("the validation share", validation_share, 1e-9, 0.5)
     chosen = PRESETS[preset]
-    if resize and not (start and chosen.kind == "intensity"):
-        raise InputError("--resize needs intensity weights to start from; name them with --from")
-    picks_weights = start == "shipped" and chosen.shipped
-    if start and not (
-        resize or picks_weights or preset in ("default", "movie", "depth", "pooling")
-    ):
+    if start and preset not in ("default", "movie", chosen.kind):
         warn("the weights of --from have their own size and recipe, so --preset is unused")
     where = choose_device(device)
     workers = spare_cores(where) if workers is None else whole("the number of workers", workers, 0)
@@ -127,7 +127,13 @@ def train(
         seed=seed, steps=steps, batch_size=batch_size, learning_rate=learning_rate
     )
     seed = recipe.seed
-    draw_validation, description = draw, {"data": "generated", "start": "random"}
+    description = {"data": "generated", "start": "random"}
+    if draw is generated_batch:
+        more = read_photographs([Path(photographs)] if photographs else [])
+        album = Photographs.bundled_and(more)
+        draw = partial(draw, album)
+        description["photographs"] = f"{len(album.pictures)}, CRC {_checksum(more):08x}"
+    draw_validation, held = draw, None
     if data:
         if chosen.kind != "intensity":
             raise InputError(
@@ -135,35 +141,49 @@ def train(
             )
         sources = [data] if isinstance(data, str | os.PathLike) else data
         items = read_items([Path(source) for source in sources], variable)
-        draw, draw_validation = (part.batch for part in split(items, validation_share, seed))
+        used, held = split(with_their_speckle(items), validation_share, seed)
+        draw, draw_validation = used.batch, held.batch
         description["data"] = (
             f"{len(items)} items, CRC {_checksum(items):08x}, {validation_share:g} held back"
         )
     torch.manual_seed(seed)
     model = model_class(chosen.size)
     if start:
-        path = shipped(chosen.shipped or chosen.kind) if start == "shipped" else Path(start)
-        model, description["start"] = load_model(model_class, path)
-    if resize:
-        model = resized(model, chosen.size)
-    if chosen.remembers:
-        model.add_memory()
-    if getattr(model, "recall", None):
+        model, description["start"] = _trained(model, start)
+    if remembers := getattr(model.size, "remembers", False):
         draw, draw_validation = (
-            partial(movie_batch, each if data else None) for each in (draw, draw_validation)
+            partial(movie_batch, album, each if data else None) for each in (draw, draw_validation)
         )
-    loss = loss_class(model)
-    validation = [
-        draw_validation(
-            np.random.default_rng([seed, _VALIDATION_STREAM, number]), min(recipe.batch_size, 32), 0
-        )
-        for number in range(_VALIDATION_BATCHES)
-    ]
+    loss = loss_class(model).to(where)
+    rngs = [np.random.default_rng([seed, _VALIDATION_STREAM, n]) for n in range(_VALIDATIONS)]
+    validation = [draw_validation(rng, min(recipe.batch_size, 32), 0) for rng in rngs]
+    judge = Judge(loss.eval(), held.trials(rngs[0])) if start and held and not remembers else None
     header = {"kind": chosen.kind, "architecture": asdict(model.size)}
-    carried = getattr(loss, "carried", {})
-    task = Task(loss, draw, validation, description, carried=carried, workers=workers)
+    task = Task(
+        loss,
+        draw,
+        validation,
+        description,
+        error=judge,
+        fine_tunes=bool(start),
+        carried=getattr(loss, "carried", {}),
+        workers=workers,
+    )
     history = train_to_file(model, header, task, recipe, out, device=where, resume=resume)
-    return report(history, out)
+    return report(history, out, "error" if judge else "loss")
+
+
+def _trained(like: Any, start: File) -> tuple[Any, str]:
+    """The model in `start`, with a new memory if `like` has one and it has none; and its hash."""
+    wants_memory = getattr(like.size, "remembers", False)
+    path = shipped("movie" if wants_memory else like.kind) if start == "shipped" else Path(start)
+    model, sha256 = load_model(type(like), path)
+    if wants_memory and not model.size.remembers:
+        if not model.size.iterations[0].head_width:
+            raise InputError(f"{path} holds the paper's model, which has no place for a memory")
+        trained, model = model.state_dict(), IntensityModel(replace(model.size, remembers=True))
+        model.load_state_dict(trained, strict=False)
+    return model, sha256
 
 
 def _checksum(items: Sequence[np.ndarray | Frame]) -> int:

@@ -16,7 +16,7 @@ from pimae.reconstruction.depth.pooling import NO_SURFACE_LOGIT, Pooled, Questio
 from pimae.reconstruction.depth.pooling_inputs import pooling_inputs
 from pimae.reconstruction.depth.pooling_network import Evidence, PoolingModel
 from pimae.reconstruction.depth.smoothing import Timed
-from pimae.reconstruction.intensity.inference import load_model
+from pimae.reconstruction.intensity.loading import load_model
 from pimae.reconstruction.learning.devices import choose_device, flushed_denormals
 from pimae.reconstruction.learning.tiled_inference import tiled
 from pimae.reconstruction.learning.weights import load_tensors

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,12 @@ class Architecture:
     mlp_ratio: int = 2
     head_width: int = 32
     """Channels of the convolutional head; 0 gives a plain MAE's linear output."""
+    activation: Literal["silu", "relu"] = "silu"
+    """The head's. Shrinking noise is learned far sooner with ReLU's sharp knee."""
+    seeks_likeness: bool = False
+    """Whether attention begins its training by looking for similar patches."""
+    output_gain: float = 1.0
+    """Below 1, the optimiser's steps disturb the outputs less."""
 
 
 class PatchEncoder(nn.Module):
@@ -44,25 +51,20 @@ class PatchEncoder(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, activation: str = "silu") -> None:
         super().__init__()
+        self.activation = {"silu": F.silu, "relu": F.relu}[activation]
         self.first = nn.Conv2d(width, width, 3, padding=1)
         self.second = nn.Conv2d(width, width, 3, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.second(F.silu(self.first(features), not self.training)).add_(features)
+        hidden = self.activation(self.first(features), not self.training)
+        return self.second(hidden).add_(features)
 
 
 def entrance(channels: int, width: int) -> nn.Conv2d:
     """The first convolutions, from pixels to the head's finest features."""
     return nn.Conv2d(channels, width, 4, 2, 1)
-
-
-def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
-    """The layer with its weights at zero, so that its branch changes nothing until trained."""
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class ConvolutionalHead(nn.Module):
@@ -74,14 +76,15 @@ class ConvolutionalHead(nn.Module):
     def __init__(self, channels: int, outputs: int, size: Architecture) -> None:
         super().__init__()
         fine, coarse, self.step = size.head_width, 2 * size.head_width, size.patch_px // 4
-        self.fine_in = nn.Sequential(entrance(channels, fine), Residual(fine))
-        self.coarse_in = nn.Sequential(nn.Conv2d(fine, coarse, 4, 2, 1), Residual(coarse))
+        block = partial(Residual, activation=size.activation)
+        self.fine_in = nn.Sequential(entrance(channels, fine), block(fine))
+        self.coarse_in = nn.Sequential(nn.Conv2d(fine, coarse, 4, 2, 1), block(coarse))
         self.to_queries = nn.Conv2d(coarse, size.decoder_width, self.step, self.step)
         self.from_tokens = nn.Conv2d(size.decoder_width, coarse * self.step**2, 1)
         self.coarse_out = nn.Sequential(
-            Residual(coarse), Residual(coarse), nn.Conv2d(coarse, 4 * fine, 1), nn.PixelShuffle(2)
+            block(coarse), block(coarse), nn.Conv2d(coarse, 4 * fine, 1), nn.PixelShuffle(2)
         )
-        self.fine_out = nn.Sequential(Residual(fine), Residual(fine))
+        self.fine_out = nn.Sequential(block(fine), block(fine))
         self.output = nn.Conv2d(fine, 4 * outputs, 3, padding=1)
         nn.init.zeros_(self.output.weight)
 
@@ -90,14 +93,13 @@ class ConvolutionalHead(nn.Module):
     ) -> Tensor:
         """`transform` maps queries (batch, rows, columns, width) to decoded tokens."""
         fine = self.fine_in[0](pixels)
-        fine = self.fine_in[1](fine if hint is None else fine + hint)
+        if hint is not None:  # which may have been padded to larger patches
+            fine = fine + hint[:, :, : fine.shape[2], : fine.shape[3]]
+        fine = self.fine_in[1](fine)
         coarse = self.coarse_in(fine)
         tokens = transform(self.to_queries(coarse).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
         coarse = coarse + F.pixel_shuffle(self.from_tokens(tokens), self.step)
         return self.fine_out(fine + self.coarse_out(coarse))
-
-    def pixels(self, features: Tensor) -> Tensor:
-        return F.pixel_shuffle(self.output(features), 2)
 
 
 class PiMae(nn.Module):
@@ -126,38 +128,41 @@ class PiMae(nn.Module):
     def _stack(self, width: int, depth: int) -> tuple[WindowAttention, Stack]:
         size = self.size
         windows = WindowAttention(size.window_patches, depth, size.heads)
-        return windows, Stack(width, depth, size.heads, size.mlp_ratio)
+        stack = Stack(width, depth, size.heads, size.mlp_ratio)
+        if size.seeks_likeness:
+            stack.attend_to_likeness()
+        return windows, stack
 
-    def forward(
-        self, measured: Tensor, context: Tensor, mask: Tensor, hint: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, measured: Tensor, context: Tensor, mask: Tensor) -> Tensor:
         """All (batch, channels, height, width); `mask` is 1 where scanned.
 
         `measured` counts only under the mask. `context` holds smooth maps made from it.
-        `hint` is added to the head's first features.
+        """
+        return self.with_features(measured, context, mask)[0]
+
+    def with_features(
+        self, measured: Tensor, context: Tensor, mask: Tensor, hint: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The outputs, and the features that they were read from. `hint` is added to the first.
+
+        The convolutional head has features for each 2x2 pixels of the padded frame.
         """
         height, width = mask.shape[2:]
+        measured, mask = self.padded(measured * mask), self.padded(mask)
         if self.size.head_width:
-            picture = self.head.pixels(self.features(measured, context, mask, hint))
+            pixels = torch.cat([measured, self.padded(context, "replicate"), mask], 1)
+            pixels = pixels.contiguous(memory_format=torch.channels_last)
+            features = self.head(pixels, hint, partial(self._transform, measured, mask))
+            picture = F.pixel_shuffle(self.head.output(features), 2)
         else:
-            measured, mask = self.padded(measured), self.padded(mask)
             row, column = (
                 torch.arange(length // self.size.patch_px) % self.size.window_patches
                 for length in mask.shape[2:]
             )
             queries = self.position[row][:, column].expand(len(mask), -1, -1, -1)
-            tokens = self._transform(measured, mask, queries)
-            picture = F.pixel_shuffle(self.output(tokens).permute(0, 3, 1, 2), self.size.patch_px)
-        return picture[:, :, :height, :width].float()
-
-    def features(
-        self, measured: Tensor, context: Tensor, mask: Tensor, hint: Tensor | None
-    ) -> Tensor:
-        """The head's last features, one for each 2x2 pixels of the padded frame."""
-        measured, mask = self.padded(measured * mask), self.padded(mask)
-        pixels = torch.cat([measured, self.padded(context, "replicate"), mask], 1)
-        pixels = pixels.contiguous(memory_format=torch.channels_last)
-        return self.head(pixels, hint, partial(self._transform, measured, mask))
+            features = self._transform(measured, mask, queries)
+            picture = F.pixel_shuffle(self.output(features).permute(0, 3, 1, 2), self.size.patch_px)
+        return picture[:, :, :height, :width].float() * self.size.output_gain, features
 
     def padded(self, planes: Tensor, mode: str = "constant") -> Tensor:
         """To whole patches."""

@@ -1,5 +1,7 @@
 """Counts and exposure, set against the level of light around them."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -33,8 +35,9 @@ def squashed(values: Tensor) -> Tensor:
 class Evidence:
     """What a scan says of each pixel's rate, which is 1 at the `level` of counts."""
 
-    def __init__(self, counts: Tensor, exposure: Tensor, level: Tensor) -> None:
-        self.counts, self.exposure, self.level = counts, exposure, level
+    def __init__(self, counts: Tensor, exposure: Tensor, level: Tensor, contrast: Tensor) -> None:
+        """`contrast` is the speckle's: the standard deviation of a pixel's light over its mean."""
+        self.counts, self.exposure, self.level, self.contrast = counts, exposure, level, contrast
         self.mask = (exposure > 0).float()
         self.expected = exposure * level
         self.rate = counts * self.mask / self.expected.clamp(min=_TINY)
@@ -42,6 +45,20 @@ class Evidence:
         self.strength = torch.log1p(self.expected) / 4
         # Once a pixel has ample counts, a second pixel tells more than a longer look would.
         self.weight = exposure * (level + _AMPLE_COUNTS) / (self.expected + _AMPLE_COUNTS)
+
+    @cached_property
+    def log_exposure(self) -> Tensor:
+        return (self.exposure + (1 - self.mask)).log()
+
+    @cached_property
+    def log_noise(self) -> Tensor:
+        """Log of the standard deviation of the measured rate."""
+        variance = (self.counts + 1) * self.excess_noise(self.rate)
+        return (variance.sqrt() / (self.expected + (1 - self.mask))).log()
+
+    def excess_noise(self, rate: Tensor) -> Tensor:
+        """The variance of the counts at that rate, over the variance of shot noise alone."""
+        return 1 + self.contrast**2 * self.expected * rate
 
     def fills(self) -> Tensor:
         return smooth_fills(self.rate, self.weight, prior=1.0)[0]

@@ -1,53 +1,78 @@
-"""Loading the trained image models, and running the one for intensity."""
+"""Running the intensity model on frames and movies."""
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pimae.core.errors import InputError
-from pimae.core.layers import INTENSITY
-from pimae.reconstruction.depth.network import DepthModel
-from pimae.reconstruction.depth.pooling_network import PoolingModel
-from pimae.reconstruction.intensity.autoencoder import Architecture
-from pimae.reconstruction.intensity.data_consistency import enforce_consistency
+from pimae.core.frame import Frame
+from pimae.core.layers import INTENSITY, Layer
+from pimae.reconstruction.intensity.error_bars import unexplained_variance
+from pimae.reconstruction.intensity.loading import load_model
+from pimae.reconstruction.intensity.lone_pixels import beside_hot_pixels, detail_nearby, hot_pixels
 from pimae.reconstruction.intensity.movie_memory import Memory
 from pimae.reconstruction.intensity.network import IntensityModel, Scaled
+from pimae.reconstruction.intensity.non_local import refined
+from pimae.reconstruction.intensity.speckle import SpeckleModel
 from pimae.reconstruction.intensity.temporal_branch import Past
 from pimae.reconstruction.learning.devices import choose_device, flushed_denormals
 from pimae.reconstruction.learning.tiled_inference import tiled
-from pimae.reconstruction.learning.weights import fitting, load_tensors, shipped
+from pimae.reconstruction.learning.weights import shipped
 from pimae.reconstruction.stage import Conditions, Draft, Stage
 
-Model = TypeVar("Model", IntensityModel, DepthModel, PoolingModel)
 MAX_MOVIE_PIXELS = 2**23
 _MOST_PIXELS_FOR_BEST = 256**2
-
-
-def load_model(kind: type[Model], path: Path | None) -> tuple[Model, str]:
-    """The model in `path`, or the shipped one, and its file's SHA-256."""
-    path = path or shipped(kind.kind)
-    weights = load_tensors(path, kind.kind)
-    with fitting(path):
-        model = kind(Architecture(**weights.header["architecture"]))
-        tensors = weights.tensors
-        if isinstance(model, IntensityModel):
-            if weights.header["format_version"] == 1:
-                tensors = model.upgraded(tensors)
-            if any(name.startswith("recall.") for name in tensors):
-                model.add_memory()
-        model.load_state_dict(tensors)
-    return model.eval(), weights.sha256
+_STATED_MARGIN = 1.1
+_SIGMAS_IN_A_BAR = 1.5
+"""A little under the 90% bar's, as the detail was measured with noise."""
 
 
 class _Network(NamedTuple):
     model: IntensityModel
     sha256: str
+
+
+class _Effort(NamedTuple):
+    iterations: int | None
+    """None stands for all."""
+    mirrored: bool
+    non_local: bool
+
+
+class _Scan(NamedTuple):
+    """A frame without its hot pixels, and its speckle."""
+
+    frame: Frame
+    hot: np.ndarray
+    counts: np.ndarray
+    dwells: np.ndarray
+    contrast: float
+    is_stated: bool
+
+    def layer(self, rate: np.ndarray, std: np.ndarray) -> Layer:
+        """The estimate, with bars for any texture that passed for noise, and its hot pixels."""
+        estimate = (torch.from_numpy(each)[None, None] for each in (rate, std))
+        rough = unexplained_variance(*_planes([self]), *estimate)[0, 0].numpy()
+        if self.is_stated:
+            rough = np.maximum(rough - (_STATED_MARGIN * self.contrast) ** 2, 0)
+        else:
+            rough = np.maximum(rough, self.contrast**2 - (std / (rate + 1e-9)) ** 2)
+        counts, dwells = self.frame.counts, self.frame.dwells
+        unseen = np.maximum(
+            detail_nearby(self.counts, self.dwells, self.contrast),
+            beside_hot_pixels(counts, dwells, self.hot),
+        )
+        std = np.maximum(np.sqrt(std**2 + rough * rate**2), unseen / _SIGMAS_IN_A_BAR)
+        counts, dwells = counts[self.hot], dwells[self.hot]
+        rate[self.hot] = counts / dwells
+        std[self.hot] = np.hypot(np.sqrt(counts), self.contrast * counts) / dwells
+        return INTENSITY.of(rate, std)
 
 
 class MovieState(NamedTuple):
@@ -57,7 +82,7 @@ class MovieState(NamedTuple):
 
 
 class NetworkReconstructor:
-    """PI-MAE's stages. `thorough` takes the larger network, and averages over mirror images.
+    """PI-MAE's stage. `thorough` runs all of the model's iterations, and not only the first.
 
     None does so on a GPU, and for small frames. The user's own `weights` serve either way.
     """
@@ -78,93 +103,101 @@ class NetworkReconstructor:
             self._loaded[path] = _Network(model.to(self.device), sha256)
         return self._loaded[path]
 
-    def _is_thorough(self, shape: Sequence[int]) -> bool:
-        cheap = math.prod(shape) <= _MOST_PIXELS_FOR_BEST or self.device.type != "cpu"
-        return cheap if self.thorough is None else self.thorough
-
-    def _for_stills(self, shape: Sequence[int]) -> _Network:
-        return self._network("intensity" if self._is_thorough(shape) else "fast")
+    @cached_property
+    def _speckle(self) -> tuple[SpeckleModel, str]:
+        model, sha256 = load_model(SpeckleModel, None)
+        return model.to(self.device), sha256
 
     @property
     def remembers(self) -> bool:
         """Whether its weights can draw on the earlier frames of a movie."""
-        return self._network("movie").model.recall is not None
+        return self._network("movie").model.size.remembers
+
+    def _is_cheap(self, pixels: int) -> bool:
+        return pixels <= _MOST_PIXELS_FOR_BEST or self.device.type != "cpu"
 
     def stages(self, shape: Sequence[int], conditions: Conditions) -> list[Stage]:
-        model, sha256 = self._for_stills(shape)
-        thorough = self._is_thorough(shape)
-        settings: dict[str, Any] = {"method": "pimae", "quality": "best" if thorough else "fast"}
-        consistency = Stage("data consistency", _enforce_consistency)
-        if not (conditions.movie and self.remembers):
-            # A timed frame counts as two, since its depth takes as long again.
-            settings["mirrored"] = self._is_thorough((*shape, 1 + conditions.timed))
-            fill = partial(self._fill, model, settings["mirrored"])
-            return [Stage("intensity", fill, [INTENSITY], settings, sha256), consistency]
-        settings["first_frame_weights_sha256"] = sha256
-        step = Stage("intensity", self._step, [INTENSITY], settings, self._network("movie").sha256)
-        return [step, consistency, Stage("movie memory", _remember)]
+        pixels, stated = math.prod(shape), conditions.calibration.speckle_contrast
+        thorough = self._is_cheap(pixels) if self.thorough is None else self.thorough
+        # A timed frame counts as two, since its depth takes as long again.
+        mirrored = thorough and self._is_cheap(pixels * (1 + conditions.timed))
+        non_local = mirrored and pixels <= _MOST_PIXELS_FOR_BEST and not conditions.timed
+        effort = _Effort(None if thorough else 1, mirrored, non_local)
+        sha256 = self._network("intensity").sha256
+        settings: dict[str, Any] = {
+            "method": "pimae",
+            "quality": "best" if thorough else "fast",
+            "mirrored": mirrored,
+            "speckle_contrast": stated,
+            "speckle_weights_sha256": self._speckle[1],
+        }
+        work = self._fill
+        if conditions.movie and self.remembers:
+            settings["first_frame_weights_sha256"] = sha256
+            work, sha256 = self._step, self._network("movie").sha256
+        return [Stage("intensity", partial(work, effort, stated), [INTENSITY], settings, sha256)]
+
+    def _scan(self, frame: Frame, stated: float | None) -> _Scan:
+        hot = hot_pixels(frame.counts, dwells := frame.dwells)
+        counts, dwells = (np.where(hot, 0, each) for each in (frame.counts, dwells))
+        contrast = self._speckle[0].contrast(counts, dwells, stated)
+        return _Scan(frame, hot, counts, dwells, contrast, stated is not None)
 
     @torch.inference_mode()
-    def _fill(self, model: IntensityModel, mirrored: bool, drafts: Sequence[Draft]) -> None:
-        rates, stds = self._estimate(model, mirrored, Scaled.of(*_planes(drafts)))
-        for draft, rate, std in zip(drafts, rates.numpy(), stds.numpy(), strict=True):
-            draft.add(INTENSITY.of(rate[0], std[0]))
+    def _fill(self, effort: _Effort, stated: float | None, drafts: Sequence[Draft]) -> None:
+        scans = [self._scan(draft.frame, stated) for draft in drafts]
+        scaled = Scaled.of(*_planes(scans))
+        rates, stds = self._estimate("intensity", effort, scaled, [s.contrast for s in scans])
+        for draft, scan, rate, std in zip(drafts, scans, rates.numpy(), stds.numpy(), strict=True):
+            picture = rate[0]
+            if effort.non_local:
+                picture = refined(scan.counts, scan.dwells, picture, scan.contrast)
+            draft.add(scan.layer(picture, std[0]))
 
     @torch.inference_mode()
-    def _step(self, drafts: Sequence[Draft]) -> None:
+    def _step(self, effort: _Effort, stated: float | None, drafts: Sequence[Draft]) -> None:
         (draft,) = drafts
         if (frame := draft.frame).mask.size > MAX_MOVIE_PIXELS:
             raise InputError(
                 f"a movie's frames may have {MAX_MOVIE_PIXELS:,} pixels at most, "
                 f"but these have {frame.mask.size:,}; reconstruct them one by one"
             )
-        scan, layout = Scaled.of(*_planes(drafts)), (frame.mask.shape, frame.dwell_s)
-        mirrored = self._is_thorough(frame.mask.shape)
+        scan, layout = self._scan(frame, stated), (frame.mask.shape, frame.dwell_s)
+        scaled = Scaled.of(*(planes := _planes([scan])))
         if (state := draft.memories.get("intensity")) and state.layout == layout:
-            memory, past = state.memory.followed(scan)
-            rate, std = self._estimate(self._network("movie").model, mirrored, scan, past)
+            memory, past = state.memory.followed(scaled)
+            rate, std = self._estimate("movie", effort, scaled, [scan.contrast], past)
         else:
-            memory = Memory.blank(scan.counts)
-            rate, std = self._estimate(self._for_stills(frame.mask.shape).model, mirrored, scan)
-        draft.add(INTENSITY.of(rate.numpy()[0, 0], std.numpy()[0, 0]))
-        draft.memories["intensity"] = MovieState(memory._replace(std=std), layout)
+            memory = Memory.blank(scaled.counts)
+            rate, std = self._estimate("intensity", effort, scaled, [scan.contrast])
+        draft.memories["intensity"] = MovieState(memory.after(*planes, rate, std), layout)
+        draft.add(scan.layer(rate.numpy()[0, 0].copy(), std.numpy()[0, 0]))
 
     def _estimate(
-        self, model: IntensityModel, mirrored: bool, scan: Scaled, past: Past | None = None
+        self,
+        network: str,
+        effort: _Effort,
+        scaled: Scaled,
+        contrasts: Sequence[float],
+        past: Past | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The counts in one dwell, and their standard deviation."""
-        planes = torch.cat([scan.counts, scan.exposure, scan.level, *(past or ())], 1)
-        answers = tiled(partial(self._answer, model), planes, 2, mirrored)
-        amplitude, std = answers.mean(0).split(1, 1)
-        return amplitude**2 * scan.unit, std * scan.unit
 
-    def _answer(self, model: IntensityModel, planes: Tensor) -> Tensor:
-        counts, exposure, level, *past = planes.to(self.device).split(1, 1)
-        with flushed_denormals():
-            estimate = model(counts, exposure, level, Past(*past) if past else None)
-        return torch.cat([estimate.amplitude.clamp(min=0), estimate.log_std.exp()], 1)
+        def answer(planes: Tensor) -> Tensor:
+            counts, exposure, level, contrast, *earlier = planes.to(self.device).split(1, 1)
+            with flushed_denormals():
+                *_, estimate = self._network(network).model(
+                    counts, exposure, level, contrast, past and Past(*earlier), effort.iterations
+                )
+            return torch.cat([estimate.amplitude.clamp(min=0), estimate.log_std.exp()], 1)
+
+        contrast = torch.tensor(contrasts).view(-1, 1, 1, 1).expand_as(scaled.counts)
+        planes = torch.cat([*scaled[:3], contrast, *(past or ())], 1)
+        amplitude, std = tiled(answer, planes, 2, effort.mirrored).mean(0).split(1, 1)
+        return amplitude**2 * scaled.unit, std * scaled.unit
 
 
-def _planes(drafts: Sequence[Draft]) -> tuple[Tensor, Tensor]:
-    counts = np.stack([draft.frame.counts for draft in drafts], dtype=np.float32)
-    dwells = np.stack([draft.frame.dwells for draft in drafts], dtype=np.float32)
+def _planes(scans: Sequence[_Scan]) -> tuple[Tensor, Tensor]:
+    counts = np.stack([scan.counts for scan in scans], dtype=np.float32)
+    dwells = np.stack([scan.dwells for scan in scans], dtype=np.float32)
     return torch.from_numpy(counts)[:, None], torch.from_numpy(dwells)[:, None]
-
-
-def _enforce_consistency(drafts: Sequence[Draft]) -> None:
-    for draft in drafts:
-        frame, layer = draft.frame, draft.layers["intensity"]
-        draft.add(
-            layer.of(*enforce_consistency(frame.counts, frame.dwells, layer.values, layer.bar))
-        )
-
-
-@torch.inference_mode()
-def _remember(drafts: Sequence[Draft]) -> None:
-    """Adds the frame to the memory, with its amended estimate and the network's own error bar."""
-    (draft,) = drafts
-    memory, layout = draft.memories["intensity"]
-    rate = torch.tensor(draft.layers["intensity"].values)
-    draft.memories["intensity"] = MovieState(
-        memory.after(*_planes(drafts), rate[None, None], memory.std), layout
-    )

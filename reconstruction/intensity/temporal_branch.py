@@ -1,16 +1,18 @@
 """The branch of the intensity model that reads earlier frames."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pimae.reconstruction.intensity.autoencoder import Residual, entrance, zeroed
+from pimae.reconstruction.intensity.autoencoder import Architecture, PiMae, Residual, entrance
+from pimae.reconstruction.intensity.data_step import OUTPUTS
 from pimae.reconstruction.intensity.evidence import Evidence, squashed
 from pimae.reconstruction.intensity.smooth_fills import blur, smooth_fills
 
-OFFERS = 3
+_OFFERS = 3
 _CLUES = 19
 _BRIGHTEST_AMPLITUDE = 30.0  # the estimate is fed back, and must not run away
 
@@ -62,11 +64,11 @@ class Past(NamedTuple):
             (self.recent_counts, self.recent_exposure),
             (self.steady_counts, self.steady_exposure),
         ):
-            old = Evidence(counts, exposure, now.level)
+            old = Evidence(counts, exposure, now.level, now.contrast)
             gaps += [old.excess_over(moved), old.fills()[:, :1].sqrt() - moved]
             clues.append(old.strength)
         pooled = Evidence(
-            now.counts * now.mask + old.counts, now.exposure + old.exposure, now.level
+            now.counts * now.mask + old.counts, now.exposure + old.exposure, now.level, now.contrast
         )
         return (
             torch.cat([squashed(6 * torch.cat(gaps, 1)), *clues], 1) * known,
@@ -82,12 +84,36 @@ def _amplitude(rate: Tensor) -> Tensor:
 class TemporalBranch(nn.Module):
     """Feeds earlier frames to the autoencoder, and mixes their estimates into its output."""
 
-    def __init__(self, width: int, outputs: int) -> None:
+    def __init__(self, size: Architecture) -> None:
         super().__init__()
-        self.read = nn.Sequential(entrance(_CLUES, width), Residual(width))
-        self.hint = zeroed(nn.Conv2d(width, width, 1))
-        self.merge = nn.Sequential(nn.Conv2d(2 * width, width, 1), Residual(width), Residual(width))
-        self.output = zeroed(nn.Conv2d(width, 4 * (outputs + OFFERS), 3, padding=1))
+        width, self.gain = size.head_width, size.output_gain
+        block = partial(Residual, width, size.activation)
+        self.read = nn.Sequential(entrance(_CLUES, width), block())
+        self.hint = nn.Conv2d(width, width, 1)
+        self.merge = nn.Sequential(nn.Conv2d(2 * width, width, 1), block(), block())
+        self.output = nn.Conv2d(width, 4 * (OUTPUTS + _OFFERS), 3, padding=1)
+        nn.init.zeros_(self.output.weight)
 
-    def forward(self, features: Tensor, recalled: Tensor) -> Tensor:
-        return F.pixel_shuffle(self.output(self.merge(torch.cat([features, recalled], 1))), 2)
+    def forward(
+        self,
+        autoencoder: PiMae,
+        measured: Tensor,
+        context: Tensor,
+        now: Evidence,
+        start: Tensor,
+        past: Past,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """A start that is voted among what the past offers, the outputs, and their features."""
+        clues, offers, offered = past.compared(now, start)
+        clues = autoencoder.padded(clues).contiguous(memory_format=torch.channels_last)
+        recalled = self.read(clues)
+        alone, features = autoencoder.with_features(
+            measured, context, now.mask, self.hint(recalled)
+        )
+        features = self.merge(torch.cat([features, recalled], 1))
+        outputs = F.pixel_shuffle(self.output(features), 2)[..., : start.shape[2], : start.shape[3]]
+        extra, votes = (self.gain * outputs.float()).split([OUTPUTS, _OFFERS], 1)
+        shares = F.pad((3 * votes - 1).masked_fill(~offered, -100), (0, 0, 0, 0, 1, 0)).softmax(1)
+        start = (shares * torch.cat([start, offers], 1)).sum(1, keepdim=True)
+        extra = F.pad(extra * offered[:, :1], (0, 0, 0, 0, 0, alone.shape[1] - OUTPUTS))
+        return start, alone + extra, features

@@ -1,5 +1,6 @@
 """The one training loop: seeded, resumable to the bit, and distributed under torchrun."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -38,6 +39,8 @@ class Task:
     """What the loss keeps from step to step, beside its weights."""
     workers: int = 0
     """Processes that draw batches ahead. They need a `draw_batch` that can be pickled."""
+    fine_tunes: bool = False
+    """The weights that it begins with are then validated too, and kept unless they are beaten."""
 
 
 def fit(task: Task, recipe: Recipe, checkpoint: Path | None, device: torch.device) -> History:
@@ -52,9 +55,12 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path | None, device: torch.devic
     state = TrainingState(task.loss, make_optimisers(task.loss, recipe), settings, task.carried)
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
+    elif checkpoint and task.fine_tunes and rank == 0:
+        state.record(0, math.nan, _validate(task), keep_best=True)
     first = state.history.steps[-1] if state.history.steps else 0
     interval = min(_MOST_STEPS_BETWEEN_CHECKPOINTS, max(1, recipe.steps // 20))
     recent: list[float] = []
+    keeps_best = task.fine_tunes or bool(task.error)
     quiet = True if rank or not checkpoint else None
     feed = batches(task.draw_batch, recipe, first, task.workers)
     progress = tqdm(feed, "training", recipe.steps, initial=first, disable=quiet)
@@ -65,7 +71,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path | None, device: torch.devic
             if due and checkpoint and rank == 0:
                 if not np.isfinite(validation := _validate(task)):
                     raise PimaeError(_DIVERGED)
-                state.record(step + 1, float(np.mean(recent)), validation, bool(task.error))
+                state.record(step + 1, float(np.mean(recent)), validation, keeps_best)
                 recent.clear()
                 progress.set_postfix(validation=f"{validation:.4f}")
                 state.save(checkpoint)

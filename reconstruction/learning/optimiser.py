@@ -20,8 +20,6 @@ class Recipe:
     warmup_share: float = 0.02
     optimiser: Literal["muon", "adamw"] = "muon"
     seed: int = 0
-    restart_share: float = 1.0
-    """When the schedule starts again at half its rate."""
 
     def __post_init__(self) -> None:
         require_between("the number of steps", self.steps, 1, 1e9)
@@ -39,8 +37,6 @@ class Recipe:
     def rate_at(self, step: int) -> float:
         """Linear warm-up, then half a cosine down to zero."""
         peak, steps = self.learning_rate, self.steps
-        if steps > step >= (restart := round(self.restart_share * steps)):
-            peak, steps, step = peak / 2, steps - restart, step - restart
         warmup = max(1.0, self.warmup_share * steps)
         if step < warmup:
             return peak * min(1.0, (step + 1) / warmup)

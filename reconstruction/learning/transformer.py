@@ -72,6 +72,13 @@ class Stack(nn.Module):
             for number in range(depth)
         )
 
+    def attend_to_likeness(self) -> None:
+        """Start with keys equal to queries (Trockman and Kolter, 2023), to find what repeats."""
+        for attention in self.modules():
+            if isinstance(attention, Attention):
+                query, key, _ = attention.qkv.weight.data.chunk(3)
+                key.copy_(query.mul_(1.7))
+
     def layers(
         self,
         tokens: Tensor,

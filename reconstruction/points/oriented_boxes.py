@@ -1,9 +1,11 @@
 """The box about an object along the object's own axes, with an error bar on each side."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pimae.core.cloud import to_camera
@@ -58,6 +60,15 @@ def _best(xyz: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, float]:
     return frames[misfits.argmin()], float(misfits.min())
 
 
+def _frames_of_faces(xyz: np.ndarray) -> np.ndarray:
+    """Axes that lie square to the surface in one place, and as nearly as may be in another."""
+    around = xyz[KDTree(xyz).query(xyz[at_most(len(xyz), 12)], min(12, len(xyz)))[1]]
+    normals = np.linalg.svd(around - around.mean(1, keepdims=True))[2][:, 2]
+    pairs = np.array([*combinations(normals, 2)]).mT
+    frames = np.linalg.qr(pairs, "complete")[0].mT
+    return frames * np.linalg.det(frames)[:, None, None]
+
+
 def _own_axes(xyz: np.ndarray, up: np.ndarray, noise_m: float) -> np.ndarray:
     """Upright and facing the scanner, unless turning or leaning fits clearly better."""
     across = np.cross([0, 1, 0], up)
@@ -70,8 +81,8 @@ def _own_axes(xyz: np.ndarray, up: np.ndarray, noise_m: float) -> np.ndarray:
         axes, misfit = turned, least
     if misfit < 2 * noise_m:
         return axes
-    leaning, rng = axes, np.random.default_rng(0)
-    for spread_rad in np.geomspace(0.5, 0.005, 8):
+    leaning, rng = _best(xyz, _frames_of_faces(xyz))[0], np.random.default_rng(0)
+    for spread_rad in (0.08, 0.04, 0.02, 0.01):
         turns = Rotation.from_rotvec(np.r_[[[0, 0, 0]], rng.normal(0, spread_rad, (60, 3))])
         leaning, least = _best(xyz, leaning @ turns.as_matrix())
     if least >= _LEANING_GAIN * misfit:

@@ -50,11 +50,10 @@ def test_a_result_records_every_stage(cli):
     facts = json.loads(cli("info", run.path, "--json"))["reconstructions"]["001-pimae"]
     stages = {stage["name"]: stage for stage in facts["stages"]}
     assert ", ".join(stages) == (
-        "detector corrections, intensity, data consistency, movie memory, returns, depth memory, "
-        "depth layers, dark counts"
+        "detector corrections, intensity, returns, depth memory, depth layers, dark counts"
     )
     assert stages["detector corrections"]["settings"]["far_m"] == 3
-    names = "movie", "pooling", "fast", "depth"
+    names = "movie", "pooling", "intensity", "depth"
     hashes = [sha256(shipped(name).read_bytes()).hexdigest() for name in names]
     assert [stages[name]["weights_sha256"] for name in ("intensity", "returns")] == hashes[:2]
     printed = cli("info", run.path, "--stages")

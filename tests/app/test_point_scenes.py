@@ -143,7 +143,7 @@ def test_a_carton_that_stands_askew_is_measured_along_its_own_sides(yaw, roll):
 
 
 def test_a_side_that_points_along_the_beam_is_not_claimed():
-    xyz, _ = scan([Piece("box", "body", np.array([0, 0.1, 0]), DOWN.T * 0.12)])
+    xyz, _ = scan([Piece("box", "body", np.array([0, 0.3, 0]), DOWN.T * 0.12)], WALL)
     (box,) = (thing.box for thing in pimae.objects(xyz))
     assert box.sides_m[::2] == pytest.approx((0.24, 0.24), abs=0.025)
     assert box.sides_std_m[1] > 0.1

@@ -41,7 +41,7 @@ def test_fast_is_what_planning_uses_and_best_is_symmetric(cli):
     planned = Pipeline(thorough=False)([frame])[0].intensity
     assert (pimae.Run(run).reconstruction().intensity == planned).all()
     best, flipped = (
-        pimae.fill(frame.counts[::step], frame.mask[::step], quality="best").intensity[::step]
+        pimae.fill(frame.counts[::step], frame.mask[::step], speckle=0.18).intensity[::step]
         for step in (1, -1)
     )
     assert best == pytest.approx(flipped, rel=1e-3)

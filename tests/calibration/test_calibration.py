@@ -52,7 +52,7 @@ def test_hidden_flaws_come_back(measured):
     assert found.range_walk_ps_per_mhz == pytest.approx(
         -900, abs=4 * found.range_walk_std_ps_per_mhz
     )
-    assert len(list(measured.parent.glob("*.png"))) == 5
+    assert len(list(measured.parent.glob("*.png"))) == 6
 
 
 @pytest.mark.parametrize("detector", ["free-running", "rearmed"])
@@ -224,6 +224,6 @@ def test_a_calibration_warns_outside_the_conditions_that_it_was_made_in(cli, cap
 
 def test_all_goes_on_past_a_mirror_too_fast_to_measure():
     found = pimae.calibrate("all", simulator={"mirror_lag_s": 1e-5})
-    assert list(found.measured) == ["dark", "deadtime", "geometry", "timing"]
+    assert list(found.measured) == ["dark", "deadtime", "geometry", "timing", "speckle"]
     assert found.measured["geometry"]["half_span"] == 0.5
     assert found.measured["timing"]["period_ps"] == 65536

@@ -14,15 +14,15 @@ from pimae.reconstruction.depth.guide import tone_of
 from pimae.reconstruction.depth.pooling_inputs import pooling_inputs
 from pimae.reconstruction.depth.pooling_network import Evidence, PoolingModel
 from pimae.reconstruction.depth.response import Response
-from pimae.reconstruction.intensity.inference import load_model
+from pimae.reconstruction.intensity.loading import load_model
 from pimae.reconstruction.intensity.network import IntensityModel, Scaled
 from pimae.reconstruction.intensity.training.masks import training_mask
-from pimae.reconstruction.learning.weights import shipped
 from pimae.sim.depth_scenes import FINE, Relief, relief
 from pimae.sim.random_scenes import log_uniform, texture
 
 SIDE_PX = 48
 _BINS = (20, 28, 36, 44)
+_GUIDE_CONTRAST = 0.1
 _WINGS_FROM = 0.5
 """The share of the training after which the beam may have wings."""
 _TAILS = ((0.1, 2), (0.3, 1.5), (0.3, 6), (0.6, 3), (0.9, 2.5))
@@ -164,7 +164,7 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
 
 @cache
 def _intensity_model() -> IntensityModel:
-    return load_model(IntensityModel, shipped("fast"))[0]
+    return load_model(IntensityModel, None)[0]
 
 
 @torch.no_grad()
@@ -174,12 +174,8 @@ def intensities(scans: list[Scan]) -> np.ndarray:
         for each in zip(*(scan[1:3] for scan in scans), strict=True)
     )
     scaled = Scaled.of(*map(torch.from_numpy, planes))
-    return (
-        _intensity_model()(scaled.counts, scaled.exposure, scaled.level, None)
-        .amplitude.clamp(min=0)
-        .square()[:, 0]
-        .numpy()
-    )
+    (first,) = _intensity_model()(*scaled[:3], torch.tensor(_GUIDE_CONTRAST), iterations=1)
+    return first.amplitude.clamp(min=0).square()[:, 0].numpy()
 
 
 def pooling_batch(rng: np.random.Generator, size: int, progress: float) -> PoolingBatch:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pimae.reconstruction.intensity.training.photographs import Photographs
 from pimae.reconstruction.learning.prefetch import DrawBatch
 from pimae.sim import random_scenes
 from pimae.sim.fine_detail import with_fine_detail
 from pimae.sim.random_scenes import log_uniform
+from pimae.sim.textures import patterned_wall, periodic
 
 MOVIES_PER_SCENE = 4
 _TARGET_PX, _SCENE_PX = 32, 64
@@ -30,14 +32,17 @@ class Example(NamedTuple):
     """Counts in one dwell."""
     noise: np.ndarray
     """The target's variance over its mean; infinite where it is unknown."""
+    contrast: np.ndarray
+    """The speckle's in `counts`, as one pixel."""
 
     @property
     def mask(self) -> np.ndarray:
         return self.dwells > 0
 
 
-Batch = Sequence[Sequence[Scene] | Sequence[Example]]
-"""Groups of one size each."""
+Group = Sequence[Scene] | Sequence[Example]
+"""All of one size."""
+Batch = Sequence[Group]
 
 
 def photograph(picture: np.ndarray) -> Scene:
@@ -49,7 +54,6 @@ def lit_target(rng: np.random.Generator, picture: np.ndarray) -> Scene:
 
 
 def _detailed(rng: np.random.Generator, picture: np.ndarray, chance: float) -> Scene:
-    """Fine detail is kept rare: with much of it, the model takes speckle for detail too."""
     return photograph(with_fine_detail(rng, picture) if rng.random() < chance else picture)
 
 
@@ -59,47 +63,50 @@ def _before_darkness(rng: np.random.Generator, picture: np.ndarray) -> np.ndarra
     return cover * (picture / picture.mean() + rng.uniform(0, 2)) + log_uniform(rng, 0.005, 0.2)
 
 
-def generated_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
-    scenes: list[Scene] = []
-    while len(scenes) < count:
-        kind = rng.random()
-        if kind < 0.12:
-            scenes.append(lit_target(rng, random_scenes.target(rng, _SCENE_PX)))
-        elif kind < 0.28:
-            scenes.append(_detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.25))
-        else:  # clutter is slow to make, so each serves twice
-            clutter = random_scenes.cluttered(rng, _SCENE_PX)
-            other = clutter.T[::-1] ** rng.uniform(0.7, 1.8)
-            if rng.random() < 0.25:
-                other = _before_darkness(rng, other)
-            for picture in (clutter, other):
-                scenes.append(_detailed(rng, picture, 0.02))
-    return scenes[:count]
+def _dead_leaves(rng: np.random.Generator, photographs: Photographs) -> np.ndarray:
+    """With periodic and photographed textures, after Achddou et al. (arXiv 2504.10201)."""
+    photographed = np.log(photographs.crop(rng, _SCENE_PX) + 0.02).repeat(2, 0).repeat(2, 1)
+    woven = log_uniform(rng, 0.1, 0.7) * periodic(rng, 2 * _SCENE_PX, 5)
+    prints = np.stack([photographed - photographed.mean(), woven])
+    return random_scenes.cluttered(rng, _SCENE_PX, prints)
 
 
-def generated_batch(rng: np.random.Generator, size: int, progress: float) -> Batch:
-    """Small pictures, most of them test targets, and large scenes. For 16, there are 44 and 8."""
-    large = generated_scenes(rng, -(-size // 2))
+def generated_scene(rng: np.random.Generator, photographs: Photographs) -> Scene:
+    kind = rng.random()
+    if kind < 0.05:
+        return lit_target(rng, random_scenes.target(rng, _SCENE_PX))
+    if kind < 0.13:
+        return _detailed(rng, random_scenes.empty(rng, _SCENE_PX), 0.55)
+    if kind < 0.2:
+        return photograph(patterned_wall(rng, _SCENE_PX))
+    picture = _dead_leaves(rng, photographs) if kind < 0.45 else photographs.crop(rng, _SCENE_PX)
+    return _detailed(rng, _before_darkness(rng, picture) if rng.random() < 0.08 else picture, 0.03)
+
+
+def generated_batch(
+    photographs: Photographs, rng: np.random.Generator, size: int, progress: float
+) -> Batch:
+    """Small frames, most of them test targets, and `size` large scenes with twice their pixels."""
+    large = [generated_scene(rng, photographs) for _ in range(size)]
     small = [
         lit_target(rng, random_scenes.target(rng, _TARGET_PX, cut_out=rng.random() < 0.75))
-        for _ in range(5 * size // 2)
+        for _ in range(2 * size - size // 4)
     ]
     # Other things in small frames too, or the frame's size alone would say "this is a letter".
-    for number in range(-(-size // 4)):
-        picture = large[number].light[:_TARGET_PX, :_TARGET_PX]
-        plain = random_scenes.empty(rng, _TARGET_PX) if number % 2 else picture
-        small.append(_detailed(rng, plain, 0.2 if number % 2 else 0))
+    for _ in range(size // 4):
+        empty = rng.random() < 0.35
+        plain = random_scenes.empty(rng, _TARGET_PX) if empty else photographs.crop(rng, _TARGET_PX)
+        small.append(_detailed(rng, plain, 0.4 * empty))
     return small, large
 
 
 def movie_batch(
-    stills: DrawBatch | None, rng: np.random.Generator, size: int, progress: float
+    photographs: Photographs,
+    stills: DrawBatch | None,
+    rng: np.random.Generator,
+    size: int,
+    progress: float,
 ) -> Batch:
     """The user's `stills`, if any; and last, scenes for `size` movies to cut to."""
-    scenes = [
-        generated_scenes(rng, 1)[0]
-        if rng.random() < 0.3
-        else photograph(random_scenes.cluttered(rng, _SCENE_PX))
-        for _ in range(-(-size // MOVIES_PER_SCENE))
-    ]
+    scenes = [generated_scene(rng, photographs) for _ in range(-(-size // MOVIES_PER_SCENE))]
     return [*(stills(rng, size, progress) if stills else ()), scenes]

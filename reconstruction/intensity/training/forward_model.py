@@ -17,6 +17,8 @@ class Scan(NamedTuple):
     dwells: Tensor
     rate: Tensor
     """The truth: expected counts in one dwell."""
+    contrast: Tensor
+    """The speckle's, in a typical pixel of each picture."""
 
 
 def photons(draws: RandomFields) -> Tensor:
@@ -26,8 +28,20 @@ def photons(draws: RandomFields) -> Tensor:
 
 def speckle_contrast(draws: RandomFields, faint: float | Tensor, heavy: float | Tensor) -> Tensor:
     """`faint` and `heavy` are the chances of either kind."""
-    contrast = draws.log_uniform(0.08, 0.26) * draws.chance(faint)
+    contrast = draws.uniform(0.02, 0.26) * draws.chance(faint)
     return torch.where(draws.chance(heavy), draws.log_uniform(0.16, 0.58), contrast)
+
+
+def as_known(draws: RandomFields, scan: Scan) -> Tensor:
+    """The contrast as the model is told it: stated roughly, or estimated from the scan.
+
+    An estimate is the worse, the fewer the pixels and photons, and texture can only add to it.
+    """
+    scanned = (scan.dwells > 0).sum((2, 3), keepdim=True) + 1
+    shot = (scanned / (scan.counts.sum((2, 3), keepdim=True) + 1)).sqrt().clamp(max=1)
+    error = (shot + 0.15) * scanned**-0.25 * draws.uniform(0, 1.5) * draws.chance(0.7)
+    known = scan.contrast * draws.uniform(0.87, 1.13) + error * draws.uniform(-1, 1)
+    return known.abs()
 
 
 def counted(draws: RandomFields, rate: Tensor, dwells: Tensor, contrast: Tensor) -> Tensor:
@@ -79,8 +93,8 @@ def _disagreement(counts: Tensor, dwells: Tensor, share: Tensor) -> Tensor:
 
 def scanned(draws: RandomFields, light: Tensor, lit: Tensor) -> Scan:
     """Scan pictures of mean about 1 in every way that pimae can. `lit` marks test targets."""
-    full, adaptive = draws.chance(0.34 - 0.22 * lit), draws.chance(0.22)
-    uneven = draws.chance(0.03 + 0.17 * (1 - lit) + (0.35 + 0.3 * lit) * full)
+    full, adaptive = draws.chance(0.42 - 0.32 * lit), draws.chance(0.22)
+    uneven = draws.chance(0.03 + 0.1 * (1 - lit) + (0.15 + 0.5 * lit) * full)
     share = draws.one_of(
         (0.9, draws.log_uniform(0.06, 0.33)),
         (0.07, draws.uniform(0.3, 1)),
@@ -91,11 +105,11 @@ def scanned(draws: RandomFields, light: Tensor, lit: Tensor) -> Scan:
     mask = torch.where(draws.chance(0.07), _lattice(draws, share, side), _lowest(order, share))
     mask = full | torch.where(adaptive, _lattice(draws, glance, 1), mask)
     mask &= draws.chance(0.98) | (draws.row < draws.uniform(0.5, 1) * draws.shape[0])  # cut short
-    adaptive |= full & uneven & draws.chance(0.5)
+    adaptive = torch.where(full, uneven & draws.chance(0.6), adaptive)
     dwells = mask * torch.where(uneven & ~adaptive, uneven_dwells(draws), 1)
-    starved = full & draws.chance(0.45 + 0.3 * lit)
-    rate = light * torch.where(starved, draws.log_uniform(0.2, 20), photons(draws))
-    contrast = speckle_contrast(draws, 0.25 + 0.3 * full, 0.04 + lit * (0.8 - 0.6 * full))
+    starved = full & draws.chance(0.55 + 0.2 * lit)
+    rate = light * torch.where(starved, draws.log_uniform(0.4, 100), photons(draws))
+    contrast = speckle_contrast(draws, 0.35, 0.08 + lit * (0.76 - 0.5 * full))
     counts = counted(draws, rate, dwells, contrast)
     returns = full | uneven
     longer = torch.where(returns, draws.log_uniform(0.7, 40), 1)
@@ -115,4 +129,4 @@ def scanned(draws: RandomFields, light: Tensor, lit: Tensor) -> Scan:
         worth -= torch.where(returns, 0.3 * torch.log1p(dwells), 99 * dwells)
         added = longer * (adaptive & _lowest(-worth, more))
         counts, dwells = counts + counted(draws, rate, added, contrast), dwells + added
-    return Scan(counts, dwells, rate)
+    return Scan(counts, dwells, rate, contrast)

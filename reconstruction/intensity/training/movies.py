@@ -49,7 +49,7 @@ def _bench(draws: RandomFields) -> Reel:
         "dwells": draws.one_of((0.92, 1), (0.08, uneven_dwells(draws))),
         "order": draws.uniform(),
         "photons": draws.one_of((0.7, draws.log_uniform(2, 300)), (0.3, photons(draws))),
-        "contrast": speckle_contrast(draws, 0.2, 0.04),
+        "contrast": speckle_contrast(draws, 0.3, 0.06),
     }
 
 
@@ -89,4 +89,5 @@ def next_frames(draws: RandomFields, reel: Reel, pictures: Tensor) -> tuple[Scan
     reel["turn"] = (reel["turn"] + step) % 1
     reel["photons"] = reel["photons"] * draws.uniform(0.8, 1.25) ** draws.chance(0.03)
     dwells, rate = (reel["turn"] < reel["share"]) * reel["dwells"], scene * reel["photons"]
-    return Scan(counted(draws, rate, dwells, reel["contrast"]), dwells, rate), begins
+    contrast = reel["contrast"]
+    return Scan(counted(draws, rate, dwells, contrast), dwells, rate, contrast), begins

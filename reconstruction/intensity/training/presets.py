@@ -1,34 +1,49 @@
 """Named pairs of a model's size and its training recipe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pimae.reconstruction.intensity.autoencoder import Architecture
+from pimae.reconstruction.intensity.network import Design
 from pimae.reconstruction.learning.optimiser import Recipe
 
 
 @dataclass(frozen=True)
 class Preset:
     kind: str
-    size: Architecture
+    size: Architecture | Design
     recipe: Recipe
-    remembers: bool = False
-    """Whether the model gets a memory, and trains on movies."""
-    shipped: str | None = None
-    """The weights that `--from shipped` stands for."""
 
 
-_DEFAULT_RECIPE = Recipe(10_000, 16, 2.5e-3, restart_share=0.775)
-FINE_TUNING = Recipe(steps=1000, batch_size=16, learning_rate=3e-4)
+_FIRST = Architecture(encoder_depth=0, activation="relu", output_gain=0.3)
+_SECOND = replace(
+    _FIRST,
+    patch_px=4,
+    encoder_width=64,
+    encoder_depth=1,
+    decoder_width=80,
+    decoder_depth=3,
+    heads=2,
+    head_width=40,
+    seeks_likeness=True,
+)
+_MOVIE = replace(_SECOND, decoder_width=64, decoder_depth=1, head_width=32)
+_SMALL = replace(_SECOND, encoder_width=32, decoder_width=32, decoder_depth=1, head_width=8)
+_LARGE = replace(_SECOND, encoder_width=128, decoder_width=128, heads=4, head_width=64)
+_PAPER = Architecture(
+    patch_px=2, window_patches=16, encoder_depth=6, decoder_width=64, head_width=0
+)
+_DEFAULT_RECIPE = Recipe(12_000, 8, 2e-3)
+FINE_TUNING = Recipe(steps=1000, batch_size=8, learning_rate=1e-4)
 PRESETS = {
-    "default": Preset("intensity", Architecture(), _DEFAULT_RECIPE, shipped="intensity"),
-    "movie": Preset(
-        "intensity", Architecture(), Recipe(10_000, 12, 2e-3), remembers=True, shipped="movie"
+    "default": Preset("intensity", Design((_FIRST, _SECOND)), _DEFAULT_RECIPE),
+    "movie": Preset("intensity", Design((_MOVIE,), remembers=True), Recipe(5000, 16, 2e-3)),
+    "speckle": Preset(
+        "speckle", replace(_FIRST, head_width=16, decoder_width=16), Recipe(2000, 8, 3e-3)
     ),
     "depth": Preset(
         "depth",
         Architecture(encoder_width=96, encoder_depth=1, decoder_width=96, heads=3),
         Recipe(3600, 8, 2.5e-3),
-        shipped="depth",
     ),
     "pooling": Preset(
         "pooling",
@@ -41,36 +56,21 @@ PRESETS = {
             head_width=24,
         ),
         Recipe(12_000, 8, 3e-3),
-        shipped="pooling",
     ),
     "small": Preset(
-        "intensity",
-        Architecture(
-            encoder_width=32,
-            encoder_depth=1,
-            decoder_width=32,
-            decoder_depth=1,
-            heads=2,
-            head_width=8,
-        ),
-        Recipe(1000, 8, 4e-3),
+        "intensity", Design((replace(_FIRST, head_width=8), _SMALL)), Recipe(1000, 8, 4e-3)
     ),
-    "large": Preset(
-        "intensity",
-        Architecture(decoder_depth=4, head_width=48),
-        _DEFAULT_RECIPE,
-        shipped="intensity",
-    ),
+    "large": Preset("intensity", Design((_FIRST, _LARGE, _LARGE)), Recipe(100_000, 64, 1e-3)),
     "convolutions": Preset(
-        "intensity", Architecture(encoder_depth=0), _DEFAULT_RECIPE, shipped="fast"
+        "intensity",
+        Design((_FIRST, replace(_SECOND, encoder_depth=0))),
+        _DEFAULT_RECIPE,
     ),
     # 50 passes over 40,000 digits. The output is linear for each patch, where the paper has one
     # dense layer of 100 M weights to the whole picture.
     "paper": Preset(
         "intensity",
-        Architecture(
-            patch_px=2, window_patches=16, encoder_depth=6, decoder_width=64, head_width=0
-        ),
+        Design((_PAPER,), filters=False),
         Recipe(7813, 256, 5e-3, weight_decay=1e-4, warmup_share=0.15, optimiser="adamw"),
     ),
 }

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +18,16 @@ from pimae.reconstruction.intensity.training.examples import (
 )
 from pimae.reconstruction.intensity.training.masks import training_mask
 
-Item = np.ndarray | Frame
-"""A clean picture, or a measured frame."""
+
+class Measured(NamedTuple):
+    frame: Frame
+    contrast: float
+    """Of its speckle."""
+
+
+Item = np.ndarray | Measured
+"""A clean picture, or a measurement."""
+_MOST_TRIALS, _DRAWS_A_TRIAL = 24, 8
 _CROP_PX = 64
 _SMALLEST_PX = 32
 _DENSE_SHARE = 0.6
@@ -31,11 +41,15 @@ def _window(
         int(np.clip(at - rng.integers(_CROP_PX - 1), 0, max(0, side - _CROP_PX + 1))) // 2 * 2
         for at, side in zip(around, shape, strict=True)
     )
+    return _square(top, left)
+
+
+def _square(top: int, left: int) -> tuple[slice, slice]:
     return slice(top, top + _CROP_PX), slice(left, left + _CROP_PX)
 
 
-def _from_picture(rng: np.random.Generator, picture: np.ndarray) -> Scene:
-    crop = picture[_window(rng, picture.shape, rng.integers(picture.shape).tolist())].astype(float)
+def _from_picture(rng: np.random.Generator, part: np.ndarray) -> Scene:
+    crop = part.astype(float)
     crop /= crop.max() or 1
     if np.median(crop) > 0.05:
         return photograph(crop)
@@ -44,25 +58,43 @@ def _from_picture(rng: np.random.Generator, picture: np.ndarray) -> Scene:
     return lit_target(rng, np.pad(crop, np.c_[before, lacking - before]))
 
 
-def _from_scan(rng: np.random.Generator, frame: Frame, scanned: np.ndarray) -> Example:
+def _from_scan(rng: np.random.Generator, part: Frame, contrast: float) -> Example:
     """Without truth: hide some scanned pixels, and some photons of the others, and predict those.
 
-    Photons that are dealt at random into two piles make two independent measurements.
+    Photons that are dealt at random into two piles make two independent measurements. Their
+    speckle is independent too if each pixel's odds are drawn from the beta distribution.
     """
-    window = _window(rng, frame.mask.shape, divmod(int(rng.choice(scanned)), frame.mask.shape[1]))
-    part = frame.cropped(window)
     counts, mask, dwells = part.counts.astype(np.int64), part.mask, part.dwells
-    if mask.mean() > _DENSE_SHARE:
+    if mask.mean() <= _DENSE_SHARE:
+        blocks = rng.random((_CROP_PX // 2, _CROP_PX // 2)) > 0.2
+        shown = mask & blocks.repeat(2, 0).repeat(2, 1)[: mask.shape[0], : mask.shape[1]]
+    elif rng.random() < 0.5:
         rate = part.counts_per_dwell
         shown = mask & training_mask(rng, np.sqrt(rate / max(rate.mean(), 1e-3)))
     else:
-        blocks = rng.random((_CROP_PX // 2, _CROP_PX // 2)) > 0.25
-        shown = mask & blocks.repeat(2, 0).repeat(2, 1)[: mask.shape[0], : mask.shape[1]]
-    share = rng.uniform(0.6, 0.85)
-    kept, odds = rng.binomial(counts, share), share / (1 - share)
+        shown = mask
+    share, grains = rng.uniform(0.6, 0.85), 1 / (contrast**2 + 1e-9)
+    kept = rng.binomial(counts, rng.beta(share * grains, (1 - share) * grains, counts.shape))
+    odds, time = share / (1 - share), np.where(mask, dwells, 1)
     target = np.where(shown, (counts - kept) * odds, counts * share)
-    noise, time = np.where(shown, odds, np.where(mask, share, np.inf)), np.where(mask, dwells, 1)
-    return Example(kept * shown, dwells * shown, target / time, noise / time)
+    noise = np.where(shown, odds, np.where(mask, share, np.inf))
+    noise *= 1 + contrast**2 * time * counts.sum() / dwells.sum()
+    rougher = np.full((1, 1), contrast / np.sqrt(share))
+    return Example(kept * shown, dwells * shown, target / time, noise / time, rougher)
+
+
+def _usable(item: Item) -> np.ndarray:
+    return item.frame.mask if isinstance(item, Measured) else np.broadcast_to(True, item.shape)
+
+
+def _cropped(item: Item, window: tuple[slice, slice]) -> Item:
+    if isinstance(item, Measured):
+        return Measured(item.frame.cropped(window), item.contrast)
+    return item[window]
+
+
+def _example(rng: np.random.Generator, part: Item) -> Any:
+    return _from_scan(rng, *part) if isinstance(part, Measured) else _from_picture(rng, part)
 
 
 @dataclass
@@ -71,34 +103,41 @@ class UserData:
 
     def __post_init__(self) -> None:
         self._scanned = {
-            n: np.flatnonzero(item.mask)
+            n: np.flatnonzero(item.frame.mask)
             for n, item in enumerate(self.items)
-            if isinstance(item, Frame)
+            if isinstance(item, Measured)
         }
 
     def batch(self, rng: np.random.Generator, size: int, progress: float) -> Batch:
-        scans, scenes = defaultdict(list), defaultdict(list)
+        groups = defaultdict(list)
         for index in rng.integers(len(self.items), size=size).tolist():
-            if isinstance(item := self.items[index], Frame):
-                example = _from_scan(rng, item, self._scanned[index])
-                scans[example.counts.shape].append(example)
-            else:
-                scene = _from_picture(rng, item)
-                scenes[scene.light.shape].append(scene)
-        return [*scans.values(), *scenes.values()]
+            item = self.items[index]
+            shape = _usable(item).shape
+            pixel = rng.choice(self._scanned.get(index, shape[0] * shape[1]))
+            example = _example(rng, _cropped(item, _window(rng, shape, divmod(pixel, shape[1]))))
+            groups[type(example), example[0].shape].append(example)
+        return list(groups.values())
+
+    def trials(self, rng: np.random.Generator) -> Batch:
+        """For each of a few crops that do not overlap, several examples."""
+        places = [
+            (item, window)
+            for item in self.items
+            for corner in product(*(range(0, side, _CROP_PX) for side in _usable(item).shape))
+            if _usable(item)[window := _square(*corner)].any()
+        ]
+        parts = (_cropped(*places[n]) for n in rng.permutation(len(places))[:_MOST_TRIALS])
+        return [[_example(rng, part) for _ in range(_DRAWS_A_TRIAL)] for part in parts]
 
 
 def split(items: Sequence[Item], validation_share: float, seed: int) -> tuple[UserData, UserData]:
     """Training and validation data. A single picture or frame is cut in two."""
     if len(items) == 1:
         only = items[0]
-        rows = np.nonzero(only.mask)[0] if isinstance(only, Frame) else np.arange(len(only))
+        rows = np.nonzero(_usable(only))[0]
         cut = int(np.quantile(rows, 1 - max(validation_share, 0.2)))
         parts = (slice(cut + 1), slice(min(cut + 1, rows.max()), None))
-        first, second = (
-            only.cropped((part, slice(None))) if isinstance(only, Frame) else only[part]
-            for part in parts
-        )
+        first, second = (_cropped(only, (part, slice(None))) for part in parts)
         return UserData([first]), UserData([second])
     order = np.random.default_rng(seed).permutation(len(items))
     held = max(1, round(validation_share * len(items)))

@@ -15,8 +15,8 @@ from torch import Tensor
 from pimae.core.errors import InputError
 from pimae.core.files import replace_file
 
-FORMAT_VERSION = 2
-"""2 gave the intensity model its exposure input, two more outputs and its memory."""
+FORMAT_VERSION = 3
+"""2 gave the intensity model its exposure and its memory, and 3 its speckle and its iterations."""
 PTH_SUFFIXES = (".pth", ".pt")
 
 

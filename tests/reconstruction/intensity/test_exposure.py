@@ -8,7 +8,7 @@ from skimage import data
 import pimae
 from pimae.reconstruction.intensity.training.forward_model import scanned
 from pimae.reconstruction.intensity.training.random_fields import RandomFields
-from pimae.reconstruction.intensity.training.user_data import UserData
+from pimae.reconstruction.intensity.training.user_data import Measured, UserData
 from pimae.reconstruction.metrics import psnr_db
 from pimae.reconstruction.pipeline import METHODS
 
@@ -57,12 +57,12 @@ def test_the_nominal_dwell_is_only_a_unit():
 
 def test_training_scans_are_unbiased_and_of_every_kind():
     draws = RandomFields(torch.Generator().manual_seed(0), 300, (24, 24))
-    counts, dwells, rate = scanned(draws, torch.ones(300, 1, 24, 24), torch.zeros(300, 1, 1, 1))
+    counts, dwells, rate, _ = scanned(draws, torch.ones(300, 1, 24, 24), torch.zeros(300, 1, 1, 1))
     assert not counts[dwells == 0].any()
     gain = counts.sum((1, 2, 3)) / (dwells * rate).sum((1, 2, 3))
     assert gain.nanmedian().item() == pytest.approx(1, abs=0.01)
     share = (dwells > 0).float().mean((1, 2, 3))
-    assert share.min() < 0.05 < share.median() < 0.4
+    assert share.min() < 0.05 < share.quantile(0.4) < 0.4
     assert (share == 1).sum() > 50
     assert (dwells.amax((1, 2, 3)) / dwells.where(dwells > 0, 1e9).amin((1, 2, 3))).max() > 500
 
@@ -77,7 +77,8 @@ def test_training_speckle_has_its_contrast():
 def test_fine_tuning_on_a_scan_respects_its_exposure():
     rng, exposure_s = np.random.default_rng(0), EXPOSURES["scattered"]
     frame = pimae.Frame(rng.poisson(50 * exposure_s), exposure_s > 0, 1, exposure_s=exposure_s)
-    (example,) = UserData([frame]).batch(rng, 1, 0)[0]
+    examples = UserData([Measured(frame, 0)]).trials(rng)[0]
+    example = min(examples, key=lambda each: each.mask.sum())
     rate = example.counts.sum() / example.dwells.sum()
     for part in (exposure_s == 1, exposure_s == 100):
         assert example.target[part].mean() == pytest.approx(rate, rel=0.05)

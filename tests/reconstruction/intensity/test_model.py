@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from hashlib import sha256
 
 import numpy as np
@@ -10,9 +11,11 @@ import pimae
 from pimae.core.pattern import Pattern
 from pimae.reconstruction import tiles
 from pimae.reconstruction.intensity import classical
-from pimae.reconstruction.intensity.autoencoder import Architecture, PatchEncoder
-from pimae.reconstruction.intensity.inference import load_model
+from pimae.reconstruction.intensity.autoencoder import PatchEncoder
+from pimae.reconstruction.intensity.loading import load_model
 from pimae.reconstruction.intensity.network import IntensityModel
+from pimae.reconstruction.intensity.non_local import refined
+from pimae.reconstruction.intensity.spectral_filters import BLOCKS_PX, filtered
 from pimae.reconstruction.intensity.training.presets import PRESETS
 from pimae.reconstruction.learning.transformer import Block, attend_to_all
 from pimae.reconstruction.learning.weights import save_tensors, shipped
@@ -78,7 +81,8 @@ def test_the_model_itself_ignores_unscanned_pixels(preset):
     counts, mask = (torch.from_numpy(plane).float()[None, None] for plane in scan(clutter(32)))
     level = torch.full_like(counts, 50)
     noisy = counts + (1 - mask) * 1000 * torch.rand(32, 32)
-    assert torch.equal(model(counts, mask, level).amplitude, model(noisy, mask, level).amplitude)
+    plain, spoiled = (model(each, mask, level, torch.tensor(0.1))[-1] for each in (counts, noisy))
+    assert torch.equal(plain.amplitude, spoiled.amplitude)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -126,7 +130,8 @@ def test_biharmonic_is_scikit_images():
     [("raster", 3), ("random75", 1), ("random90", 30), ("bluenoise95", 300), ("random50", 1e5)],
 )
 def test_it_beats_classical_fills_on_a_photograph_with_honest_error_bars(pattern, photons):
-    picture = data.camera().reshape(128, 4, 128, 4).mean((1, 3))
+    picture = data.stereo_motorcycle()[0][100:484, 200:584]  # not among the training photographs
+    picture = picture.reshape(128, 3, 128, 3, 3).mean((1, 3, 4))
     rate = picture / picture.mean() * photons
     counts, mask = scan(rate, pattern)
     result = pimae.fill(counts, mask)
@@ -162,35 +167,64 @@ def test_a_batch_equals_its_frames_one_by_one():
 
 
 @pytest.mark.parametrize(
-    ("shape", "quality", "file"),
-    [((256, 256), None, "intensity"), ((256, 257), None, "fast"), ((8, 8), "fast", "fast")],
+    ("shape", "quality", "used"),
+    [
+        ((256, 256), None, ("best", True)),
+        ((256, 257), None, ("fast", False)),
+        ((256, 257), "best", ("best", False)),
+        ((8, 8), "fast", ("fast", False)),
+    ],
 )
-def test_a_result_names_the_weights_that_made_it(shape, quality, file):
+def test_a_result_says_how_it_was_made(shape, quality, used):
     details = Pipeline(device="cpu", thorough=is_thorough(quality)).details(shape, Conditions())
-    assert details["stages"][0]["weights_sha256"] == sha256(shipped(file).read_bytes()).hexdigest()
+    (stage,) = details["stages"]
+    assert stage["weights_sha256"] == sha256(shipped("intensity").read_bytes()).hexdigest()
+    assert (stage["settings"]["quality"], stage["settings"]["mirrored"]) == used
 
 
-def test_the_fast_network_serves_where_it_is_asked_for():
-    counts, mask = scan(clutter(32))
-    fast, named, best = (
-        pimae.fill(counts, mask, quality="fast", weights=weights).intensity
-        for weights in (None, shipped("fast"), shipped("intensity"))
-    )
-    assert (fast == named).all()
-    assert (fast != best).any()
+@pytest.mark.parametrize("pattern", ["raster", "random75"])
+def test_the_second_iteration_improves_on_the_first(pattern):
+    counts, mask = scan(rate := clutter(96), pattern)
+    fast, best = (pimae.fill(counts, mask, quality=each).intensity for each in ("fast", "best"))
+    assert psnr_db(best, rate) > psnr_db(fast, rate) + 0.1
+
+
+@pytest.mark.parametrize(("side_px", "step_px"), BLOCKS_PX)
+@pytest.mark.parametrize("shape", [(1, 1), (13, 30)])
+def test_a_spectral_filter_passes_a_picture_without_noise(side_px, step_px, shape):
+    picture = torch.rand(2, 1, *shape, generator=torch.manual_seed(0))
+    for pilot in (None, picture):
+        found = filtered(picture, 0 * picture, side_px, step_px, pilot)
+        assert found == pytest.approx(picture, abs=1e-3)
+
+
+def test_like_patches_are_pooled_where_a_pattern_repeats():
+    rng = np.random.default_rng(0)
+    rate = np.tile(rng.uniform(50, 150, (5, 4)), (10, 12)).astype(np.float32)
+    counts, dwells = rng.poisson(rate), np.ones(rate.shape)
+    pilot = (rate + counts).astype(np.float32) / 2
+    assert np.std(refined(counts, dwells, pilot, 0) - rate) < 0.7 * np.std(pilot - rate)
+    dwells[::2] = 0
+    assert refined(counts, dwells, pilot, 0) is pilot
+
+
+def test_the_wiener_filter_halves_a_wave_that_is_as_strong_as_the_noise():
+    # Blocks that do not overlap, each holding one cosine of unit norm.
+    wave = torch.cos(torch.pi * (torch.arange(16) + 0.5) * 2 / 8).expand(1, 1, 8, 16) / 32**0.5
+    found = filtered(3 + wave, torch.ones_like(wave), 8, 8, pilot=wave)
+    assert found == pytest.approx(3 + wave / 2, abs=1e-5)
 
 
 def test_the_check_warns_of_a_network_that_is_out_of_its_depth(cli):
     cli("acquire", "--scene", "B", "--size", 64, "--pattern", "random75", "--seed", 0)
     assert "distrust" not in cli("reconstruct", "run.zarr", "--check", "--no-figure")
 
-    torch.manual_seed(0)
-    model = IntensityModel(Architecture())
-    model.autoencoder.head.output.bias.data += 1
+    model = load_model(IntensityModel, None)[0]
+    model.iterations[-1].head.output.bias.data[:4] += 3
     save_tensors(
         path := pimae.Run("run.zarr").path.with_name("bad.safetensors"),
         model.state_dict(),
-        {"kind": "intensity", "architecture": {}},
+        {"kind": "intensity", "architecture": asdict(model.size)},
     )
     assert "distrust pimae" in cli(
         "reconstruct", "run.zarr", "--check", "--weights", path, "--no-figure"

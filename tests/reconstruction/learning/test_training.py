@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,11 @@ from PIL import Image
 from systems import torchrun
 
 import pimae
-from pimae.reconstruction.intensity.autoencoder import Architecture
-from pimae.reconstruction.intensity.network import IntensityModel, Scaled
-from pimae.reconstruction.intensity.training.resizing import resized
-from pimae.reconstruction.intensity.training.user_data import UserData
+from pimae.reconstruction.intensity.training.presets import PRESETS
+from pimae.reconstruction.intensity.training.user_data import Measured, UserData
 from pimae.reconstruction.learning import loop
 from pimae.reconstruction.learning.optimiser import Recipe, _orthogonalised
-from pimae.reconstruction.learning.weights import load_tensors, save_tensors
+from pimae.reconstruction.learning.weights import load_tensors, save_tensors, shipped
 from pimae.sim.random_scenes import cluttered, target
 from pimae.training.data import read_items
 from pimae.training.images import train
@@ -66,48 +63,34 @@ def make_data(kind):
 
 
 @pytest.mark.parametrize("kind", ["pictures", "npz", "raster", "random75"])
-def test_fine_tuning_on_each_kind_of_data(kind, cli):
-    cli("train", make_data(kind), "--from", "shipped", "--steps", 2, "--batch", 2)
-    counts, mask = np.full((16, 16), 50), np.eye(16, dtype=bool)
-    tuned, shipped = (
-        pimae.fill(counts, mask, weights=weights).intensity
-        for weights in ("weights.safetensors", None)
+def test_fine_tuning_that_does_harm_hands_back_what_it_began_with(kind, cli):
+    harsh = ("--steps", 2, "--batch", 2, "--rate", 0.05)
+    assert "weights that it began with" in cli(
+        "train", make_data(kind), "--from", "shipped", *harsh
     )
-    assert 0 < np.abs(tuned - shipped).max() < 25
+    before, after = tensors(shipped("intensity")), tensors("weights.safetensors")
+    assert all(torch.equal(before[name], after[name]) for name in before)
 
 
-def test_a_grown_model_answers_as_before_and_its_new_weights_learn():
-    torch.manual_seed(0)
-    size = Architecture(8, 8, 16, 1, 16, 1, 2, 2, 8)
-    small = IntensityModel(size)
-    for weight in small.parameters():
-        weight.data += 0.03 * torch.randn_like(weight)
-    large = resized(small, replace(size, decoder_depth=3, head_width=12))
-    dwells = (torch.rand(1, 1, 24, 24) < 0.3).float()
-    scan = Scaled.of(torch.poisson(30 * dwells), dwells)[:3]
-    torch.testing.assert_close(answer := large(*scan), small(*scan))
-    answer.amplitude.sum().backward()
-    assert large.autoencoder.head.output.weight.grad[:, 8:].any()
-    assert large.autoencoder.decoder.blocks[2].mlp.fc2.weight.grad.any()
-
-
-def test_resizing_takes_the_transformer_out_but_makes_nothing_narrower():
-    options = {"start": "shipped", "steps": 1, "batch_size": 1, "resize": True}
-    with pytest.raises(pimae.InputError, match="narrower"):
-        train(preset="small", **options)
-    with pytest.raises(pimae.InputError, match="--from"):
-        train(resize=True)
-    train(**TINY | {"steps": 1})
-    train(
-        out="plain.safetensors", preset="convolutions", **options | {"start": "weights.safetensors"}
+def test_fine_tuning_that_helps_is_kept():
+    start = train(out="raw.safetensors", **TINY | {"steps": 1}).weights
+    run = pimae.acquire(pattern="raster", size=128, scene="wall", dwell_s=1e-4, seed=0)
+    outcome = train(run.path, start=start, steps=8, batch_size=2, learning_rate=3e-3)
+    assert "which is kept" in str(outcome)
+    truth = run.truth()["intensity"]
+    before, after = (
+        np.std(pimae.reconstruct(run, weights=weights).reconstruction().intensity - truth)
+        for weights in (start, outcome.weights)
     )
-    assert not any("attn" in name for name in tensors("plain.safetensors"))
+    assert after < before
 
 
-def test_a_scan_alone_gives_unbiased_and_independent_targets():
+@pytest.mark.parametrize(("photons", "contrast"), [(4, 0), (300, 0.2)])
+def test_a_scan_alone_gives_unbiased_and_independent_targets(photons, contrast):
     rng = np.random.default_rng(0)
-    frame = pimae.Frame(rng.poisson(4, (64, 64)), rng.random((64, 64)) < 0.5)
-    for example in UserData([frame]).batch(rng, 3, 0)[0]:
+    speckle = rng.gamma(contrast**-2, contrast**2, (64, 64)) if contrast else np.ones((64, 64))
+    frame = pimae.Frame(rng.poisson(photons * speckle), rng.random((64, 64)) < 0.5)
+    for example in UserData([Measured(frame, contrast)]).trials(rng)[0]:
         shown, hidden = example.mask, frame.mask & ~example.mask
         assert (np.isfinite(example.noise) == frame.mask).all()
         for part in (shown, hidden):
@@ -115,6 +98,20 @@ def test_a_scan_alone_gives_unbiased_and_independent_targets():
                 example.counts[shown].mean(), rel=0.15
             )
         assert abs(np.corrcoef(example.counts[shown], example.target[shown])[0, 1]) < 0.1
+        scatter = example.target[shown].var() / example.target[shown].mean()
+        assert scatter == pytest.approx(example.noise[shown].mean(), rel=0.15)
+
+
+def test_photographs_join_the_generated_scenes():
+    train(out="without.safetensors", **TINY | {"steps": 1})
+    train(photographs=make_data("pictures"), **TINY | {"steps": 1})
+    recipes = (
+        load_tensors(Path(f"{name}.safetensors"), "intensity").header["training"]
+        for name in ("without", "weights")
+    )
+    assert [each["photographs"].split(",")[0] for each in recipes] == ["10", "13"]
+    with pytest.raises(pimae.InputError, match="64 pixels"):
+        train(out="small.safetensors", photographs=make_data("npz"), **TINY)
 
 
 @pytest.mark.parametrize("preset", ["small", "depth"])
@@ -125,7 +122,9 @@ def test_training_lowers_the_validation_loss(preset):
 
 def test_the_papers_preset_trains_and_reconstructs(cli):
     cli("train", make_data("npz"), "--preset", "paper", "--steps", 1, "--batch", 1)
-    assert tensors("weights.safetensors")["autoencoder.encoder.blocks.5.attn.qkv.weight"].shape == (
+    assert tensors("weights.safetensors")[
+        "iterations.0.encoder.blocks.5.attn.qkv.weight"
+    ].shape == (
         384,
         128,
     )
@@ -134,20 +133,18 @@ def test_the_papers_preset_trains_and_reconstructs(cli):
     ).all()
 
 
-@pytest.mark.parametrize("preset", ["small", "depth"])
+@pytest.mark.parametrize("preset", ["small", "depth", "speckle"])
 def test_training_runs_under_bf16(preset, monkeypatch):
     monkeypatch.setattr(loop, "has_fast_bf16", lambda device: True)
     train(preset=preset, steps=2, batch_size=1, device="cpu")
-    kind = "depth" if preset == "depth" else "intensity"
-    trained = load_tensors(Path("weights.safetensors"), kind).tensors
-    assert trained["autoencoder.head.output.weight"].abs().max() > 0
+    trained = load_tensors(Path("weights.safetensors"), PRESETS[preset].kind).tensors
+    outputs = [each for name, each in trained.items() if name.endswith("head.output.weight")]
+    assert min(each.abs().max() for each in outputs) > 0
 
 
 def test_the_schedule_and_the_orthogonal_step():
     recipe = Recipe(100, 1, learning_rate=1, warmup_share=0.2)
     assert [recipe.rate_at(step) for step in (9, 20, 60, 100)] == pytest.approx([0.5, 1, 0.5, 0])
-    restarted = Recipe(100, 1, learning_rate=1, warmup_share=0.2, restart_share=0.5)
-    assert [restarted.rate_at(step) for step in (20, 60, 80)] == pytest.approx([1, 0.5, 0.25])
     singular = torch.linalg.svdvals(
         _orthogonalised(torch.randn(40, 12, generator=torch.manual_seed(0)) * 7)
     )
@@ -164,7 +161,7 @@ def test_two_processes_train_together():
     train(out=Path("alone.safetensors"), **TINY)  # the very batches of rank 0
     together, alone = tensors("weights.safetensors"), tensors("alone.safetensors")
     assert not torch.equal(
-        together["autoencoder.head.output.weight"], alone["autoencoder.head.output.weight"]
+        together["iterations.0.head.output.weight"], alone["iterations.0.head.output.weight"]
     )
 
 
