@@ -46,6 +46,5 @@ if __name__ == "__main__":
             outcome = pimae.train(used, folder / "own.safetensors", start="shipped", steps=steps)
             before, after = (true_error(unseen, weights) for weights in (None, outcome.weights))
             kept = outcome.history.steps[outcome.history.kept]
-            print(
-                f"{scene.__name__}, {pattern}: step {kept} kept; true error {after / before - 1:+.1%}"
-            )
+            change = after / before - 1
+            print(f"{scene.__name__}, {pattern}: step {kept} kept; true error {change:+.1%}")

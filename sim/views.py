@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import distance_transform_edt, median_filter
 
+from pimae.sim.depth_flaws import blurred, ripples, rise_a_pixel
 from pimae.sim.random_scenes import log_uniform
 from pimae.sim.tracing import Solid, turned
 
@@ -19,10 +20,13 @@ class Sighting(NamedTuple):
     whole: np.ndarray
 
 
-def any_pose(rng: np.random.Generator, most_yaw_deg: float = 180) -> np.ndarray:
-    """Turned about the vertical, seen from a little above, and now and then tilted."""
+def any_pose(
+    rng: np.random.Generator, most_yaw_deg: float = 180, steep: bool = False
+) -> np.ndarray:
+    """Turned about the vertical, seen from a little above or `steep`ly, and now and then tilted."""
     roll = rng.normal(0, 15 if rng.random() < 0.15 else 4)
-    return turned(rng.uniform(-most_yaw_deg, most_yaw_deg), rng.uniform(-38, 10), roll)
+    pitch = rng.uniform(-70, -30) if steep else rng.uniform(-38, 10)
+    return turned(rng.uniform(-most_yaw_deg, most_yaw_deg), pitch, roll)
 
 
 def _uncovered(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -43,7 +47,20 @@ def _filled_in(depth: np.ndarray, pixel: float, rng: np.random.Generator) -> np.
     return np.where(skipped, np.where(guess < 1e9, guess, np.inf), depth)
 
 
-def sighting(solid: Solid, pose: np.ndarray, rng: np.random.Generator) -> Sighting:
+def _by_a_depth_camera(depth: np.ndarray, pixel: float, rng: np.random.Generator) -> np.ndarray:
+    """Edges are rounded, surfaces ripple, and what is steep is missing."""
+    depth, ragged = np.nan_to_num(depth, posinf=1e9), ripples(depth.shape, 1.5, rng)
+    lost = (depth == 1e9) | (
+        rise_a_pixel(depth) * np.exp(0.3 * ragged) > pixel * rng.uniform(2.2, 7)
+    )
+    depth = blurred(depth, rng.uniform(1.5, 4) * pixel) + rng.uniform(0, 0.25) * pixel * ragged
+    return np.where(lost, np.inf, depth)
+
+
+def sighting(
+    solid: Solid, pose: np.ndarray, rng: np.random.Generator, steep: bool = False
+) -> Sighting:
+    """Most `steep` views are a depth camera's, and most others a sparse scan's."""
     whole = solid.surface(_SURFACE_POINTS, rng) @ pose.T
     low, high = whole.min(0), whole.max(0)
     reach = np.linalg.norm(high - low) / 2
@@ -58,9 +75,12 @@ def sighting(solid: Solid, pose: np.ndarray, rng: np.random.Generator) -> Sighti
     rays = (pose.T[:, :2] @ grid + pose.T[:, 2:]).astype(np.float32)
     depth = solid.first_hits(pose.T @ scanner, rays).min(0)
     if rng.random() < 0.55:
-        depth = _filled_in(depth.reshape(columns, rows), step * whole[0, 2], rng).ravel()
+        flawed = _by_a_depth_camera if rng.random() < (0.8 if steep else 0.1) else _filled_in
+        depth = flawed(depth.reshape(columns, rows), step * whole[0, 2], rng).ravel()
     hit = np.flatnonzero(np.isfinite(depth))
-    if len(hit) and rng.random() < 0.22:
+    for _ in range(
+        rng.choice(3, p=(0.55, 0.3, 0.15) if steep else (0.78, 0.22, 0)) * (len(hit) > 9)
+    ):
         hit = hit[_uncovered(grid[:, hit] - grid[:, hit].mean(1, keepdims=True), rng)]
     if rng.random() < 0.2:
         hit = hit[rng.random(len(hit)) < rng.uniform(0.3, 1)]

@@ -126,6 +126,32 @@ def train_shapes(**given: Any) -> None:
         echo(summary)
 
 
+@click.command(short_help="Train the separator on generated heaps.")
+@options.weights_out
+@click.option(
+    "--steps", type=click.IntRange(1), help="How many batches to train on.  [default: 6500]"
+)
+@options.batch_size
+@options.learning_rate
+@options.training_seed
+@options.device
+@options.resume_training
+@options.figure_format
+def train_scenes(**given: Any) -> None:
+    """Make the weights of the separator, which parts a scene into objects, from generated heaps.
+
+    This is the recipe of the shipped separator.safetensors.
+
+    \b
+    Example:
+      pimae points train-scenes --out separator.safetensors
+    """
+    from pimae.points import shape_training
+
+    if summary := shape_training.train_scenes(**given):
+        echo(summary)
+
+
 @click.command(short_help="Score weights on a labelled set.")
 @_data
 @click.option(
@@ -212,4 +238,4 @@ def simulate(out: Path, **given: Any) -> None:
     echo(f"saved {out}")
 
 
-COMMANDS = (teach, train, train_shapes, evaluate, fewshot, simulate)
+COMMANDS = (teach, train, train_shapes, train_scenes, evaluate, fewshot, simulate)

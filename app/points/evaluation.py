@@ -10,8 +10,7 @@ from pimae.core.messages import warn
 from pimae.points.clouds import load_cloud_set
 from pimae.reconstruction.learning.devices import choose_device
 from pimae.reconstruction.learning.weights import shipped
-from pimae.reconstruction.points.checkpoints import load_trained
-from pimae.reconstruction.points.models import MODELS
+from pimae.reconstruction.points.checkpoints import MODELS, load_trained
 from pimae.reconstruction.points.training.evaluation import evaluate, few_shot_accuracies
 from pimae.reconstruction.points.training.setup import choose_preset, choose_start
 

@@ -18,6 +18,7 @@ from pimae.reconstruction.points.classification import (
     on_device,
 )
 from pimae.reconstruction.points.foreground import foreground
+from pimae.reconstruction.points.gallery import UNKNOWN
 from pimae.reconstruction.points.inference import Sample
 from pimae.sim.solids import OBJECTS
 
@@ -27,7 +28,7 @@ class Segmentation:
     """The parts of one object, as `segment` gives them."""
 
     category: str
-    """The object's class."""
+    """The object's class, or "unknown", which is then also its one part."""
     part_names: tuple[str, ...]
     """The names of all parts that the weights know."""
     cloud: Cloud
@@ -136,8 +137,8 @@ def segment(
     cloud, frame, normalize, device
         As for `classify`.
     category : str or int, optional
-        The object's class, by name or number. With the shipped weights it is found if you leave it
-        out. Other weights need it if they know several classes.
+        The object's class, by name or number. With the shipped weights it is found as by
+        `classify` if you leave it out. Other weights need it if they know several classes.
     weights : path, optional
         A segmenter from `train_points`, or a .pth of Point-MAE's authors, in place of the shipped
         one.
@@ -162,15 +163,21 @@ def segment(
     size, vocabulary = trained.model.size, trained.vocabulary
     categories = names_or_numbers(vocabulary.classes, size.categories)
     whole, kept, thing = _object_in(cloud, frame, weights, cut_background)
-    if category is None and not weights:
-        classifier = on_device(None, device, "classifier")
-        category = classifier.vocabulary.classes[Sample(classifier, thing).logits().argmax()]
-    number = _category_number(category, categories)
+    part_names = names_or_numbers(vocabulary.parts, size.labels)
     parts = np.full(len(whole), BACKGROUND, np.int32)
+    if category is None and not weights:
+        answer = named(load_namer(None, device), thing)
+        if not answer.known:
+            warn(
+                "the object is of no class that the weights know, so its parts are unknown; "
+                f"--category {answer.classes[answer.logits.argmax()]} would take it for the likeliest"
+            )
+            parts[kept] = len(part_names)
+            return Segmentation(UNKNOWN, (*part_names, UNKNOWN), whole, parts)
+        category = answer.name
+    number = _category_number(category, categories)
     parts[kept] = Sample(trained, thing, normalize).parts(number)
-    return Segmentation(
-        categories[number], names_or_numbers(vocabulary.parts, size.labels), whole, parts
-    )
+    return Segmentation(categories[number], part_names, whole, parts)
 
 
 def _category_number(category: str | int | None, categories: tuple[str, ...]) -> int:

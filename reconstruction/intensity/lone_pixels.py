@@ -55,7 +55,7 @@ def hot_pixels(counts: np.ndarray, dwells: np.ndarray) -> np.ndarray:
 
 
 def beside_hot_pixels(counts: np.ndarray, dwells: np.ndarray, hot: np.ndarray) -> np.ndarray:
-    """The light that the unscanned pixels next to a hot one would have, if it were a small object."""
+    """The light of the unscanned pixels next to a hot one, if it were a small object."""
     if not hot.any():
         return np.zeros(hot.shape, np.float32)
     near = _Surroundings(counts, dwells)

@@ -73,7 +73,7 @@ class SpeckleModel(nn.Module):
 
 
 def _most_contrast(blocks: np.ndarray) -> float:
-    """Speckle parts neighbours in every direction. Stripes and grids leave one in which they agree."""
+    """Speckle parts neighbours in every direction, but stripes and grids do not."""
     most, (height, width) = 1.0, blocks.shape[2:]
     padded = np.pad(blocks, ((0, 0), (0, 0), (0, 2), (2, 2))).swapaxes(0, 1)
     for down, across in _LAGS:

@@ -53,6 +53,8 @@ DESCRIBER = PointArchitecture(
     points_a_centre=8,
 )
 """Half the patches of `small`, as an object in a scene has few points."""
+SEPARATOR = PointArchitecture(width=64, depth=7, decoder_depth=0, head_width=16, embedder_width=8)
+"""A scene brings its own patches, so the numbers of points do not apply."""
 
 
 @dataclass(frozen=True)

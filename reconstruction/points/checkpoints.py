@@ -19,8 +19,19 @@ from pimae.reconstruction.learning.weights import (
 )
 from pimae.reconstruction.points.architecture import PointArchitecture, Vocabulary
 from pimae.reconstruction.points.gallery import Gallery
-from pimae.reconstruction.points.models import MODELS, Describer, PointModel
+from pimae.reconstruction.points.models import (
+    Autoencoder,
+    Classifier,
+    Describer,
+    PointModel,
+    Segmenter,
+)
 from pimae.reconstruction.points.pth import load_pth
+from pimae.reconstruction.points.separator import Separator
+
+MODELS: dict[str, type[PointModel]] = {
+    model.kind: model for model in (Autoencoder, Classifier, Segmenter, Describer, Separator)
+}
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pimae.core.cloud import Cloud
-from pimae.reconstruction.points.clusters import Cluster, separate, were_measured
+from pimae.reconstruction.points.clusters import separate, were_measured
 from pimae.reconstruction.points.descriptors import guessed_surface
-from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.points.perspective import Perspective
 
@@ -25,11 +24,11 @@ def chamfer_distance(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean([KDTree(one).query(other, workers=-1)[0].mean() for one, other in pairs]))
 
 
-def hidden_sides(model: Describer, xyz: np.ndarray, things: Sequence[Cluster]) -> np.ndarray:
+def hidden_sides(model: Describer, xyz: np.ndarray, things: Sequence[np.ndarray]) -> np.ndarray:
     """Predicted points behind each object. None lies where a beam passed freely."""
     if not things:
         return np.empty((0, 3))
-    perspective = Perspective.of(xyz[np.concatenate([thing.indices for thing in things])])
+    perspective = Perspective.of(xyz[np.concatenate(things)])
     beams = KDTree(perspective.places[:, :2])
 
     def in_shadow(guessed: np.ndarray) -> np.ndarray:
@@ -40,12 +39,13 @@ def hidden_sides(model: Describer, xyz: np.ndarray, things: Sequence[Cluster]) -
         kept = ahead[behind & (gaps < _FARTHEST_FROM_A_BEAM)]
         return kept if len(kept) > _LEAST_SHARE_IN_SHADOW * len(guessed) else kept[:0]
 
-    return np.concatenate([in_shadow(guessed_surface(model, xyz[t.indices])) for t in things])
+    return np.concatenate([in_shadow(guessed_surface(model, xyz[own])) for own in things])
 
 
-def completed(cloud: Cloud, gallery: Gallery) -> Cloud:
+def completed(cloud: Cloud, describer: Describer) -> Cloud:
     """A scan and its objects' hidden sides, marked by the fields `predicted` and `hidden`."""
-    hidden = hidden_sides(gallery.describer, cloud.xyz, separate(cloud, gallery))
+    scene = separate(cloud)
+    hidden = hidden_sides(describer, cloud.xyz, scene.objects if scene else [])
     measured, added = were_measured(cloud), np.ones(len(hidden), np.int32)
     fields = {
         name: np.r_[

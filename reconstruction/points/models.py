@@ -213,8 +213,3 @@ class Describer(PointModel):
 
     def family_logits(self, description: Tensor) -> Tensor:
         return self.sharpness * description @ F.normalize(self.families).T
-
-
-MODELS: dict[str, type[PointModel]] = {
-    model.kind: model for model in (Autoencoder, Classifier, Segmenter, Describer)
-}

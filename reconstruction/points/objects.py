@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from pimae.core.cloud import BACKGROUND, Cloud, to_camera
+from pimae.reconstruction.points.bounding_boxes import SeenSide, box_about
 from pimae.reconstruction.points.checkpoints import Trained
-from pimae.reconstruction.points.classification import load_describer, named
-from pimae.reconstruction.points.clusters import separate
-from pimae.reconstruction.points.gallery import Gallery
-from pimae.reconstruction.points.oriented_boxes import OrientedBox, Triple
+from pimae.reconstruction.points.classification import named
+from pimae.reconstruction.points.clusters import separate, were_measured
+from pimae.reconstruction.points.oriented_boxes import OrientedBox, Triple, oriented_box
 from pimae.reconstruction.points.sampling import FEWEST_POINTS
 
 
@@ -39,16 +39,18 @@ class SceneObject:
 
 
 def survey(cloud: Cloud, namer: Trained) -> list[SceneObject]:
-    gallery = namer.gallery or Gallery.of_solids(load_describer(None, "cpu"))
-    found = []
-    for thing in separate(cloud, gallery):
-        xyz = cloud.xyz[thing.indices]
+    if not (scene := separate(cloud)):
+        return []
+    found, measured = [], were_measured(cloud)
+    for indices in scene.objects:
+        seen = SeenSide.of(xyz := cloud.xyz[indices], measured[indices], scene)
         answer = named(namer, Cloud(np.resize(xyz, (max(len(xyz), FEWEST_POINTS), 3))))
-        box = to_camera(thing.box) if cloud.turned else thing.box
+        box, oriented = box_about(seen), oriented_box(seen)
+        if cloud.turned:
+            box, oriented = to_camera(box), oriented.in_camera_axes()
         centre, size = (tuple(each.tolist()) for each in (box.mean(0), np.ptp(box, 0)))
-        oriented = thing.oriented.in_camera_axes() if cloud.turned else thing.oriented
         facts = answer.name, answer.probability, len(xyz), centre, size
-        found.append(SceneObject(*facts, oriented, thing.indices))
+        found.append(SceneObject(*facts, oriented, indices))
     return sorted(found, key=lambda each: each.centre_m)
 
 

@@ -9,9 +9,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pimae.core.cloud import to_camera
-from pimae.reconstruction.points.bounding_boxes import roughness, step_at, with_foot
+from pimae.reconstruction.points.bounding_boxes import SeenSide
 from pimae.reconstruction.points.sampling import at_most
-from pimae.reconstruction.points.segmented_scene import SegmentedScene
 
 Triple = tuple[float, float, float]
 _FITTED_POINTS = 300
@@ -103,14 +102,12 @@ def _end(along: np.ndarray, noise_m: float, step_m: float) -> tuple[float, float
     return float(end), float(np.hypot(noise_m / 2, 0.25 * step_m)), False
 
 
-def oriented_box(xyz: np.ndarray, measured: np.ndarray, scene: SegmentedScene) -> OrientedBox:
-    """`measured` is False for the points that a reconstruction filled in."""
-    own, ground = xyz - (scanner := scene.perspective.scanner), scene.ground
-    noise_m, step_m = roughness(own), step_at(own, scene) / np.sqrt(max(measured.mean(), 0.02))
-    up = ground.axes[2] if ground else np.array([0.0, 0, 1])
+def oriented_box(seen: SeenSide) -> OrientedBox:
+    own, noise_m, step_m = seen.xyz, seen.noise_m, seen.gap_m
+    up = seen.ground.normal if seen.ground else np.array([0.0, 0, 1])
     axes = _own_axes(own[at_most(len(own), _FITTED_POINTS)], up, noise_m)
     cosines = np.abs(axes @ own.mean(0)) / np.linalg.norm(own.mean(0))
-    local = with_foot(own, scene) @ axes.T
+    local = seen.with_foot(own) @ axes.T
     ends = [
         [_end(sign * along, noise_m, step_m / np.sqrt(1.04 - cosine**2)) for sign in (-1, 1)]
         for along, cosine in zip(local.T, cosines, strict=True)
@@ -119,5 +116,5 @@ def oriented_box(xyz: np.ndarray, measured: np.ndarray, scene: SegmentedScene) -
     sides = np.maximum(reach.sum(0), 0)
     is_closed = is_face.all(0) & (sides > 10 * noise_m + step_m)
     hidden = np.interp(cosines, _HIDDEN_COSINES, (0, sides.max() / 2)) * ~is_closed
-    centre = scanner + (reach[1] - reach[0]) / 2 @ axes
+    centre = seen.scanner + (reach[1] - reach[0]) / 2 @ axes
     return OrientedBox.of(centre, axes, sides, np.sqrt((stds**2).sum(0) + hidden**2))

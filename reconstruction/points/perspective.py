@@ -1,6 +1,6 @@
 """A cloud in the scanner's perspective, where near and far surfaces are sampled alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,6 +12,7 @@ DEPTH_SQUEEZE = 2.0
 _WIDEST_TANGENT = 4.0
 _FARTHEST_OFF_AXIS = 0.7
 _MOST_STEPS_ACROSS = 256
+_MOST_POINTS = 36_000
 
 
 def _in_view(xyz: np.ndarray) -> np.ndarray:
@@ -28,7 +29,7 @@ def scanner_place(xyz: np.ndarray) -> np.ndarray:
     return np.array([centre[0], low[1] - 2 * ((high - low).max() or 1), centre[2]])
 
 
-def _in_perspective(xyz: np.ndarray) -> np.ndarray:
+def in_perspective(xyz: np.ndarray) -> np.ndarray:
     return np.c_[xyz[:, ::2] / xyz[:, 1:2], np.log(xyz[:, 1]) / DEPTH_SQUEEZE]
 
 
@@ -41,17 +42,15 @@ def _one_a_cell(places: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray
 
 def spacing(places: np.ndarray) -> float:
     """The typical step between points. A flat raster has 12 others within two steps."""
-    asked, rank = places[at_most(len(places), 2000)], min(13, len(places))
-    return float(np.percentile(KDTree(places, balanced_tree=False).query(asked, [rank])[0], 35)) / 2
-
-
-def lie_on_surfaces(places: np.ndarray) -> bool:
-    """Whether the points form surfaces, and not a volume of strays or trails along the beams."""
-    asked = places[at_most(len(places), 200)]
-    around = places[KDTree(places).query(asked, min(13, len(places)))[1]]
-    _, spreads, axes = np.linalg.svd(around - around.mean(1, keepdims=True), full_matrices=False)
-    is_flat = spreads[:, 2] < 0.35 * spreads[:, 1]
-    return bool(np.mean(is_flat & (np.abs(axes[:, 2, 2]) > 0.3)) > 0.3)
+    asked, rank = places[at_most(len(places), 500)], min(13, len(places))
+    return (
+        float(
+            np.percentile(
+                KDTree(places, 32, False, balanced_tree=False).query(asked, [rank])[0], 35
+            )
+        )
+        / 2
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +69,18 @@ class Perspective:
     def of(cls, xyz: np.ndarray) -> "Perspective":
         xyz = xyz - (scanner := scanner_place(xyz))
         seen, representative = _in_view(xyz), np.full(len(xyz), -1)
-        places = _in_perspective(xyz := xyz[seen])
+        places = in_perspective(xyz := xyz[seen])
         spans = np.ptp(np.percentile(places[at_most(len(places))], [1, 99], axis=0), axis=0)
         finest = max(spans[:2].max(), spans[2] / 4, 1e-12) / _MOST_STEPS_ACROSS
         kept, representative[seen] = _one_a_cell(places, finest)
+        while len(kept) > _MOST_POINTS:
+            finest *= 1.05 * np.sqrt(len(kept) / _MOST_POINTS)
+            fewer, among_fewer = _one_a_cell(places[kept], finest)
+            kept, representative[seen] = kept[fewer], among_fewer[representative[seen]]
         places = places[kept]
         step = max(spacing(places), finest)
         return cls(scanner, xyz[kept], places / step, step, representative)
 
-    def suited_to(self, indices: np.ndarray) -> "Perspective":
-        """The same cloud, in steps of the spacing of these points if theirs is clearly another."""
-        ratio = min(max(spacing(self.places[indices]), 0.5), 4)
-        if 0.8 < ratio < 1.25 or not lie_on_surfaces(self.places[indices]):
-            return self
-        return replace(self, places=self.places / ratio, step=self.step * ratio)
-
     def place(self, xyz: np.ndarray) -> np.ndarray:
         """For other points, in the cloud's own coordinates."""
-        return _in_perspective(xyz - self.scanner) / self.step
+        return in_perspective(xyz - self.scanner) / self.step

@@ -12,8 +12,7 @@ from pimae.core.errors import InputError
 from pimae.core.files import File
 from pimae.reconstruction.learning.weights import shipped
 from pimae.reconstruction.points.architecture import SIZES, PointArchitecture, Vocabulary
-from pimae.reconstruction.points.checkpoints import Trained, load_trained
-from pimae.reconstruction.points.models import MODELS
+from pimae.reconstruction.points.checkpoints import MODELS, Trained, load_trained
 from pimae.reconstruction.points.training.data import Pools
 from pimae.reconstruction.points.training.presets import POINT_PRESETS, PointPreset
 

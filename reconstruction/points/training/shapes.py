@@ -19,6 +19,7 @@ from pimae.reconstruction.points.models import Describer, PointModel
 from pimae.reconstruction.points.sampling import Placement
 from pimae.reconstruction.points.training.data import in_epochs
 from pimae.sim import families, solids
+from pimae.sim.everyday import beaker, can, carton
 from pimae.sim.lookalikes import lookalike
 from pimae.sim.tracing import Maker, Piece, Solid, placed, turned
 from pimae.sim.views import Sighting, any_pose, sighting
@@ -28,7 +29,7 @@ FAMILIES = 1950
 LOOKALIKES = 300
 LABEL_COUNTS = len(solids.OBJECTS), FAMILIES, LOOKALIKES
 """Labels count through the nine solids, the families and the look-alikes, in that order."""
-_SHARES_OF_VIEWS = 0.24, 0.58, 0.18
+_SHARES_OF_VIEWS = 0.3, 0.54, 0.16
 _FEWEST_SEEN = 40
 _WHOLE_POINTS = 256
 _MOST_VIEWS_HELD = 300_000
@@ -36,24 +37,39 @@ _USES_OF_A_VIEW = 6
 _HIDDEN_SIDE_WEIGHT = 14.0
 _UNKNOWN_WEIGHT = 3.0
 _SHARE_STRETCHED = 0.25
+_EVERYDAY: dict[str, tuple[Maker, ...]] = {"box": (carton,), "cylinder": (can, beaker)}
+"""A lab's own boxes and cylinders vary far more than the simulator's, and so get more views."""
+_SHARE_EVERYDAY = 0.7
+_SOLIDS_DRAWN = [*range(len(solids.OBJECTS)), *[*map([*solids.OBJECTS].index, _EVERYDAY)] * 2]
 
 
-def _sighting(make: Maker, rng: np.random.Generator, most_yaw_deg: float = 180) -> Sighting:
+def _sighting(
+    make: Maker, rng: np.random.Generator, most_yaw_deg: float = 180, steep_share: float = 0.18
+) -> Sighting:
     while True:
-        found = sighting(Solid(make(rng)), any_pose(rng, most_yaw_deg), rng)
+        steep = rng.random() < steep_share
+        found = sighting(Solid(make(rng)), any_pose(rng, most_yaw_deg, steep), rng, steep)
         if len(found.seen) >= _FEWEST_SEEN:
             return found
 
 
-def _solid(number: int, rng: np.random.Generator) -> list[Piece]:
-    """Some are taller or flatter than the simulator's, as a lab's own boxes and cans are."""
+def _solid(name: str, rng: np.random.Generator) -> list[Piece]:
+    """Some are taller or flatter than the simulator's."""
     height = np.exp(rng.uniform(-0.35, 0.45)) if rng.random() < _SHARE_STRETCHED else 1
-    pieces = [*solids.OBJECTS.values()][number](rng)
+    pieces = solids.OBJECTS[name](rng)
     return pieces if pieces[0].form == "ball" else placed(pieces, np.diag([1, height, 1]))
 
 
+def _everyday(name: str, rng: np.random.Generator) -> list[Piece]:
+    """Some lean."""
+    pieces = _EVERYDAY[name][rng.integers(len(_EVERYDAY[name]))](rng)
+    return placed(pieces, turned(0, *rng.normal(0, 25, 2))) if rng.random() < 0.2 else pieces
+
+
 def solid_sighting(number: int, rng: np.random.Generator) -> Sighting:
-    return _sighting(partial(_solid, number), rng, 65 if rng.random() < 0.8 else 180)
+    if (name := [*solids.OBJECTS][number]) in _EVERYDAY and rng.random() < _SHARE_EVERYDAY:
+        return _sighting(partial(_everyday, name), rng, steep_share=0.6)
+    return _sighting(partial(_solid, name), rng, 65 if rng.random() < 0.8 else 180)
 
 
 def family_sighting(number: int, rng: np.random.Generator) -> Sighting:
@@ -81,7 +97,7 @@ class _Views:
     def _make(self, number: int) -> None:
         rng, count = np.random.default_rng([*self.seed, number]), self.model.size.points
         stock = rng.choice(len(LABEL_COUNTS), p=_SHARES_OF_VIEWS)
-        within = int(rng.integers(LABEL_COUNTS[stock]))
+        within = int(rng.integers(LABEL_COUNTS[stock]) if stock else rng.choice(_SOLIDS_DRAWN))
         self.labels[number] = sum(LABEL_COUNTS[:stock]) + within
         seen, whole = (solid_sighting, family_sighting, lookalike_sighting)[stock](within, rng)
         placement = Placement.of(seen)
