@@ -43,7 +43,7 @@ OWN = (
     "cartons",
     "paper_sizes",
 )
-PUBLIC = ("scores", "paper", "public_points", "starved_depth", "few_scans")
+PUBLIC = ("scores", "paper", "public_points", "starved_depth", "few_scans", "heaps")
 
 
 def commands(section: str, public: Path) -> list[list[object]]:
@@ -54,6 +54,7 @@ def commands(section: str, public: Path) -> list[list[object]]:
         "paper": [["-m", "pimae", "experiment", "paper", *study]],
         "starved_depth": [[HERE / "starved_depth.py", public]],
         "few_scans": [[HERE / "few_scans.py", data / "points"]],
+        "heaps": [[HERE / "heaps.py", data / "points" / "tabletops.npz"]],
         "public_points": [[HERE / "public_points.py", data / "points"]],
     }
     return special.get(section, [[HERE / f"{section}.py"]])

@@ -12,7 +12,6 @@ from scipy.spatial import KDTree
 
 import pimae
 from pimae.points.completion import complete
-from pimae.reconstruction.points.background import CLEAR, Background
 from pimae.reconstruction.points.completion import chamfer_distance
 from pimae.reconstruction.points.foreground import foreground
 from pimae.reconstruction.points.perspective import Perspective
@@ -22,10 +21,10 @@ from pimae.sim import families, solids
 FIRST_SEED, SCENES = 70_000, 48
 
 
-def clustered(xyz: np.ndarray) -> list[np.ndarray]:
+def clustered(xyz: np.ndarray, on_objects: list[np.ndarray]) -> list[np.ndarray]:
     """The rival: after the same background, points within 2.5 steps of each other are one."""
     perspective = Perspective.of(xyz)
-    standing = np.flatnonzero(Background.of(perspective).clearance(perspective.xyz) > CLEAR)
+    standing = np.unique(perspective.representative[np.concatenate([[0], *on_objects])[1:]])
     sets = DisjointSet(standing.tolist())
     for pair in KDTree(perspective.places[standing]).query_pairs(2.5, output_type="ndarray"):
         sets.merge(*standing[pair].tolist())
@@ -51,7 +50,8 @@ def scenes(title: str, make: Callable[[int], Scan], count: int = SCENES) -> None
     found, sizes, names, false = [], [], [], np.zeros(2, int)
     for cloud, truth in map(make, range(FIRST_SEED, FIRST_SEED + count)):
         xyz, answers = cloud.xyz, pimae.objects(cloud)
-        both = [answer.indices for answer in answers], clustered(xyz)
+        groups = [answer.indices for answer in answers]
+        both = groups, clustered(xyz, groups)
         ours, theirs = (matches(xyz, truth, groups) for groups in both)
         false += [len(g) - len(set(m) - {None}) for g, m in zip(both, (ours, theirs), strict=True)]
         for thing, mine, rivals in zip(truth, ours, theirs, strict=True):

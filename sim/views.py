@@ -30,7 +30,12 @@ def any_pose(
 
 
 def _uncovered(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """False for up to 40% of `places` (2, n): those behind something round or straight."""
+    """False for up to 40% of `places` (2, n): those behind something round, straight or square."""
+    if rng.random() < 0.4:  # an upright thing before it, which may cut it in two
+        turn = turned(roll=rng.normal(0, 15))[:2, :2]
+        across, up = turn @ places / places.std() - np.array([[rng.normal(0, 0.9)], [-2]])
+        gaps = np.maximum(np.abs(across) * log_uniform(rng, 1.5, 20), up)
+        return gaps >= np.quantile(gaps, rng.uniform(0.05, 0.4))
     angle = rng.uniform(0, 2 * np.pi)
     cover = np.array([[np.cos(angle)], [np.sin(angle)]]) * log_uniform(rng, 0.5, 5) * places.std()
     gaps = np.square(places - 2 * cover).sum(0)

@@ -169,8 +169,8 @@ def segment(
         answer = named(load_namer(None, device), thing)
         if not answer.known:
             warn(
-                "the object is of no class that the weights know, so its parts are unknown; "
-                f"--category {answer.classes[answer.logits.argmax()]} would take it for the likeliest"
+                "the object is of no class that the weights know, so its parts are unknown; for "
+                f"those of the likeliest, give --category {answer.classes[answer.logits.argmax()]}"
             )
             parts[kept] = len(part_names)
             return Segmentation(UNKNOWN, (*part_names, UNKNOWN), whole, parts)

@@ -1,6 +1,7 @@
 """From returns to points in metres: x to the right, y away from the scanner, z up."""
 
 import numpy as np
+from scipy.ndimage import grey_opening
 
 from pimae.core.cloud import Cloud
 from pimae.core.geometry import Grid
@@ -8,6 +9,7 @@ from pimae.core.reconstruction import Reconstruction
 from pimae.core.returns import Returns
 
 _STEEPEST_SLOPE = 6.0  # range over sideways step: a surface about 80 degrees from facing us
+_BROAD_PX = 11
 
 
 def flying(depth_m: np.ndarray, std_m: np.ndarray, tangent_per_px: float) -> np.ndarray:
@@ -48,12 +50,18 @@ def directions(tangents: np.ndarray) -> np.ndarray:
 def back_project(
     result: Reconstruction, mask: np.ndarray, tangents: np.ndarray, tangent_per_px: float
 ) -> Cloud:
-    """A point for each main surface that is not `flying`, and for the others where scanned."""
+    """A point for each return that was measured or fills in a surface, and is not `flying`."""
     returns = result.returns or Returns()
-    depth_m, std_m = (returns.picture(column, 0, mask.shape) for column in ("range_m", "std_m"))
-    rows, pixel = returns.rows, returns.rows["pixel"]
-    on_surface = ~flying(depth_m, std_m, tangent_per_px).ravel()
-    rows = rows[np.where(rows["rank"] == 0, on_surface[pixel], mask.ravel()[pixel])]
+    rows, std_m = returns.rows, returns.picture("std_m", 0, mask.shape)
+    kept = np.zeros(len(rows), bool)
+    for rank in np.unique(rows["rank"]).tolist():
+        depth_m, own = returns.picture("range_m", rank, mask.shape), rows["rank"] == rank
+        is_point = ~flying(depth_m, std_m, tangent_per_px)
+        if rank:  # where a beam is split at an edge, its second return is no surface to fill in
+            is_broad = grey_opening(np.isfinite(depth_m), _BROAD_PX)
+            is_point = mask | (is_point & is_broad)
+        kept[own] = is_point.ravel()[rows["pixel"][own]]
+    rows = rows[kept]
     pixel, (place, number) = rows["pixel"], Returns(rows).numbers()
     fields = {
         "intensity": result.intensity.ravel()[pixel].astype(np.float32),

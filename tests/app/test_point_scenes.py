@@ -10,6 +10,7 @@ import plyfile
 import pytest
 
 import pimae
+from pimae.core.cloud import Cloud
 from pimae.reconstruction.points.checkpoints import load_trained, save_trained
 from pimae.sim import solids
 from pimae.sim.tabletop import ring
@@ -104,6 +105,34 @@ def test_what_stands_before_an_object_does_not_cut_it_in_two():
     pole = [piece("cylinder", (0, 0.2, -0.2), (0.04, 0.2, 0.04))]
     xyz, owners = scan(bar, pole, WALL, FLOOR)
     assert_found(pimae.objects(xyz), xyz, owners, 2)
+
+
+def test_cartons_that_are_stacked_or_touch_are_told_apart():
+    lower = placed([piece("box", (0, 0, 0), (0.2, 0.05, 0.14))], (0, 0.05, 0), yaw=20)
+    upper = placed([piece("box", (0, 0, 0), (0.08, 0.11, 0.04))], (-0.03, 0.21, 0), yaw=-25)
+    can = [piece("cylinder", (0.27, 0.11, -0.06), (0.06, 0.11, 0.06))]
+    xyz, owners = scan(lower, upper, can, FLOOR, side=160, noise_m=0.001)
+    assert_found(found := pimae.objects(xyz), xyz, owners, 3)
+    assert [thing.name for thing in found] == ["box", "box", "cylinder"]
+
+
+def test_objects_behind_a_window_are_found():
+    xyz, owners = scan(BALL, BOX, WALL, FLOOR)
+    pane = xyz / xyz[:, 1:2] * np.random.default_rng(0).normal(1.2, 0.002, (len(xyz), 1))
+    xyz, owners = np.r_[xyz, pane], np.r_[owners, np.full(len(pane), 9)]
+    assert_found(pimae.objects(xyz), xyz, owners, 2)
+
+
+def test_what_lies_behind_a_window_is_filled_in_as_the_window_is():
+    run = pimae.acquire("a.zarr", timing=True, scene="window", pattern="random75", size=48, seed=1)
+    vertex = plyfile.PlyData.read(pimae.export(pimae.reconstruct(run), "a.ply"))["vertex"]
+    pane, net, wall = np.histogram(vertex["y"], [1.9, 2.1, 3.6, 5.1])[0] / 48**2
+    assert (pane, net, wall) == pytest.approx((1, 0.5, 1), abs=0.06)
+
+
+def test_a_shape_that_no_photon_saw_is_no_object():
+    xyz, owners = scan(BALL, BOX, WALL, FLOOR)
+    assert_found(pimae.objects(Cloud(xyz, {"measured": owners != 1})), xyz, owners, 1)
 
 
 @pytest.mark.parametrize(
@@ -233,6 +262,20 @@ def test_pretraining_on_generated_shapes_makes_weights_to_teach_from(cli, scans)
     taught = load_trained(pimae.teach(scans, start="raw.safetensors"))
     assert taught.vocabulary.classes == ("cross", "dumbbell", "stairs")
     assert taught.training["steps"] == 2
+
+
+def test_training_on_generated_heaps_makes_a_separator(cli):
+    cli("points", "train-scenes", "--steps", 2, "--batch", 1, "--out", "raw.safetensors")
+    assert load_trained(Path("raw.safetensors"), "separator").training["steps"] == 2
+
+
+def test_a_stranger_has_no_known_parts_unless_its_category_is_given(caplog):
+    xyz, owners = scan(placed(RING, (0, 0.1, 0.4), 2), WALL, side=64)
+    answer = pimae.segment(xyz)
+    assert answer.category == "unknown"
+    assert np.mean(answer.parts[owners == 0] == answer.part_names.index("unknown")) > 0.9
+    assert "--category" in caplog.text
+    assert "unknown" not in pimae.segment(xyz, category="ball").part_names
 
 
 def test_taught_weights_version_1():

@@ -11,7 +11,8 @@ import { changed, inSpace, look, onChange } from "./look.js";
 
 /**
  * @typedef {{x: number[], y: number[], z: number[], measured: number[], span_m: number[]}} Points
- * @typedef {{name: string, probability: number, centre_m: number[], size_m: number[]}} Found
+ * @typedef {{centre_m: number[], axes: number[][], sides_m: number[]}} Box
+ * @typedef {{name: string, probability: number, centre_m: number[], size_m: number[], box: Box}} Found
  */
 
 /** One stroke along all twelve edges of a box. Each bit of a corner is a side of one axis. */
@@ -53,9 +54,14 @@ function dots(points, measured) {
 }
 
 /** @type {(object: Found) => Plotly.Data} */
-function cage({ centre_m: centre, size_m: size }) {
-  const [x, y, z] = centre.map((middle, bit) =>
-    CORNERS.map((corner) => middle + (((corner >> bit) & 1) - 0.5) * size[bit]),
+function cage({ box: { centre_m: centre, axes, sides_m: sides } }) {
+  const [x, y, z] = centre.map((middle, along) =>
+    CORNERS.map((corner) =>
+      axes.reduce(
+        (sum, axis, bit) => sum + (((corner >> bit) & 1) - 0.5) * sides[bit] * axis[along],
+        middle,
+      ),
+    ),
   );
   const line = { color: colour("text"), width: 2 };
   return { type: "scatter3d", mode: "lines", x, y, z, line, hoverinfo: "skip" };
@@ -77,7 +83,7 @@ const label = ({ name, centre_m: [x, y, z], size_m: size }, index) => ({
 function listObjects(objects) {
   const rows = objects.map((each, index) => [
     `${index + 1} ${nameOf(each)}`,
-    ...[0, 2, 1].map((side) => whole(1000 * each.size_m[side])),
+    ...[0, 2, 1].map((side) => whole(1000 * each.box.sides_m[side])),
     Math.hypot(...each.centre_m).toFixed(3),
   ]);
   const heading = ["Object", "Width (mm)", "Height (mm)", "Depth (mm)", "Range (m)"];
