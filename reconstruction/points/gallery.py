@@ -14,6 +14,8 @@ _SHARE_DOUBTED = 0.03
 _BAR_FOR_SOLIDS = -3.5
 _HIGHEST_BAR = -0.8
 """Examples that are all from one side agree too well to say what another side may look like."""
+_LOWEST_BAR = -5.0
+"""Examples that are very unlike each other would open their class to most strangers."""
 _COST_OF_ONE_EXAMPLE = 4.0
 
 
@@ -39,7 +41,7 @@ class Gallery:
 
     @classmethod
     def taught(cls, describer: Describer, examples: np.ndarray, labels: np.ndarray) -> "Gallery":
-        """The bar is set so that nearly every example would be known from the others alone."""
+        """The bar is set so that nearly every example would be known from the others, if it can."""
         gallery = cls(describer, examples, labels, 0.0)
         own = gallery.likeness_to_the_others()[np.arange(len(labels)), labels]
         leads = (own - gallery._rivalry(examples))[np.isfinite(own)]
@@ -47,7 +49,8 @@ class Gallery:
         # Leaving one of few examples out makes the rest look worse than they are.
         doubted = _SHARE_DOUBTED + 0.2 / a_class
         bar = np.quantile(leads, doubted, method="weibull") if len(leads) else np.inf
-        return replace(gallery, bar=min(float(bar), _HIGHEST_BAR - _COST_OF_ONE_EXAMPLE / a_class))
+        highest = _HIGHEST_BAR - _COST_OF_ONE_EXAMPLE / a_class
+        return replace(gallery, bar=float(np.clip(bar, _LOWEST_BAR, highest)))
 
     def _likeness(self, cosines: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Halfway between that to a class's mean and that to its nearest example."""

@@ -12,6 +12,10 @@ import pytest
 import pimae
 from pimae.core.cloud import Cloud
 from pimae.reconstruction.points.checkpoints import load_trained, save_trained
+from pimae.reconstruction.points.classification import load_describer
+from pimae.reconstruction.points.descriptors import descriptions
+from pimae.reconstruction.points.gallery import Gallery
+from pimae.reconstruction.points.training.shapes import FAMILIES, family_sighting
 from pimae.sim import solids
 from pimae.sim.tabletop import ring
 from pimae.sim.tracing import Piece, Solid, turned
@@ -233,6 +237,14 @@ def test_five_scans_teach_classify_and_objects(cli, scans):
         == 1
     )
     assert weights in cli("points", "teach", scans, "--out", weights, fails=True)
+
+
+def test_a_class_of_unlike_things_does_not_take_in_most_strangers():
+    rng = np.random.default_rng(0)
+    clouds = [family_sighting(FAMILIES + number, rng).seen for number in range(40)]
+    described = descriptions(describer := load_describer(None, "cpu"), clouds)
+    gallery = Gallery.taught(describer, described[:10], np.arange(10) % 2)
+    assert np.mean(gallery.judge_descriptions(described[10:])[1] < 0) > 0.7
 
 
 def test_a_scan_in_the_wrong_folder_is_pointed_out(scans, caplog):
