@@ -26,6 +26,8 @@ class Conditions:
     region: Sequence[int] | None = None
     """Top, left, height and width. Outside it nothing is claimed, and every layer is NaN."""
     movie: bool = False
+    planning: bool = False
+    """The result only tells a planner where to look next."""
     timed: bool = False
     channels: Sequence[str] = ("",)
     """The name of each."""

@@ -28,11 +28,14 @@ class NetworkUncertainty:
         self.pipeline.details(
             settings.shape, Conditions(timed=settings.timing)
         )  # loads the weights
-        self.pipeline([Frame(np.ones((16, 16)), np.ones((16, 16)))])  # the first call is slow
+        self.pipeline(
+            [Frame(np.ones((16, 16)), np.ones((16, 16)))], planning=True
+        )  # the first call is slow
 
     def _result(self, frame: Frame) -> tuple[Reconstruction, bool]:
         """For the region alone; and whether it is as sure as `--until` asks."""
-        result = self.pipeline([frame.cropped(self.window)], self.settings.calibration)[0]
+        inside = frame.cropped(self.window)
+        (result,) = self.pipeline([inside], self.settings.calibration, planning=True)
         share = np.sqrt(np.mean(result.intensity_std**2)) / (result.intensity.mean() + 1e-9)
         enough = share <= (self.settings.until_share or -1)
         if result.depth_std_m is not None and np.isfinite(result.depth_std_m).any():

@@ -28,6 +28,7 @@ from pimae.reconstruction.stage import Conditions, Draft, Stage
 
 MAX_MOVIE_PIXELS = 2**23
 _MOST_PIXELS_FOR_BEST = 256**2
+_MOST_PIXELS_TO_PLAN_THOROUGHLY = 128**2
 _STATED_MARGIN = 1.1
 _SIGMAS_IN_A_BAR = 1.5
 """A little under the 90% bar's, as the detail was measured with noise."""
@@ -43,6 +44,7 @@ class _Effort(NamedTuple):
     """None stands for all."""
     mirrored: bool
     non_local: bool
+    widens_bars: bool = True
 
 
 class _Scan(NamedTuple):
@@ -55,19 +57,18 @@ class _Scan(NamedTuple):
     contrast: float
     is_stated: bool
 
-    def layer(self, rate: np.ndarray, std: np.ndarray) -> Layer:
+    def layer(self, rate: np.ndarray, std: np.ndarray, effort: _Effort) -> Layer:
         """The estimate, with bars for any texture that passed for noise, and its hot pixels."""
-        estimate = (torch.from_numpy(each)[None, None] for each in (rate, std))
-        rough = unexplained_variance(*_planes([self]), *estimate)[0, 0].numpy()
+        counts, dwells, rough = self.frame.counts, self.frame.dwells, np.zeros_like(rate)
+        unseen = beside_hot_pixels(counts, dwells, self.hot)
+        if effort.widens_bars:
+            estimate = (torch.from_numpy(each)[None, None] for each in (rate, std))
+            rough = unexplained_variance(*_planes([self]), *estimate)[0, 0].numpy()
+            unseen = np.maximum(unseen, detail_nearby(self.counts, self.dwells, self.contrast))
         if self.is_stated:
             rough = np.maximum(rough - (_STATED_MARGIN * self.contrast) ** 2, 0)
         else:
             rough = np.maximum(rough, self.contrast**2 - (std / (rate + 1e-9)) ** 2)
-        counts, dwells = self.frame.counts, self.frame.dwells
-        unseen = np.maximum(
-            detail_nearby(self.counts, self.dwells, self.contrast),
-            beside_hot_pixels(counts, dwells, self.hot),
-        )
         std = np.maximum(np.sqrt(std**2 + rough * rate**2), unseen / _SIGMAS_IN_A_BAR)
         counts, dwells = counts[self.hot], dwells[self.hot]
         rate[self.hot] = counts / dwells
@@ -123,6 +124,10 @@ class NetworkReconstructor:
         mirrored = thorough and self._is_cheap(pixels * (1 + conditions.timed))
         non_local = mirrored and pixels <= _MOST_PIXELS_FOR_BEST and not conditions.timed
         effort = _Effort(None if thorough else 1, mirrored, non_local)
+        if conditions.planning:
+            # Bars that are widened over whole areas would draw the beam away from the edges.
+            thorough = pixels <= _MOST_PIXELS_TO_PLAN_THOROUGHLY and not conditions.timed
+            effort = _Effort(None if thorough else 1, False, False, widens_bars=False)
         sha256 = self._network("intensity").sha256
         settings: dict[str, Any] = {
             "method": "pimae",
@@ -152,7 +157,7 @@ class NetworkReconstructor:
             picture = rate[0]
             if effort.non_local:
                 picture = refined(scan.counts, scan.dwells, picture, scan.contrast)
-            draft.add(scan.layer(picture, std[0]))
+            draft.add(scan.layer(picture, std[0], effort))
 
     @torch.inference_mode()
     def _step(self, effort: _Effort, stated: float | None, drafts: Sequence[Draft]) -> None:
@@ -171,7 +176,7 @@ class NetworkReconstructor:
             memory = Memory.blank(scaled.counts)
             rate, std = self._estimate("intensity", effort, scaled, [scan.contrast])
         draft.memories["intensity"] = MovieState(memory.after(*planes, rate, std), layout)
-        draft.add(scan.layer(rate.numpy()[0, 0].copy(), std.numpy()[0, 0]))
+        draft.add(scan.layer(rate.numpy()[0, 0].copy(), std.numpy()[0, 0], effort))
 
     def _estimate(
         self,
