@@ -11,14 +11,14 @@ from pimae.reconstruction.points.back_projection import directions
 from pimae.reconstruction.points.classification import on_device
 from pimae.reconstruction.points.clusters import were_measured
 from pimae.reconstruction.points.completion import chamfer_distance, completed
-from pimae.reconstruction.points.models import Describer
+from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.run_geometry import beam_tangents
 from pimae.reconstruction.points.sampling import surface
 
 
-def _describer(weights: File | None, device: str) -> Describer:
+def _gallery(weights: File | None, device: str) -> Gallery:
     if gallery := on_device(weights, device, "describer", "pretrained").gallery:
-        return gallery.describer
+        return gallery
     raise InputError(
         f"{weights} cannot predict a hidden side; give weights from `pimae points train-shapes` "
         "or `teach`, or none"
@@ -32,7 +32,7 @@ def complete(
     cloud, true_xyz = load_cloud(source, frame), _true_points(source, truth)
     if cloud.triangles is not None:
         raise InputError(f"{source} is a mesh, and not a scan from one side")
-    whole = completed(surface(cloud, str(source)), _describer(weights, device))
+    whole = completed(surface(cloud, str(source)), _gallery(weights, device))
     if len(whole) == len(cloud):
         warn("no object with a hidden side was found, so no points were added")
     xyz, measured = cloud.xyz, were_measured(cloud)

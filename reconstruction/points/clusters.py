@@ -5,13 +5,16 @@ from functools import cache, cached_property
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 
 from pimae.core.cloud import BACKGROUND, Cloud
 from pimae.reconstruction.learning.weights import shipped
 from pimae.reconstruction.points.checkpoints import load_trained
+from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.perspective import Perspective
 from pimae.reconstruction.points.planes import Plane
-from pimae.reconstruction.points.scene_graph import NEIGHBOURS, SceneGraph
+from pimae.reconstruction.points.sampling import FEWEST_POINTS
+from pimae.reconstruction.points.scene_graph import SceneGraph
 from pimae.reconstruction.points.separator import Parted, Separator
 
 _FEWEST_IN_AN_OBJECT = 16
@@ -20,7 +23,10 @@ _LEAST_BOND = 0.5
 _LEAST_BOND_OF_A_CRUMB = 0.15
 _LEAST_SURE = 0.8
 _CRUMB = 0.1
-_FAR_WEIGHT = 1.0
+_LEAST_BOND_OF_A_KNOWN_SHAPE = 0.25
+_LONELY = 6.0
+"""Times the usual distance from a point of an object to its second nearest."""
+_MOST_DOUBTS = 12
 _POINTS_AT_A_TIME = 2**16
 _LEVEL = 0.5
 """The least z of the normal of a floor or a bench, for a scanner that looks down by 60 degrees."""
@@ -83,21 +89,42 @@ def linked(bonds: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> np.ndar
     return groups
 
 
-def _groups_of_patches(model: Separator, graph: SceneGraph) -> tuple[np.ndarray, Parted]:
+def _with_known_shapes_joined(
+    graph: SceneGraph, groups: np.ndarray, sums: np.ndarray, gallery: Gallery
+) -> np.ndarray:
+    """Where the separator is in doubt, two groups are one if they then are of a known class."""
+    numbers = np.unique(groups[groups >= 0])
+    members = (groups == numbers[:, None]).astype(np.float32)
+    bonds, weights = members @ sums @ members.T
+    means = np.triu(bonds / np.maximum(weights, 1e-9), 1)
+    doubtful = sorted(np.argwhere(means > _LEAST_BOND_OF_A_KNOWN_SHAPE), key=lambda at: -means[*at])
+    for pair in doubtful[:_MOST_DOUBTS]:
+        both = np.isin(groups, groups[members[pair].argmax(1)])
+        xyz = graph.perspective.xyz[np.append(both, False)[graph.patch_of]]
+        if len(xyz) >= FEWEST_POINTS and gallery.judge([xyz])[1][0] > 0:
+            groups = np.where(both, groups[both].min(), groups)
+    return groups
+
+
+def _groups_of_patches(
+    model: Separator, graph: SceneGraph, gallery: Gallery | None
+) -> tuple[np.ndarray, Parted]:
     (parted,) = model([scene := model.on_device(graph.cues())])
     chances, partners = parted.is_object.sigmoid().numpy(), scene.partners.numpy()
     groups, counts = np.full(len(chances), BACKGROUND), graph.patches.counts
     if not (taken := chances > 0.5).any():
         return groups, parted
     pairs = np.nonzero(taken[:, None] & taken[partners] & (partners != partners[:, :1]))
-    found = model.bonds(scene, parted, *map(torch.from_numpy, pairs))
+    bonds = model.bonds(scene, parted, *map(torch.from_numpy, pairs)).sigmoid().numpy()
     first, second = pairs[0], partners[pairs]
-    weight = np.sqrt(counts[first] * counts[second]) * np.where(
-        pairs[1] < NEIGHBOURS, 1, _FAR_WEIGHT
-    )
+    weights = np.sqrt(counts[first] * counts[second])
     sums = np.zeros((2, len(taken), len(taken)), np.float32)
-    sums[:, first, second] = weight * found.sigmoid().numpy(), weight
-    groups[taken] = linked(*(sums + sums.mT)[:, taken][:, :, taken], counts[taken])
+    sums[:, first, second] = weights * bonds, weights
+    sums = sums + sums.mT
+    among_taken = sums[:, taken][:, :, taken]
+    groups[taken] = linked(among_taken[0], among_taken[1], counts[taken])
+    if gallery:
+        groups = _with_known_shapes_joined(graph, groups, sums, gallery)
     sure, whole = (np.bincount(groups + 1, counts * each) for each in (chances, 1))
     return np.where((sure > _LEAST_SURE * whole)[groups + 1], groups, BACKGROUND), parted
 
@@ -122,16 +149,22 @@ def _groups_of_points(
     return found
 
 
+def _without_strays(xyz: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """One stray return would widen an object's box."""
+    gaps = KDTree(xyz[own], balanced_tree=False).query(xyz[own], [3])[0][:, 0]
+    return own[gaps <= _LONELY * np.median(gaps)] if np.median(gaps) else own
+
+
 @torch.inference_mode()
-def separate(cloud: Cloud) -> PartedScene | None:
+def separate(cloud: Cloud, gallery: Gallery | None = None) -> PartedScene | None:
     """None for a cloud that is too small to hold an object."""
     if len(xyz := cloud.xyz) < _FEWEST_IN_AN_OBJECT or not np.ptp(xyz, axis=0).any():
         return None
     graph, measured = SceneGraph.of(Perspective.of(xyz)), were_measured(cloud)
-    groups, parted = _groups_of_patches(model := _separator(), graph)
+    groups, parted = _groups_of_patches(model := _separator(), graph, gallery)
     found = _groups_of_points(model, graph, parted, groups, xyz)
     members = (np.flatnonzero(found == group) for group in np.unique(groups[groups >= 0]))
-    large = (own for own in members if len(own) >= _FEWEST_IN_AN_OBJECT)
+    large = (_without_strays(xyz, own) for own in members if len(own) >= _FEWEST_IN_AN_OBJECT)
     return PartedScene(
         graph, groups, [own for own in large if measured[own].sum() >= _FEWEST_MEASURED]
     )

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from pimae.core.cloud import Cloud
 from pimae.reconstruction.points.clusters import separate, were_measured
 from pimae.reconstruction.points.descriptors import guessed_surface
+from pimae.reconstruction.points.gallery import Gallery
 from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.points.perspective import Perspective
 
@@ -42,10 +43,10 @@ def hidden_sides(model: Describer, xyz: np.ndarray, things: Sequence[np.ndarray]
     return np.concatenate([in_shadow(guessed_surface(model, xyz[own])) for own in things])
 
 
-def completed(cloud: Cloud, describer: Describer) -> Cloud:
+def completed(cloud: Cloud, gallery: Gallery) -> Cloud:
     """A scan and its objects' hidden sides, marked by the fields `predicted` and `hidden`."""
-    scene = separate(cloud)
-    hidden = hidden_sides(describer, cloud.xyz, scene.objects if scene else [])
+    scene = separate(cloud, gallery)
+    hidden = hidden_sides(gallery.describer, cloud.xyz, scene.objects if scene else [])
     measured, added = were_measured(cloud), np.ones(len(hidden), np.int32)
     fields = {
         name: np.r_[

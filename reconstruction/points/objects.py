@@ -39,7 +39,7 @@ class SceneObject:
 
 
 def survey(cloud: Cloud, namer: Trained) -> list[SceneObject]:
-    if not (scene := separate(cloud)):
+    if not (scene := separate(cloud, namer.gallery)):
         return []
     found, measured = [], were_measured(cloud)
     for indices in scene.objects:

@@ -107,7 +107,7 @@ def oriented_box(seen: SeenSide) -> OrientedBox:
     up = seen.ground.normal if seen.ground else np.array([0.0, 0, 1])
     axes = _own_axes(own[at_most(len(own), _FITTED_POINTS)], up, noise_m)
     cosines = np.abs(axes @ own.mean(0)) / np.linalg.norm(own.mean(0))
-    local = seen.with_foot(own) @ axes.T
+    local = (seen.with_foot(own) if np.allclose(axes[2], up) else own) @ axes.T
     ends = [
         [_end(sign * along, noise_m, step_m / np.sqrt(1.04 - cosine**2)) for sign in (-1, 1)]
         for along, cosine in zip(local.T, cosines, strict=True)
