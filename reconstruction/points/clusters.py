@@ -23,7 +23,7 @@ _LEAST_BOND = 0.5
 _LEAST_BOND_OF_A_CRUMB = 0.15
 _LEAST_SURE = 0.8
 _CRUMB = 0.1
-_LEAST_BOND_OF_A_KNOWN_SHAPE = 0.25
+_LEAST_DOUBTFUL_BOND = 0.25
 _LONELY = 6.0
 """Times the usual distance from a point of an object to its second nearest."""
 _MOST_DOUBTS = 12
@@ -89,19 +89,21 @@ def linked(bonds: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> np.ndar
     return groups
 
 
-def _with_known_shapes_joined(
+def _with_doubts_settled(
     graph: SceneGraph, groups: np.ndarray, sums: np.ndarray, gallery: Gallery
 ) -> np.ndarray:
-    """Where the separator is in doubt, two groups are one if they then are of a known class."""
+    """Where the separator is in doubt, two groups are one if they line up or make a known shape."""
     numbers = np.unique(groups[groups >= 0])
     members = (groups == numbers[:, None]).astype(np.float32)
     bonds, weights = members @ sums @ members.T
     means = np.triu(bonds / np.maximum(weights, 1e-9), 1)
-    doubtful = sorted(np.argwhere(means > _LEAST_BOND_OF_A_KNOWN_SHAPE), key=lambda at: -means[*at])
+    doubtful = sorted(np.argwhere(means > _LEAST_DOUBTFUL_BOND), key=lambda at: -means[*at])
     for pair in doubtful[:_MOST_DOUBTS]:
         both = np.isin(groups, groups[members[pair].argmax(1)])
         xyz = graph.perspective.xyz[np.append(both, False)[graph.patch_of]]
-        if len(xyz) >= FEWEST_POINTS and gallery.judge([xyz])[1][0] > 0:
+        if graph.line_up(*members[pair] > 0) or (
+            len(xyz) >= FEWEST_POINTS and gallery.judge([xyz])[1][0] > 0
+        ):
             groups = np.where(both, groups[both].min(), groups)
     return groups
 
@@ -124,7 +126,7 @@ def _groups_of_patches(
     among_taken = sums[:, taken][:, :, taken]
     groups[taken] = linked(among_taken[0], among_taken[1], counts[taken])
     if gallery:
-        groups = _with_known_shapes_joined(graph, groups, sums, gallery)
+        groups = _with_doubts_settled(graph, groups, sums, gallery)
     sure, whole = (np.bincount(groups + 1, counts * each) for each in (chances, 1))
     return np.where((sure > _LEAST_SURE * whole)[groups + 1], groups, BACKGROUND), parted
 

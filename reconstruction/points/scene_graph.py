@@ -21,6 +21,7 @@ PATCH_CUES, PAIR_CUES, POINT_CUES = 33, 24, 8
 POINTS_A_PATCH = 8
 _FARTHEST_RANK = 160
 _STRAY_STEPS = 5.0
+_FACE_SHARE = 0.4
 _CELL_STEPS = 0.8
 _PROFILE = np.linspace(0.15, 0.85, 7, dtype=np.float32)
 _RING = np.exp(2j * np.pi * np.arange(8) / 8)
@@ -104,6 +105,15 @@ class SceneGraph:
 
     def planes(self, among: np.ndarray, count: int) -> list[Plane]:
         return largest_planes(self.patches, self._sides[0], among, count)
+
+    def line_up(self, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether two sets of patches lie largely in one plane, but do not touch."""
+        counts, coplanar = self.patches.counts, self._sides[0]
+        shares = (
+            (coplanar[one] @ (counts * other)).max() / (counts @ other)
+            for one, other in ((first, second), (second, first))
+        )
+        return not self.touches[first][:, second].any() and min(shares) > _FACE_SHARE
 
     @cached_property
     def _main_planes(self) -> list[Plane]:
