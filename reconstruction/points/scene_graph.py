@@ -234,14 +234,15 @@ class SceneGraph:
         )
         ranks = np.r_[:NEIGHBOURS, farther.round().astype(int)] % count
         partners = self.patches.by_nearness[:, ranks]
-        own = (
+        places, offsets, cues = (
             each.astype(np.float32) for each in (places, self._offsets(), self._patch_cues(places))
         )
         touching = np.take_along_axis(self.touches, partners[:, :NEIGHBOURS], 1) > 0
         centres, steps = self.patches.centres, np.median(self.patches.steps)
         centres = np.c_[centres - centres.mean(0), self._main_planes[0].heights(centres)] / steps
-        pairs = self.pair_cues(partners)
-        return SceneCues(*own, partners, *pairs, touching, centres, self.patches.counts)
+        pairs, apart = self.pair_cues(partners)
+        counts = self.patches.counts
+        return SceneCues(places, offsets, cues, partners, pairs, apart, touching, centres, counts)
 
     def near_patches(self) -> np.ndarray:
         """(patches, k): those that a point of each patch may really belong with."""

@@ -9,6 +9,7 @@ from scipy import ndimage
 from skimage import data
 
 import pimae
+from pimae.core.calibration import Calibration
 from pimae.reconstruction.intensity import inference
 from pimae.reconstruction.intensity.motion import find_motion
 from pimae.reconstruction.learning import loop
@@ -125,6 +126,14 @@ def test_motion_is_found_to_a_fraction_of_a_pixel(shift_px):
     edges = np.hypot(*np.gradient(before[16:64, 40:88])) ** 2  # a bare sky shows no motion
     across, down = (np.average(each, weights=edges) for each in found[0].numpy())
     assert (-down, -across) == pytest.approx(shift_px, abs=0.2)
+
+
+def test_weights_version_3():
+    sample = np.load(SAMPLES / "weights-3.npz")
+    pipeline = Pipeline(weights=SAMPLES / "weights-3.safetensors", device="cpu")
+    frame = pimae.Frame(sample["counts"], sample["mask"])
+    (result,) = pipeline([frame], Calibration(speckle_contrast=0))
+    assert result.intensity == pytest.approx(sample["intensity"], rel=0.01)
 
 
 def test_weights_version_2():
