@@ -10,8 +10,7 @@ from pimae.reconstruction.points.planes import Plane
 from pimae.reconstruction.points.sampling import at_most
 
 _MOST_TRIMMED_PERCENT = 0.5
-_FRAY_GAPS = 0.0
-"""How far a filled-in outline strays, in the gaps between scanned points."""
+_BEYOND_THE_LAST_BEAM_STEPS = 0.25
 
 
 def _roughness(xyz: np.ndarray) -> float:
@@ -28,21 +27,25 @@ class SeenSide:
     scanner: np.ndarray
     xyz: np.ndarray
     """From the scanner."""
+    measured: np.ndarray
+    """False for the points that a reconstruction filled in."""
     ground: Plane | None
     noise_m: float
     """The scatter of the points about their surface."""
     step_m: float
     """Between its points."""
-    gap_m: float
-    """Between those of them that were measured, and not filled in."""
 
     @classmethod
     def of(cls, xyz: np.ndarray, measured: np.ndarray, scene: PartedScene) -> "SeenSide":
         perspective = scene.graph.perspective
         own = xyz - perspective.scanner
         step_m = perspective.step * float(np.median(own[:, 1]))
-        gap_m = step_m / np.sqrt(max(measured.mean(), 0.02))
-        return cls(perspective.scanner, own, scene.ground(own), _roughness(own), step_m, gap_m)
+        return cls(perspective.scanner, own, measured, scene.ground(own), _roughness(own), step_m)
+
+    @property
+    def gap_m(self) -> float:
+        """Between its measured points."""
+        return self.step_m / max(float(self.measured.mean()), 0.02) ** 0.5
 
     def with_foot(self, xyz: np.ndarray) -> np.ndarray:
         """An object reaches down to what it stands on."""
@@ -53,11 +56,17 @@ class SeenSide:
         return np.r_[xyz, xyz[is_foot] - heights[is_foot, None] * self.ground.normal]
 
 
-def box_about(seen: SeenSide) -> np.ndarray:
-    """The more points there are, the farther noise and fraying carry the outermost."""
-    xyz, trimmed = seen.xyz, [_MOST_TRIMMED_PERCENT, 100 - _MOST_TRIMMED_PERCENT]
-    low, high = np.percentile(xyz, trimmed, axis=0)
-    fringe = 2.5 * seen.noise_m + _FRAY_GAPS * (seen.gap_m - seen.step_m)
+def _box_without_noise(xyz: np.ndarray, seen: SeenSide) -> np.ndarray:
+    """The more points there are, the farther noise carries the outermost."""
+    low, high = np.percentile(xyz, [_MOST_TRIMMED_PERCENT, 100 - _MOST_TRIMMED_PERCENT], axis=0)
+    fringe = 2.5 * seen.noise_m
     xyz = xyz.clip(np.minimum(low, xyz.min(0) + fringe), np.maximum(high, xyz.max(0) - fringe))
     xyz = seen.with_foot(xyz)
-    return seen.scanner + np.array([xyz.min(0), xyz.max(0)])
+    return np.array([xyz.min(0), xyz.max(0)])
+
+
+def box_about(seen: SeenSide) -> np.ndarray:
+    """A filled-in outline frays and the measured one falls short, so it lies between the two."""
+    boxes = [_box_without_noise(xyz, seen) for xyz in (seen.xyz, seen.xyz[seen.measured])]
+    margin = _BEYOND_THE_LAST_BEAM_STEPS * seen.step_m * np.array([[-1], [1]])
+    return seen.scanner + np.mean(boxes, 0) + margin
