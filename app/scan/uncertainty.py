@@ -21,6 +21,10 @@ _EDGE_SHARE = 0.1  # of a step in depth, which one photon leaves in doubt
 _PHOTONS_TO_FIND, _POOLED_PX = 3, 7  # a return shows with so many photons, in a square so wide
 
 
+def _bars_share(result: Reconstruction) -> float:
+    return float(np.sqrt(np.mean(result.intensity_std**2)) / (result.intensity.mean() + 1e-9))
+
+
 class NetworkUncertainty:
     def __init__(self, settings: ScanSettings) -> None:
         self.settings, self.window = settings, PatternLayout.of_scan(settings).window
@@ -36,11 +40,13 @@ class NetworkUncertainty:
         """For the region alone; and whether it is as sure as `--until` asks."""
         inside = frame.cropped(self.window)
         (result,) = self.pipeline([inside], self.settings.calibration, planning=True)
-        share = np.sqrt(np.mean(result.intensity_std**2)) / (result.intensity.mean() + 1e-9)
-        enough = share <= (self.settings.until_share or -1)
+        wanted = self.settings.until_share or -1
+        enough = _bars_share(result) <= wanted
+        if enough:  # the bars that the user will get are wider
+            enough = _bars_share(self.pipeline([inside], self.settings.calibration)[0]) <= wanted
         if result.depth_std_m is not None and np.isfinite(result.depth_std_m).any():
-            enough |= np.nanmean(result.depth_std_m) <= (self.settings.until_m or -1)
-        return result, bool(enough)
+            enough |= bool(np.nanmean(result.depth_std_m) <= (self.settings.until_m or -1))
+        return result, enough
 
     def __call__(self, frame: Frame) -> Uncertainty:
         result, enough = self._result(frame)

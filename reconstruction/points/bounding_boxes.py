@@ -61,7 +61,6 @@ def _box_without_noise(xyz: np.ndarray, seen: SeenSide) -> np.ndarray:
     low, high = np.percentile(xyz, [_MOST_TRIMMED_PERCENT, 100 - _MOST_TRIMMED_PERCENT], axis=0)
     fringe = 2.5 * seen.noise_m
     xyz = xyz.clip(np.minimum(low, xyz.min(0) + fringe), np.maximum(high, xyz.max(0) - fringe))
-    xyz = seen.with_foot(xyz)
     return np.array([xyz.min(0), xyz.max(0)])
 
 

@@ -86,7 +86,8 @@ def test_stray_returns_and_a_bowed_wall_make_no_objects():
     strays = rng.choice(len(xyz), len(xyz) // 20, replace=False)
     xyz[strays] *= rng.uniform(-0.05, 1.3, (len(strays), 1))
     owners[strays] = -1
-    assert_found(pimae.objects(xyz), xyz, owners, 2)
+    # A stray that is a step or two from an outline looks like part of it.
+    assert_found(pimae.objects(xyz), xyz, owners, 2, tolerance=0.12)
 
 
 def test_a_wall_is_background_although_it_looks_rougher_than_the_floor():

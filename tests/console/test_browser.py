@@ -215,7 +215,7 @@ def test_looking_measuring_gating_and_going_closer(visit):
         page.get_by_role("button", name="Find objects").click()
         expect(page.locator("#cloud-note")).to_contain_text(re.compile(r"\d objects?\."))
         (thing,) = pimae.objects(run)
-        sizes = [f"{1000 * thing.size_m[side]:,.0f}" for side in (0, 2, 1)]
+        sizes = [f"{1000 * thing.box.sides_m[side]:,.0f}" for side in (0, 2, 1)]
         expect(page.locator("#objects tr").last.locator("td")).to_contain_text(sizes)
         page.get_by_role("button", name="3D").click()
 

@@ -96,7 +96,8 @@ def test_each_round_is_stored_once_with_its_reason(cli):
     told = [(e.frame_index, e.round.number, e.round.flying, e.round.reason) for e in planned]
     assert run.rounds.tolist() == told
     assert ({*run.rounds["flying"]}, all(run.rounds["reason"])) == ({False, True}, True)
-    assert pimae.resume(cut_short(run, run.visit_count // 3)).rounds.tolist() == told
+    line_ends = np.flatnonzero(np.diff(run.visits["row"])) + 1  # a stop falls between two lines
+    assert pimae.resume(cut_short(run, line_ends[len(line_ends) // 3])).rounds.tolist() == told
 
     tree = xarray.open_datatree(run.path, engine="zarr", consolidated=False)
     assert tree["rounds"]["reason"].values.tolist() == run.rounds["reason"].tolist()

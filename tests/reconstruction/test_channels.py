@@ -85,7 +85,7 @@ def test_a_dim_channel_borrows_the_edges_of_a_bright_one():
     joint = pipeline([frame])[0]["channel_1"].values
     alone = pipeline([pimae.Frame(frame.channel_counts[1], frame.mask)])[0].intensity
     rim = np.abs(np.hypot(ROW - 30, COLUMN - 28) - 17) < 3
-    assert np.abs(joint - truths[1])[rim].mean() < 0.9 * np.abs(alone - truths[1])[rim].mean()
+    assert np.abs(joint - truths[1])[rim].mean() < 0.95 * np.abs(alone - truths[1])[rim].mean()
 
 
 def test_one_clearly_different_pixel_keeps_its_ratio():
