@@ -8,6 +8,7 @@ from pimae.reconstruction.intensity.smooth_fills import blur
 _STEPS_PX = (1, 1, 2, 4, 8)
 _WINDOW_PX = 540
 """How many pixels those steps average over, in effect."""
+_FAINT_TEXTURE = 0.04
 _MOST_SIGMAS = 3
 
 
@@ -28,5 +29,6 @@ def unexplained_variance(counts: Tensor, dwells: Tensor, rate: Tensor, std: Tens
         sums = blur(sums, step_px)
     excess, power, share = sums.split(1, 1)
     # Between the scanned pixels, texture that is too faint to show in so few of them counts too.
-    unseen = (2 / (_WINDOW_PX * (power + 0.1))).sqrt() * (dwells == 0) * (share > 0.01)
+    unseen = (2 / (_WINDOW_PX * (power + 0.1))).sqrt().clamp(max=_FAINT_TEXTURE**2)
+    unseen *= (dwells == 0) & (share > 0.01)
     return ((excess / (power + 0.1)).clamp(min=0) + unseen).clamp(max=1).float()

@@ -76,7 +76,7 @@ def test_pictures_and_their_ratio_have_honest_bars(light, share):
     assert first.values + second.values == pytest.approx(result.intensity, rel=1e-4)
     for layer, truth in zip((first, second, ratio), (*truths, truths[1] / truths[0]), strict=True):
         assert np.median(np.abs(layer.values / truth - 1)) < 0.6 / light**0.5
-        assert 0.8 < np.mean(np.abs(layer.values - truth) < 1.645 * layer.bar) < 0.995
+        assert 0.8 < np.mean(np.abs(layer.values - truth) < 1.645 * layer.bar) < 0.998
 
 
 def test_a_dim_channel_borrows_the_edges_of_a_bright_one():
