@@ -120,12 +120,11 @@ def _lidar(view: _View, rng: np.random.Generator) -> LabelledCloud:
 def _all_sides(view: _View, rng: np.random.Generator) -> LabelledCloud:
     """As when scans from several places were merged."""
     xyz, owner = _lidar(view._replace(things=[]), rng)
-    count, solid = (
-        round(max(view.shape) * log_uniform(rng, 3, 20)),
-        Solid(view.fittings or view.things[0].pieces),
-    )
+    count = round(max(view.shape) * log_uniform(rng, 3, 20))
     skins = [Solid(thing.pieces).surface(min(count, 2500), rng) for thing in view.things]
-    skins = [skin[~solid.holds(skin - [0, 0.01, 0])] if view.fittings else skin for skin in skins]
+    if view.fittings:  # the side that a thing stands on is never seen
+        fittings = Solid(view.fittings)
+        skins = [skin[~fittings.holds(skin - [0, 0.01, 0])] for skin in skins]
     seen = rng.normal(np.concatenate(skins), log_uniform(rng, 0.03, 0.5) * view.step_length)
     owners = np.repeat(np.arange(len(skins)), [*map(len, skins)])
     return LabelledCloud(np.r_[xyz, seen[:, [0, 2, 1]]], np.r_[owner, owners])

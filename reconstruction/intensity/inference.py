@@ -117,22 +117,25 @@ class NetworkReconstructor:
     def _is_cheap(self, pixels: int) -> bool:
         return pixels <= _MOST_PIXELS_FOR_BEST or self.device.type != "cpu"
 
-    def stages(self, shape: Sequence[int], conditions: Conditions) -> list[Stage]:
-        pixels, stated = math.prod(shape), conditions.calibration.speckle_contrast
+    def _effort(self, pixels: int, conditions: Conditions) -> _Effort:
+        if conditions.planning:
+            thorough = pixels <= _MOST_PIXELS_TO_PLAN_THOROUGHLY and not conditions.timed
+            # Bars that are widened over whole areas would draw the beam away from the edges.
+            return _Effort(None if thorough else 1, False, False, widens_bars=False)
         thorough = self._is_cheap(pixels) if self.thorough is None else self.thorough
         # A timed frame counts as two, since its depth takes as long again.
         mirrored = thorough and self._is_cheap(pixels * (1 + conditions.timed))
         non_local = mirrored and pixels <= _MOST_PIXELS_FOR_BEST and not conditions.timed
-        effort = _Effort(None if thorough else 1, mirrored, non_local)
-        if conditions.planning:
-            # Bars that are widened over whole areas would draw the beam away from the edges.
-            thorough = pixels <= _MOST_PIXELS_TO_PLAN_THOROUGHLY and not conditions.timed
-            effort = _Effort(None if thorough else 1, False, False, widens_bars=False)
+        return _Effort(None if thorough else 1, mirrored, non_local)
+
+    def stages(self, shape: Sequence[int], conditions: Conditions) -> list[Stage]:
+        effort = self._effort(math.prod(shape), conditions)
+        stated = conditions.calibration.speckle_contrast
         sha256 = self._network("intensity").sha256
         settings: dict[str, Any] = {
             "method": "pimae",
-            "quality": "best" if thorough else "fast",
-            "mirrored": mirrored,
+            "quality": "best" if effort.iterations is None else "fast",
+            "mirrored": effort.mirrored,
             "speckle_contrast": stated,
             "speckle_weights_sha256": self._speckle[1],
         }

@@ -13,10 +13,15 @@ _MOST_TRIMMED_PERCENT = 0.5
 _BEYOND_THE_LAST_BEAM_STEPS = 0.25
 
 
+def neighbourhoods(xyz: np.ndarray, count: int, size: int) -> np.ndarray:
+    """(count, size, 3) at most: the points about a few of them, each set from its own mean."""
+    around = xyz[KDTree(xyz).query(xyz[at_most(len(xyz), count)], min(size, len(xyz)))[1]]
+    return around - around.mean(1, keepdims=True)
+
+
 def _roughness(xyz: np.ndarray) -> float:
-    xyz = xyz[at_most(len(xyz), 2000)]
-    around = xyz[KDTree(xyz).query(xyz[at_most(len(xyz), 50)], min(20, len(xyz)))[1]]
-    thinnest = np.linalg.svd(around - around.mean(1, keepdims=True), compute_uv=False)[:, 2]
+    around = neighbourhoods(xyz[at_most(len(xyz), 2000)], 50, 20)
+    thinnest = np.linalg.svd(around, compute_uv=False)[:, 2]
     return float(np.median(thinnest) / np.sqrt(around.shape[1]))
 
 
@@ -47,13 +52,13 @@ class SeenSide:
         """Between its measured points."""
         return self.step_m / max(float(self.measured.mean()), 0.02) ** 0.5
 
-    def with_foot(self, xyz: np.ndarray) -> np.ndarray:
-        """An object reaches down to what it stands on."""
+    def with_foot(self) -> np.ndarray:
+        """Its points, and more that reach down to what it stands on."""
         if not self.ground:
-            return xyz
-        heights = self.ground.heights(xyz)
+            return self.xyz
+        heights = self.ground.heights(self.xyz)
         is_foot = (heights > 0) & (heights < self.step_m + 3 * self.noise_m)
-        return np.r_[xyz, xyz[is_foot] - heights[is_foot, None] * self.ground.normal]
+        return np.r_[self.xyz, self.xyz[is_foot] - heights[is_foot, None] * self.ground.normal]
 
 
 def _box_without_noise(xyz: np.ndarray, seen: SeenSide) -> np.ndarray:

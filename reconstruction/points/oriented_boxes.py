@@ -5,11 +5,10 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pimae.core.cloud import to_camera
-from pimae.reconstruction.points.bounding_boxes import SeenSide
+from pimae.reconstruction.points.bounding_boxes import SeenSide, neighbourhoods
 from pimae.reconstruction.points.sampling import at_most
 
 Triple = tuple[float, float, float]
@@ -61,8 +60,7 @@ def _best(xyz: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _frames_of_faces(xyz: np.ndarray) -> np.ndarray:
     """Axes that lie square to the surface in one place, and as nearly as may be in another."""
-    around = xyz[KDTree(xyz).query(xyz[at_most(len(xyz), 12)], min(12, len(xyz)))[1]]
-    normals = np.linalg.svd(around - around.mean(1, keepdims=True))[2][:, 2]
+    normals = np.linalg.svd(neighbourhoods(xyz, 12, 12))[2][:, 2]
     pairs = np.array([*combinations(normals, 2)]).mT
     frames = np.linalg.qr(pairs, "complete")[0].mT
     return frames * np.linalg.det(frames)[:, None, None]
@@ -107,7 +105,7 @@ def oriented_box(seen: SeenSide) -> OrientedBox:
     up = seen.ground.normal if seen.ground else np.array([0.0, 0, 1])
     axes = _own_axes(own[at_most(len(own), _FITTED_POINTS)], up, noise_m)
     cosines = np.abs(axes @ own.mean(0)) / np.linalg.norm(own.mean(0))
-    local = (seen.with_foot(own) if np.allclose(axes[2], up) else own) @ axes.T
+    local = (seen.with_foot() if np.allclose(axes[2], up) else own) @ axes.T
     ends = [
         [_end(sign * along, noise_m, step_m / np.sqrt(1.04 - cosine**2)) for sign in (-1, 1)]
         for along, cosine in zip(local.T, cosines, strict=True)

@@ -43,14 +43,8 @@ def _one_a_cell(places: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray
 def spacing(places: np.ndarray) -> float:
     """The typical step between points. A flat raster has 12 others within two steps."""
     asked, rank = places[at_most(len(places), 500)], min(13, len(places))
-    return (
-        float(
-            np.percentile(
-                KDTree(places, 32, False, balanced_tree=False).query(asked, [rank])[0], 35
-            )
-        )
-        / 2
-    )
+    tree = KDTree(places, 32, compact_nodes=False, balanced_tree=False)
+    return float(np.percentile(tree.query(asked, [rank])[0], 35)) / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -122,18 +122,16 @@ class Separator(PointModel):
     def _parted(self, scene: SceneCues, shapes: Tensor) -> Parted:
         backbone, halves = self.backbone, scene.pairs.split(NEIGHBOURS, 1)
         relations = [embed(pairs) for embed, pairs in zip(self.relations, halves, strict=True)]
-        partners = scene.partners.split(NEIGHBOURS, 1)
-        ways = [*map(partial(partial, _attend_to_partners), partners, relations), attend_to_all]
+        near, far = zip(scene.partners.split(NEIGHBOURS, 1), relations, strict=True)
+        ways = [*(partial(_attend_to_partners, *each) for each in (near, far)), attend_to_all]
         cues = self.cues(torch.cat([scene.patches, relations[_NEAR].mean(1)], 1))
         tokens = (shapes + cues + backbone.position(scene.places))[None]
         for number, (block, reach) in enumerate(zip(backbone.stack.blocks, cycle(_REACHES))):
             if number == _BLOCKS_BEFORE_THE_DRAFT:
-                draft, groups = self._draft(
-                    scene, early := self.draft_norm(tokens[0]), relations[_NEAR]
-                )
-                tokens = tokens + self.groups(
-                    torch.cat([_group_cues(scene, early, g) for g in groups], 1)
-                )
+                early = self.draft_norm(tokens[0])
+                draft, groups = self._draft(scene, early, relations[_NEAR])
+                pooled = [_group_cues(scene, early, each) for each in groups]
+                tokens = tokens + self.groups(torch.cat(pooled, 1))
             tokens = block(tokens, ways[reach])
         output = self.output(tokens := backbone.norm(tokens)[0]).float()
         return Parted(tokens, output[:, 0], _VOTE_STEPS * output[:, 1:], draft, groups)
@@ -145,8 +143,8 @@ class Separator(PointModel):
         ends = own[:, None] + F.embedding(near, others) + relations[:, :DRAFT_NEIGHBOURS]
         unlike = (alike[:, None] - F.embedding(near, alike)).abs()
         bonds, taken = self.draft_bond(torch.cat([ends, unlike], 2))[..., 0], is_object[:, 0] > 0
-        alike = taken[:, None] == taken[scene.partners[:, :NEIGHBOURS]]
-        links = (bonds > _SURE) & alike[:, :DRAFT_NEIGHBOURS], scene.touching & alike
+        agree = taken[:, None] == taken[scene.partners[:, :NEIGHBOURS]]
+        links = (bonds > _SURE) & agree[:, :DRAFT_NEIGHBOURS], scene.touching & agree
         groups = torch.stack([_components(scene.partners, joined) for joined in links])
         return torch.cat([bonds, is_object], 1).float(), groups
 
