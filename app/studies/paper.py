@@ -110,7 +110,7 @@ def _trained(
             device=device,
             resume=path.with_suffix(".checkpoint").exists(),
         )
-    return Pipeline(weights=path, device=device, thorough=False)
+    return Pipeline(weights=path, device=device)
 
 
 def run_study(mnist: Path, scans: Path | None, steps: int, folder: Path, device: str) -> str:

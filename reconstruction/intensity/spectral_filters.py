@@ -19,7 +19,7 @@ _THRESHOLD_SIGMAS = 2.5
 @cache
 def _cosines(side_px: int) -> np.ndarray:
     waves = dct(np.eye(side_px, dtype=np.float32), norm="ortho", axis=0)
-    return np.einsum("ay,bx->abyx", waves, waves).reshape(-1, 1, side_px, side_px)
+    return np.einsum("ay,bx->abyx", waves, waves).reshape(side_px**2, -1)
 
 
 def filtered(
@@ -35,17 +35,31 @@ def filtered(
 
     def padded(plane: Tensor) -> Tensor:
         margins = (rim, rim + -width % step_px, rim, rim + -height % step_px)
-        return F.pad(plane, margins, "replicate").contiguous(memory_format=torch.channels_last)
+        return F.pad(plane, margins, "replicate")
 
-    spectra = F.conv2d(padded(picture), cosines, stride=step_px)
-    noise = F.avg_pool2d(padded(variance), side_px, step_px) + 1e-9
+    def spectra_of(plane: Tensor) -> Tensor:
+        """(batch, waves, blocks). On a CPU, convolutions of one channel take twice as long."""
+        blocks = padded(plane)[:, 0].unfold(1, side_px, step_px).unfold(2, side_px, step_px)
+        return cosines @ blocks.permute(0, 3, 4, 1, 2).flatten(3).flatten(1, 2)
+
+    spectra = spectra_of(picture)
+    noise = _block_sums(variance := padded(variance), side_px, step_px) / side_px**2 + 1e-9
+    grid, noise = noise.shape[2:], noise.flatten(2)
     if pilot is None:
         power = (spectra / (_THRESHOLD_SIGMAS * noise.sqrt())).square_().square_()
     else:
-        power = F.conv2d(padded(pilot), cosines, stride=step_px).square_().div_(noise)
+        power = spectra_of(pilot).square_().div_(noise)
     gain = power.div_(power + 1)
     gain[:, 0] = 1  # the block's mean
     weight = 1 / gain.square().sum(1, keepdim=True)  # a block that lets less noise through
-    total = F.conv_transpose2d(spectra.mul_(gain).mul_(weight), cosines, stride=step_px)
-    total /= F.conv_transpose2d(weight, side_px * cosines[:1], stride=step_px)
-    return total[:, :, rim : rim + height, rim : rim + width]
+    blocks = cosines.T @ spectra.mul_(gain).mul_(weight)
+    total = F.fold(blocks, variance.shape[2:], side_px, stride=step_px)[..., rim:-rim, rim:-rim]
+    weights = _block_sums(weight.unflatten(2, grid), side_px // step_px, 1)
+    return (total / F.interpolate(weights, scale_factor=step_px))[..., :height, :width]
+
+
+def _block_sums(plane: Tensor, side: int, step: int) -> Tensor:
+    for axis in (2, 3):
+        first, *others = plane.unfold(axis, side, step).unbind(-1)
+        plane = sum(others, first)
+    return plane
