@@ -1,10 +1,10 @@
 """The intensity networks side by side, on pictures that none of them trained on.
 
-Name weights files to add them to the table.
+Name weights files to add them to the table. `--cut FILE` only saves the shipped weights without
+their Transformer.
 """
 
 import sys
-import tempfile
 import time
 from itertools import product
 from pathlib import Path
@@ -16,6 +16,7 @@ from skimage import color, data, transform
 
 import pimae
 from pimae.core.pattern import Pattern
+from pimae.reconstruction.intensity.network import Design, IntensityModel
 from pimae.reconstruction.learning.weights import load_tensors, save_tensors, shipped
 from pimae.reconstruction.metrics import psnr_db, silhouette_iou
 from pimae.reconstruction.pipeline import Pipeline
@@ -56,22 +57,20 @@ def columns():
     }
 
 
-def without_attention(path):
-    """The shipped weights, but each token attends to itself alone."""
+def save_without_transformer(path):
+    """The shipped weights with their Transformer cut out, to train a rival from."""
     weights = load_tensors(shipped("intensity"), "intensity")
-    for name, bias in weights.tensors.items():
-        if name.endswith("_windows.bias"):
-            bias.fill_(-1000)[..., bias.shape[-1] // 2] = 0
-    save_tensors(path, weights.tensors, weights.header)
-    return Pipeline(weights=path, device="cpu")
+    for size in weights.header["architecture"]["iterations"]:
+        size["encoder_depth"] = 0
+    names = IntensityModel(Design.from_json(weights.header["architecture"])).state_dict()
+    save_tensors(path, {name: weights.tensors[name] for name in names}, weights.header)
 
 
-def main(extra, scratch):
+def main(extra):
     table = columns()
     pipelines = {
         "fast": Pipeline(device="cpu", thorough=False),
         "best": Pipeline(device="cpu", thorough=True),
-        "best, without attention": without_attention(scratch / "alone.safetensors"),
         "biharmonic": Pipeline("biharmonic"),
         "smooth": Pipeline("smooth"),
     }
@@ -91,5 +90,7 @@ def row(pipeline, table):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(list(map(Path, sys.argv[1:])), Path(folder))
+    if sys.argv[1:2] == ["--cut"]:
+        save_without_transformer(Path(sys.argv[2]))
+    else:
+        main(list(map(Path, sys.argv[1:])))

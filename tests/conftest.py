@@ -31,6 +31,12 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def level_with_seams(monkeypatch):
+    """As the releases had it. Tiny sample weights, unlike trained ones, feel the difference."""
+    monkeypatch.setattr("pimae.reconstruction.intensity.smooth_fills._LEVEL_MARGIN_PX", 0)
+
+
+@pytest.fixture
 def shared():
     if not SHARED.is_dir():
         pytest.skip("the measured data in ../shared/data are absent")

@@ -136,7 +136,7 @@ def test_rig_file_version_3():
     assert (rig.rules("scanner").deadline_s, rig.rules("detector").marker_v) == (10, 0.8)
 
 
-def test_weights_version_1():
+def test_weights_version_1(level_with_seams):
     expected = np.load(SAMPLES / "weights-1.npz")
     result = pimae.fill(
         expected["counts"],

@@ -6,6 +6,8 @@ from torch.nn import functional as F
 
 _FILL_STEPS_PX = (1, 1, 2, 4, 8)
 _LEVEL_STEPS_PX = (*_FILL_STEPS_PX, 16, 16)
+_LEVEL_MARGIN_PX = 16
+"""Without it, each blur's cut at the frame's edge would leave a seam that far in."""
 FILL_COUNT = 3
 
 
@@ -24,11 +26,10 @@ def local_mean(values: Tensor, weight: Tensor) -> Tensor:
     """Weighted mean within about 17 pixels, and the frame's mean where nothing is that near."""
     sums = torch.cat([values * weight, weight], 1)
     total = sums.sum((2, 3), keepdim=True)
-    # Without the margin, each blur's cut at the frame's edge would leave a seam 16 pixels in.
-    sums = F.pad(sums, (margin_px := _LEVEL_STEPS_PX[-1],) * 4)
+    sums = F.pad(sums, (_LEVEL_MARGIN_PX,) * 4)
     for step_px in _LEVEL_STEPS_PX:
         sums = blur(sums, step_px)
-    sums = sums[..., margin_px:-margin_px, margin_px:-margin_px]
+    sums = F.pad(sums, (-_LEVEL_MARGIN_PX,) * 4)
     frame_mean = total[:, :1] / total[:, 1:].clamp(min=1e-6)
     return (sums[:, :1] + 1e-4 * frame_mean) / (sums[:, 1:] + 1e-4)
 

@@ -53,9 +53,10 @@ def filtered(
     gain[:, 0] = 1  # the block's mean
     weight = 1 / gain.square().sum(1, keepdim=True)  # a block that lets less noise through
     blocks = cosines.T @ spectra.mul_(gain).mul_(weight)
-    total = F.fold(blocks, variance.shape[2:], side_px, stride=step_px)[..., rim:-rim, rim:-rim]
+    total = F.fold(blocks, variance.shape[2:], side_px, stride=step_px)
     weights = _block_sums(weight.unflatten(2, grid), side_px // step_px, 1)
-    return (total / F.interpolate(weights, scale_factor=step_px))[..., :height, :width]
+    weights = F.interpolate(weights, scale_factor=step_px)[..., :height, :width]
+    return total[..., rim : rim + height, rim : rim + width] / weights
 
 
 def _block_sums(plane: Tensor, side: int, step: int) -> Tensor:

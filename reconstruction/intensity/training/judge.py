@@ -10,6 +10,8 @@ from pimae.reconstruction.intensity.training.loss import IntensityLoss
 _CELL_PX = 8
 _STANDARD_ERRORS = 2.5
 """So that the best of twenty looks at the same data is seldom a fluke."""
+_SCENE_TO_SCENE = 0.01
+"""Of the error. A smaller gain on a few scenes is as often a loss on the next."""
 
 
 class Judge:
@@ -34,4 +36,5 @@ class Judge:
         doubt = _STANDARD_ERRORS * np.sqrt(np.sum((change - change.mean()) ** 2))
         if len(change) < 4:
             doubt = 2 * np.abs(change).sum()  # too few to tell
+        doubt += _SCENE_TO_SCENE * self.before.sum() * change.any()
         return 1 + float(change.sum() + doubt) / max(self.before.sum(), 1e-12)

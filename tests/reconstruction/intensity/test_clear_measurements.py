@@ -98,8 +98,11 @@ def test_a_small_bright_thing_and_a_long_look_are_not_hot():
 @pytest.mark.parametrize(("ground", "light"), [(100, 1000), (1000, 100)])
 def test_the_bars_allow_for_detail_between_the_scanned_pixels(name, ground, light):
     rng, rate = np.random.default_rng(0), np.where(DETAILS[name], light, ground)
-    result = pimae.fill(rng.poisson(rate), mask := rng.random(ROW.shape) < 0.25)
-    assert inside_bars(result, rate)[DETAILS[name] & ~mask].mean() > 0.5
+    covered = []
+    for mask in rng.random((4, *ROW.shape)) < 0.25:
+        result = pimae.fill(rng.poisson(rate), mask)
+        covered.extend(inside_bars(result, rate)[DETAILS[name] & ~mask])
+    assert np.mean(covered) > 0.5
     if name == "wire":
         assert np.median(result.intensity_std[:, 32:]) < 0.1 * ground
 

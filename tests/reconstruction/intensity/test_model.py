@@ -15,6 +15,7 @@ from pimae.reconstruction.intensity.autoencoder import PatchEncoder
 from pimae.reconstruction.intensity.loading import load_model
 from pimae.reconstruction.intensity.network import IntensityModel
 from pimae.reconstruction.intensity.non_local import refined
+from pimae.reconstruction.intensity.smooth_fills import local_mean
 from pimae.reconstruction.intensity.spectral_filters import BLOCKS_PX, filtered
 from pimae.reconstruction.intensity.training.presets import PRESETS
 from pimae.reconstruction.learning.transformer import Block, attend_to_all
@@ -157,6 +158,13 @@ def test_tiles_leave_no_seam(monkeypatch):
     assert len(tiles.tiles(rate.shape)) == 16
     seam = (network([frame])[0].intensity - whole)[[63, 64, 127, 128]]
     assert np.abs(seam).mean() < 0.1 * np.abs(whole - rate).mean()
+
+
+def test_the_local_mean_has_no_seam_near_the_frames_edge():
+    values = torch.zeros(1, 1, 32, 32)
+    values[..., -2:, :] = 1
+    mean = local_mean(values, torch.ones_like(values))[0, 0, :, 0]
+    assert mean.diff(n=2).abs().max() < 0.3 * mean.diff().max()
 
 
 def test_a_batch_equals_its_frames_one_by_one():

@@ -136,7 +136,7 @@ def test_weights_version_3():
     assert result.intensity == pytest.approx(sample["intensity"], rel=0.01)
 
 
-def test_weights_version_2():
+def test_weights_version_2(level_with_seams):
     sample = np.load(SAMPLES / "weights-2.npz")
     frames = [
         pimae.Frame(counts, exposure_s > 0, 1, exposure_s=exposure_s)

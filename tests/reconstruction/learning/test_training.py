@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 from systems import torchrun
 
 import pimae
+from pimae.reconstruction.intensity.training.judge import Judge
 from pimae.reconstruction.intensity.training.presets import PRESETS
 from pimae.reconstruction.intensity.training.user_data import Measured, UserData
 from pimae.reconstruction.learning import loop
@@ -70,6 +72,13 @@ def test_fine_tuning_that_does_harm_hands_back_what_it_began_with(kind, cli):
     )
     before, after = tensors(shipped("intensity")), tensors("weights.safetensors")
     assert all(torch.equal(before[name], after[name]) for name in before)
+
+
+@pytest.mark.parametrize(("share", "is_kept"), [(0.997, False), (0.97, True)])
+def test_a_sure_but_slight_gain_is_not_worth_new_weights(share, is_kept):
+    errors = iter([torch.ones(64, 64), torch.full((64, 64), share)])
+    judge = Judge(SimpleNamespace(squared_errors=lambda group: next(errors)), [None])
+    assert (judge() < 1) == is_kept
 
 
 def test_fine_tuning_that_helps_is_kept():
