@@ -1,6 +1,7 @@
 """The shipped point weights on unseen solids, through `acquire` and `reconstruct`.
 
-Give the set that they were trained on, which the classical rival draws on; else it is made anew.
+Give a set from `pimae points simulate --count 4050` for the classical rival to draw on; else it is
+made anew.
 """
 
 import sys
@@ -20,12 +21,13 @@ from pimae.sim import scenes, solids
 
 NAMES = list(solids.OBJECTS)
 CASES = (("random75", 32, 20), ("random75", 64, 20), ("random90", 64, 20))
-SEGMENTER = load_trained(shipped("segmenter"))
+SEGMENTER = load_trained(shipped("describer"), "segmenter")
 
 
 def scores(run: pimae.Run, name: str, seed: int, rival: Templates) -> list[float]:
-    """The segmenter is not told the class, and a wrong one costs it; the rival is told."""
-    label, answer = NAMES.index(name), pimae.segment(run)
+    """The segmenter is given the likeliest class, and a wrong one costs it; the rival is told."""
+    label, likeliest = NAMES.index(name), int(pimae.classify(run).logits.argmax())
+    answer = pimae.segment(run, category=likeliest)
     xyz, parts = answer.cloud.xyz[answer.parts >= 0], answer.parts[answer.parts >= 0]
     pieces = solids.posed(name, np.random.default_rng([seed, *b"scene"]))
     truth = true_parts(pieces, scenes.View(run.header.shape, run.header.tangent_per_px), xyz)

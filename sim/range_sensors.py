@@ -25,7 +25,7 @@ class LabelledCloud(NamedTuple):
     """The number of each point's thing; -1 for the background and for stray returns."""
 
 
-class _View(NamedTuple):
+class SensorView(NamedTuple):
     """A heap before a scanner that is at the origin and looks along z."""
 
     things: list[Thing]
@@ -68,7 +68,7 @@ class _View(NamedTuple):
         return depth.reshape(tangents.shape[1:]), owner.reshape(tangents.shape[1:])
 
 
-def _view(heap: Heap, is_wide: bool, rng: np.random.Generator) -> _View:
+def _view(heap: Heap, is_wide: bool, rng: np.random.Generator) -> SensorView:
     from_above = rng.random() < (0.8 if is_wide else 0.25)
     down_deg = (
         rng.uniform(25, 85 if rng.random() < 0.3 else 60) if from_above else rng.uniform(-8, 35)
@@ -93,10 +93,10 @@ def _view(heap: Heap, is_wide: bool, rng: np.random.Generator) -> _View:
     side = np.clip(2 * half_field * beams_a_length, 32, np.sqrt(_MOST_BEAMS / aspect))
     things = [thing.moved(shift, turn) for thing in heap.things if rng.random() < 0.985]
     step = 2 * half_field / distance / side
-    return _View(things, fittings, distance, step, (round(side * aspect), round(side)))
+    return SensorView(things, fittings, distance, step, (round(side * aspect), round(side)))
 
 
-def _steepness(depth: np.ndarray, view: _View) -> np.ndarray:
+def _steepness(depth: np.ndarray, view: SensorView) -> np.ndarray:
     return rise_a_pixel(depth) / view.step / depth
 
 
@@ -105,7 +105,14 @@ def _cloud(tangents: np.ndarray, depth: np.ndarray, owner: np.ndarray) -> Labell
     return LabelledCloud((np.array([tangents[0], met, tangents[1]]) * depth)[:, met].T, owner[met])
 
 
-def _lidar(view: _View, rng: np.random.Generator) -> LabelledCloud:
+def flawless(view: SensorView, rng: np.random.Generator) -> LabelledCloud:
+    """In a raster whose beams may be a little irregular."""
+    tangents = view.raster()
+    tangents += rng.normal(0, rng.choice([0, 0.3]) * view.step, tangents.shape)
+    return _cloud(tangents, *view.trace(tangents))
+
+
+def _lidar(view: SensorView, rng: np.random.Generator) -> LabelledCloud:
     """In a raster, in lines or in random directions."""
     denser = rng.uniform(1.2, 2.4) if (luck := rng.random()) < 0.2 else 1
     tangents = view.raster((1 / denser, denser))
@@ -117,7 +124,7 @@ def _lidar(view: _View, rng: np.random.Generator) -> LabelledCloud:
     return _cloud(tangents, rng.normal(depth, noise * view.step_length), owner)
 
 
-def _all_sides(view: _View, rng: np.random.Generator) -> LabelledCloud:
+def _all_sides(view: SensorView, rng: np.random.Generator) -> LabelledCloud:
     """As when scans from several places were merged."""
     xyz, owner = _lidar(view._replace(things=[]), rng)
     count = round(max(view.shape) * log_uniform(rng, 3, 20))
@@ -130,7 +137,7 @@ def _all_sides(view: _View, rng: np.random.Generator) -> LabelledCloud:
     return LabelledCloud(np.r_[xyz, seen[:, [0, 2, 1]]], np.r_[owner, owners])
 
 
-def _sparse_scan(view: _View, rng: np.random.Generator) -> LabelledCloud:
+def sparse_scan(view: SensorView, rng: np.random.Generator) -> LabelledCloud:
     """Outlines are ragged, thin parts broken or fat, and steep surfaces lumpy and full of holes."""
     depth, owner = view.trace(tangents := view.raster())
     slope, patch = _steepness(depth, view).clip(0, 8), rng.choice([1, 2, 2])
@@ -152,7 +159,7 @@ def _sparse_scan(view: _View, rng: np.random.Generator) -> LabelledCloud:
     return _cloud(tangents, np.where(flying, _NO_RETURN, depth), owner)
 
 
-def _depth_camera(view: _View, rng: np.random.Generator) -> LabelledCloud:
+def depth_camera(view: SensorView, rng: np.random.Generator) -> LabelledCloud:
     """Edges waver, depth comes in steps, and what is steep, dark or in shadow is missing."""
     tangents, shape = view.raster(), view.shape
     waver = np.array([ripples(shape, rng.uniform(0.5, 1.5), rng) for _ in "xy"])
@@ -180,7 +187,9 @@ def _depth_camera(view: _View, rng: np.random.Generator) -> LabelledCloud:
     return _cloud(tangents, np.where(lost, _NO_RETURN, stepped), owner)
 
 
-def _behind_a_window(cloud: LabelledCloud, view: _View, rng: np.random.Generator) -> LabelledCloud:
+def _behind_a_window(
+    cloud: LabelledCloud, view: SensorView, rng: np.random.Generator
+) -> LabelledCloud:
     """Or a net. Either is background, and lets only some of the beams through."""
     tangents = view.raster()
     before = rng.uniform(0.6, 0.97) * min(thing.skin[:, 2].min() for thing in view.things)
@@ -195,10 +204,10 @@ def _behind_a_window(cloud: LabelledCloud, view: _View, rng: np.random.Generator
 
 def sensed(heap: Heap, rng: np.random.Generator) -> LabelledCloud:
     """By a sensor of any kind, from any height."""
-    sensors = _depth_camera, _sparse_scan, _lidar, _all_sides
+    sensors = depth_camera, sparse_scan, _lidar, _all_sides
     shares = (0.66, 0.12, 0.21, 0.01) if heap.is_crowded else (0.14, 0.42, 0.32, 0.12)
     sensor = sensors[rng.choice(len(sensors), p=shares)]
-    view = _view(heap, sensor is _depth_camera, rng)
+    view = _view(heap, sensor is depth_camera, rng)
     if rng.random() < 0.03 or not view.things:
         return _lidar(view._replace(things=[]), rng)
     xyz, owner = sensor(view, rng)

@@ -136,3 +136,17 @@ class Solid:
             x * x + z * z < constant + linear * y + square * y * y - 1e-3,
         )
         return (within & (np.abs(y) < 1))[[not p.hollow for p in self.pieces]].any(0)
+
+    def nearest_piece(self, xyz: np.ndarray) -> np.ndarray:
+        """For each point (n, 3), the piece that it is deepest in, or roughly nearest to."""
+        x, y, z = (self._to_unit @ (xyz.T - self._centres)).swapaxes(0, 1)
+        wide, high, deep = np.linalg.norm(self._axes, axis=1).T[..., None]
+        constant, linear, square = np.array([p.profile for p in self.pieces]).T[..., None]
+        level = y.clip(-1, 1)
+        radius = np.sqrt(np.maximum(constant + linear * level + square * level**2, 0))
+        aside = np.where(
+            self._is_box[:, None],
+            np.maximum((np.abs(x) - 1) * wide, (np.abs(z) - 1) * deep),
+            (np.hypot(x, z) - radius) * np.minimum(wide, deep),
+        )
+        return np.maximum(aside, (np.abs(y) - 1) * high).argmin(0)

@@ -3,21 +3,27 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, median_filter
 
-from pimae.sim.depth_flaws import blurred, ripples, rise_a_pixel
+from pimae.sim.families import block
+from pimae.sim.heaps import Thing
 from pimae.sim.random_scenes import log_uniform
-from pimae.sim.tracing import Solid, turned
+from pimae.sim.range_sensors import SensorView, depth_camera, flawless, sparse_scan
+from pimae.sim.tracing import Solid, placed, turned
 
 _SURFACE_POINTS = 320
 _MOST_BEAMS = 2000
+_SENSORS = flawless, sparse_scan, depth_camera
+_SHARES_OF_SENSORS = {False: (0.42, 0.51, 0.07), True: (0.43, 0.12, 0.45)}
+"""For level views and for steep ones."""
 
 
 class Sighting(NamedTuple):
-    """Both are (n, 3), with x to the right, y away from the scanner and z up."""
+    """Points are (n, 3), with x to the right, y away from the scanner and z up."""
 
     seen: np.ndarray
     whole: np.ndarray
+    piece: np.ndarray
+    """The number of the solid's piece that is nearest to each seen point."""
 
 
 def any_pose(
@@ -42,55 +48,53 @@ def _uncovered(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return gaps >= np.sort(gaps)[int(rng.uniform(0.05, 0.4) * len(gaps))]
 
 
-def _filled_in(depth: np.ndarray, pixel: float, rng: np.random.Generator) -> np.ndarray:
-    """As after a sparse scan: outlines are ragged, corners round, and thin parts broken or fat."""
-    skipped = rng.random(depth.shape) > rng.uniform(0.18, 0.45)
-    nearest = distance_transform_edt(skipped, return_distances=False, return_indices=True)
-    guess = median_filter(np.nan_to_num(depth, posinf=1e9)[tuple(nearest)], 3)
-    on_its_surface = np.abs(guess - depth) < 3 * pixel
-    guess = np.where(on_its_surface, guess + rng.uniform(0.3, 1) * (depth - guess), guess)
-    return np.where(skipped, np.where(guess < 1e9, guess, np.inf), depth)
+def _scraps(
+    floor: np.ndarray, seen: np.ndarray, step_length: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Bits of the floor beside a solid's outline, which a scene's cutting may leave with it."""
+    floor = floor[np.linalg.norm(floor - seen.mean(0), axis=1) < 2.5 * np.linalg.norm(seen.std(0))]
+    steps, own = (xyz[:, :2] / xyz[:, 2:] * seen[0, 2] / step_length for xyz in (floor, seen))
+    kept = np.zeros(len(floor), bool)
+    for spot in rng.permutation(steps)[: rng.integers(8)]:
+        if np.linalg.norm(own - spot, axis=1).min() < 2.5:
+            kept |= np.linalg.norm(steps - spot, axis=1) < rng.uniform(1, 3)
+    return floor[kept][: len(seen) // 10]
 
 
-def _by_a_depth_camera(depth: np.ndarray, pixel: float, rng: np.random.Generator) -> np.ndarray:
-    """Edges are rounded, surfaces ripple, and what is steep is missing."""
-    depth, ragged = np.nan_to_num(depth, posinf=1e9), ripples(depth.shape, 1.5, rng)
-    lost = (depth == 1e9) | (
-        rise_a_pixel(depth) * np.exp(0.3 * ragged) > pixel * rng.uniform(2.2, 7)
-    )
-    depth = blurred(depth, rng.uniform(1.5, 4) * pixel) + rng.uniform(0, 0.25) * pixel * ragged
-    return np.where(lost, np.inf, depth)
+def _sensed(
+    thing: Thing, pose: np.ndarray, distance: float, steep: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """The points of a posed thing that lies along z. Steep views are often a depth camera's."""
+    sensor = _SENSORS[rng.choice(len(_SENSORS), p=_SHARES_OF_SENSORS[steep])]
+    span = 2 * np.abs(thing.skin[:, :2] / thing.skin[:, 2:]).max(0)
+    beams = log_uniform(rng, 900 if sensor is depth_camera else 170, _MOST_BEAMS)
+    step, up, fittings = np.sqrt(span.prod() / beams), pose[:, 1], []
+    lowest = (thing.skin @ up).min()
+    if sensor is sparse_scan and lowest < 0 and rng.random() < 0.6:
+        fittings = placed([block("box", (0, lowest - 1, 0), (999, 1, 999))], pose)
+    columns, rows = (span / step + 4).astype(int)
+    xyz, owner = sensor(SensorView([thing], fittings, distance, step, (rows, columns)), rng)
+    seen, floor = xyz[owner == 0][:, [0, 2, 1]], xyz[owner < 0][:, [0, 2, 1]]
+    for _ in range(rng.choice(3, p=(0.55, 0.3, 0.15) if steep else (0.78, 0.22, 0))):
+        if len(seen) > 9:
+            places = seen[:, :2] / seen[:, 2:]
+            seen = seen[_uncovered((places - places.mean(0)).T, rng)]
+    return np.r_[seen, _scraps(floor, seen, step * distance, rng)] if len(seen) else seen
 
 
 def sighting(
     solid: Solid, pose: np.ndarray, rng: np.random.Generator, steep: bool = False
 ) -> Sighting:
-    """Most `steep` views are a depth camera's, and most others a sparse scan's."""
     whole = solid.surface(_SURFACE_POINTS, rng) @ pose.T
     low, high = whole.min(0), whole.max(0)
     reach = np.linalg.norm(high - low) / 2
-    scanner = (low + high) / 2 - [0, 0, reach * log_uniform(rng, 4, 20)]
-    whole = whole - scanner
-    tangents = whole[:, :2] / whole[:, 2:]
-    low, span = tangents.min(0), np.ptp(tangents, axis=0)
-    step = np.sqrt(span.prod() / log_uniform(rng, 170, _MOST_BEAMS))
-    columns, rows = (span / step + 3).astype(int)
-    cells = np.indices((columns, rows)).reshape(2, -1)
-    grid = low[:, None] + step * (cells - rng.random((2, 1)) - 0.5)
-    rays = (pose.T[:, :2] @ grid + pose.T[:, 2:]).astype(np.float32)
-    depth = solid.first_hits(pose.T @ scanner, rays).min(0)
-    if rng.random() < 0.55:
-        flawed = _by_a_depth_camera if rng.random() < (0.8 if steep else 0.1) else _filled_in
-        depth = flawed(depth.reshape(columns, rows), step * whole[0, 2], rng).ravel()
-    hit = np.flatnonzero(np.isfinite(depth))
-    for _ in range(
-        rng.choice(3, p=(0.55, 0.3, 0.15) if steep else (0.78, 0.22, 0)) * (len(hit) > 9)
-    ):
-        hit = hit[_uncovered(grid[:, hit] - grid[:, hit].mean(1, keepdims=True), rng)]
-    if rng.random() < 0.2:
-        hit = hit[rng.random(len(hit)) < rng.uniform(0.3, 1)]
-    places = grid[:, hit] + rng.normal(0, step * rng.choice([0, 0.3]), (2, len(hit)))
-    seen = (np.r_[places, np.ones((1, len(hit)))] * depth[hit]).T
+    distance = reach * log_uniform(rng, 4, 20)
+    shift = [0, 0, distance] - (low + high) / 2
+    whole = whole + shift
+    thing = Thing(placed(list(solid.pieces), pose, shift), whole)
+    seen = _sensed(thing, pose, distance, steep, rng)
+    if rng.random() < 0.15:
+        seen = seen[rng.random(len(seen)) < rng.uniform(0.3, 1)]
     if rng.random() < 0.25:  # its foot is lost with the floor
         heights = whole @ pose[:, 1]
         seen = seen[seen @ pose[:, 1] > heights.min() + rng.uniform(0, 0.16) * reach]
@@ -102,4 +106,5 @@ def sighting(
         seen[: rng.integers(1, 5), 2] += reach * rng.uniform(0.05, 0.4)
     noise = reach * log_uniform(rng, 0.002, 0.02) * np.array([0.2, 0.2, 1])
     seen = seen + noise * rng.standard_normal(seen.shape)
-    return Sighting(seen[:, [0, 2, 1]], whole[:, [0, 2, 1]])
+    piece = solid.nearest_piece((seen - shift) @ pose)
+    return Sighting(seen[:, [0, 2, 1]], whole[:, [0, 2, 1]], piece)

@@ -101,11 +101,11 @@ def teach(**given: Any) -> None:
     echo(f"saved {teaching.teach(**given)}")
 
 
-@click.command(short_help="Pretrain the describer on generated shapes.")
+@click.command(short_help="Train the describer on generated shapes.")
 @options.weights_out
 @options.start
 @click.option(
-    "--steps", type=click.IntRange(1), help="How many batches to train on.  [default: 5000]"
+    "--steps", type=click.IntRange(1), help="How many batches to train on.  [default: 6000]"
 )
 @options.batch_size
 @options.learning_rate
@@ -114,7 +114,9 @@ def teach(**given: Any) -> None:
 @options.resume_training
 @options.figure_format
 def train_shapes(**given: Any) -> None:
-    """Pretrain the describer, which `objects`, `teach` and `complete` use, on generated shapes.
+    """Train the describer, which names objects and finds their parts and hidden sides.
+
+    This is the recipe of the shipped describer.safetensors. It needs no data.
 
     \b
     Example:
@@ -157,9 +159,9 @@ def train_scenes(**given: Any) -> None:
 @click.option(
     "--weights",
     type=options.PATH,
-    default="classifier",
+    default="describer",
     show_default=True,
-    help="A file, or the shipped classifier, describer, segmenter or pretrained.",
+    help="A file; or the shipped `describer`, or its head `segmenter` or `pretrained`.",
 )
 @click.option(
     "--votes",

@@ -10,15 +10,18 @@ from pimae.core.messages import warn
 from pimae.points.clouds import load_cloud_set
 from pimae.reconstruction.learning.devices import choose_device
 from pimae.reconstruction.learning.weights import shipped
-from pimae.reconstruction.points.checkpoints import MODELS, load_trained
+from pimae.reconstruction.points.checkpoints import load_trained
 from pimae.reconstruction.points.training.evaluation import evaluate, few_shot_accuracies
-from pimae.reconstruction.points.training.setup import choose_preset, choose_start
+from pimae.reconstruction.points.training.setup import KINDS, choose_preset, choose_start
 
 
 def evaluate_points(
     data: Path, weights: Path, votes: int, normalize: bool, device: str
 ) -> dict[str, Any]:
-    trained = load_trained(shipped(str(weights)) if str(weights) in MODELS else weights)
+    if (kind := str(weights)) in (*KINDS.values(), "describer"):
+        trained = load_trained(shipped("describer"), kind, "describer")
+    else:
+        trained = load_trained(weights, "describer", *KINDS.values())
     clouds = load_cloud_set(data)
     trained.model.to(choose_device(device))
     if not (specimens := clouds.split("test")):

@@ -8,16 +8,15 @@ from pimae.reconstruction.learning.devices import choose_device
 from pimae.reconstruction.learning.optimiser import Recipe
 from pimae.reconstruction.learning.train_to_file import require_place, train_to_file
 from pimae.reconstruction.learning.weights import shipped
-from pimae.reconstruction.points.architecture import SEPARATOR, Vocabulary
+from pimae.reconstruction.points.architecture import SEPARATOR
 from pimae.reconstruction.points.checkpoints import Trained, load_trained
 from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.points.separator import Separator
 from pimae.reconstruction.points.training.scenes import scene_task
-from pimae.reconstruction.points.training.shapes import new_describer, shape_task
+from pimae.reconstruction.points.training.shapes import VOCABULARY, new_describer, shape_task
 from pimae.reports.training import Outcome, report
-from pimae.sim.solids import OBJECTS
 
-_SHAPES = Recipe(5000, 128, 3e-3, 0.05)
+_SHAPES = Recipe(6000, 128, 3e-3, 0.05)
 _SCENES = Recipe(6500, 4, 3e-3, 0.03)
 
 
@@ -31,7 +30,7 @@ def train_shapes(
     origin = load_trained(path, Describer.kind).model if path else None
     model = new_describer(origin)
     task = shape_task(model.to(where), recipe, Path(start).name if start else "random")
-    header = Trained(model, Vocabulary(tuple(OBJECTS))).header()
+    header = Trained(model, VOCABULARY).header()
     return report(train_to_file(model, header, task, recipe, out, device=where, resume=resume), out)
 
 

@@ -1,6 +1,6 @@
 """`classify`, `segment`, `embed` and `reconstruct`: Point-MAE's answers about one cloud."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -137,14 +137,14 @@ def segment(
     cloud, frame, normalize, device
         As for `classify`.
     category : str or int, optional
-        The object's class, by name or number. With the shipped weights it is found as by
-        `classify` if you leave it out. Other weights need it if they know several classes.
+        The object's class, by name or number. With a describer, such as the shipped one, it is
+        found as by `classify` if you leave it out. Other weights need it if they know several.
     weights : path, optional
-        A segmenter from `train_points`, or a .pth of Point-MAE's authors, in place of the shipped
-        one.
+        A segmenter from `train_points`, a describer from `pimae points train-shapes`, or a .pth of
+        Point-MAE's authors, in place of the shipped describer.
     cut_background : bool, optional
-        Whether to take away wall and floor first. Without it, that is done for a run and for the
-        shipped weights, but never for a mesh.
+        Whether to take away wall and floor first. Without it, that is done for a run and for a
+        describer, but never for a mesh.
 
     Returns
     -------
@@ -162,11 +162,11 @@ def segment(
     trained = on_device(weights, device, "segmenter")
     size, vocabulary = trained.model.size, trained.vocabulary
     categories = names_or_numbers(vocabulary.classes, size.categories)
-    whole, kept, thing = _object_in(cloud, frame, weights, cut_background)
+    whole, kept, thing = _object_in(cloud, frame, weights, cut_background, bool(trained.gallery))
     part_names = names_or_numbers(vocabulary.parts, size.labels)
     parts = np.full(len(whole), BACKGROUND, np.int32)
-    if category is None and not weights:
-        answer = named(load_namer(None, device), thing)
+    if category is None and trained.gallery:
+        answer = named(replace(trained, model=trained.gallery.describer), thing)
         if not answer.known:
             warn(
                 "the object is of no class that the weights know, so its parts are unknown; for "
@@ -206,7 +206,7 @@ def embed(
     cloud, frame, normalize, device
         As for `classify`.
     weights : path, optional
-        Weights of any kind of Point-MAE, in place of the shipped classifier's.
+        Weights of any kind of Point-MAE, in place of the shipped describer's.
     cut_background : bool, optional
         As for `segment`.
 
@@ -233,7 +233,7 @@ def embedded(
     device: str,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The vector, and the points that it describes."""
-    trained = on_device(weights, device, "classifier", "segmenter", "pretrained", "describer")
+    trained = on_device(weights, device, "describer", "classifier", "segmenter", "pretrained")
     thing = _object_in(cloud, frame, weights, cut_background)[2]
     return Sample(trained, thing, normalize).embedding(), thing.xyz
 

@@ -1,6 +1,7 @@
 """The sizes of Point-MAE, and what a trained model knows of its labels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class PointArchitecture:
     """How many of a cloud's points the model sees."""
     points_a_patch: int = 32
     points_a_centre: int = 16
+    lean: bool = False
+    """For a short training on generated shapes, which never run out: narrower, and no drop path."""
+    parts: int = 0
+    """That a describer's segmenter tells apart."""
 
 
 SIZES = {
@@ -45,15 +50,19 @@ SIZES = {
 DESCRIBER = PointArchitecture(
     width=96,
     depth=3,
-    decoder_depth=0,
+    decoder_depth=1,
     head_width=32,
     embedder_width=16,
+    labeller_width=48,
     points=256,
     points_a_patch=12,
     points_a_centre=8,
+    lean=True,
 )
 """Half the patches of `small`, as an object in a scene has few points."""
-SEPARATOR = PointArchitecture(width=64, depth=7, decoder_depth=0, head_width=16, embedder_width=8)
+SEPARATOR = PointArchitecture(
+    width=64, depth=7, decoder_depth=0, head_width=16, embedder_width=8, lean=True
+)
 """A scene brings its own patches, so the numbers of points do not apply."""
 
 
@@ -63,3 +72,8 @@ class Vocabulary:
     parts: tuple[str, ...] = ()
     parts_of_class: tuple[tuple[int, ...], ...] = ()
     """The segmenter chooses among these alone."""
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Vocabulary":
+        parts_of_class = tuple(map(tuple, fields["parts_of_class"]))
+        return cls(tuple(fields["classes"]), tuple(fields["parts"]), parts_of_class)

@@ -1,6 +1,6 @@
 """A Point-MAE with all that its weights file says about it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from pimae.reconstruction.points.pth import load_pth
 from pimae.reconstruction.points.separator import Separator
 
 MODELS: dict[str, type[PointModel]] = {
-    model.kind: model for model in (Autoencoder, Classifier, Segmenter, Describer, Separator)
+    model.kind: model for model in (Describer, Autoencoder, Classifier, Segmenter, Separator)
 }
 
 
@@ -68,31 +68,50 @@ def _shapenetpart() -> Vocabulary:
     return Vocabulary(tuple(parts), (), tuple(tuple(range(*each)) for each in ends))
 
 
+def _model(kind: str, architecture: dict[str, Any]) -> PointModel:
+    """Older files do not say that these two kinds are lean."""
+    lean = kind in (Describer.kind, Separator.kind)
+    return MODELS[kind](PointArchitecture(**{"lean": lean} | architecture))
+
+
 def load_trained(path: Path, *kinds: str) -> Trained:
-    """From pimae's own file or the authors' .pth, if it is of one of `kinds`."""
+    """From pimae's own file or the authors' .pth, if it is of one of `kinds`.
+
+    A describer that has a head of the first kind gives that head.
+    """
     kinds = kinds or tuple(MODELS)
     if path.suffix.lower() in PTH_SUFFIXES:
         if (model := load_pth(path)).kind not in kinds:
-            raise InputError(
-                f"{path} holds {model.kind} weights, but {kinds[0]} weights are needed"
-            )
+            raise _wrong_kind(path, model, kinds[0])
         on_shapenetpart = (model.size.categories, model.size.labels) == (16, 50)
         return Trained(model, _shapenetpart() if on_shapenetpart else Vocabulary())
-    saved = load_tensors(path, *kinds)
+    may_be_a_head = kinds[0] in (Segmenter.kind, Autoencoder.kind) and Describer.kind not in kinds
+    saved = load_tensors(path, *kinds, *[Describer.kind] * may_be_a_head)
     header = saved.header
     with fitting(path):
-        model = MODELS[header["kind"]](PointArchitecture(**header["architecture"]))
+        model = _model(header["kind"], header["architecture"])
         model.load_state_dict({k: v for k, v in saved.tensors.items() if "/" not in k})
-        vocabulary = Vocabulary(**{key: tuple(each) for key, each in header["vocabulary"].items()})
+        vocabulary = Vocabulary.from_json(header["vocabulary"])
         gallery = _gallery(saved, model.eval())
-        return Trained(model, vocabulary, header["normalize"], header["training"], gallery)
+        trained = Trained(model, vocabulary, header["normalize"], header["training"], gallery)
+    # Teaching renames the classes, and so leaves the heads without theirs.
+    if isinstance(model, Describer) and kinds[0] in model.heads and vocabulary.parts:
+        return replace(trained, model=model.head(kinds[0]))
+    if model.kind not in kinds:
+        raise _wrong_kind(path, model, kinds[0])
+    return trained
+
+
+def _wrong_kind(path: Path, model: PointModel, needed: str) -> InputError:
+    return InputError(f"{path} holds {model.kind} weights, but {needed} weights are needed")
 
 
 def _gallery(saved: Weights, model: PointModel) -> Gallery | None:
     if not (facts := saved.header.get("gallery")):
         return Gallery.of_solids(model) if isinstance(model, Describer) else None
     if not isinstance(model, Describer):
-        model = Describer(PointArchitecture(**facts["architecture"])).eval()
+        model = _model(Describer.kind, facts["architecture"]).eval()
+        assert isinstance(model, Describer)
         model.load_state_dict({k: saved.tensors[f"describer/{k}"] for k in model.state_dict()})
     examples, labels = saved.tensors["gallery/examples"], saved.tensors["gallery/labels"]
     return Gallery(model, examples.float().numpy(), labels.numpy(), facts["bar"])

@@ -54,8 +54,8 @@ class Classification:
 
 
 def on_device(weights: File | None, device: str, *kinds: str) -> Trained:
-    """The user's weights, or the shipped ones of the first kind."""
-    trained = load_trained(Path(weights) if weights else shipped(kinds[0]), *kinds)
+    """The user's weights, or the shipped describer or a head of it."""
+    trained = load_trained(Path(weights) if weights else shipped(Describer.kind), *kinds)
     trained.model.to(where := choose_device(device))
     if trained.gallery:
         trained.gallery.describer.to(where)
@@ -69,7 +69,7 @@ def load_describer(weights: File | None, device: str) -> Describer:
 
 
 def load_namer(weights: File | None, device: str) -> Trained:
-    trained = on_device(weights or shipped("describer"), device, "classifier", "describer")
+    trained = on_device(weights, device, "classifier", "describer")
     if not trained.gallery:
         warn(
             "these weights hold no examples, and so call nothing unknown; `pimae points teach "

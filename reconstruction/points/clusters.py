@@ -90,7 +90,7 @@ def linked(bonds: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> np.ndar
 
 
 def _with_doubts_settled(
-    graph: SceneGraph, groups: np.ndarray, sums: np.ndarray, gallery: Gallery
+    graph: SceneGraph, groups: np.ndarray, sums: np.ndarray, gallery: Gallery | None
 ) -> np.ndarray:
     """Where the separator is in doubt, two groups are one if they line up or make a known shape."""
     numbers = np.unique(groups[groups >= 0])
@@ -102,7 +102,7 @@ def _with_doubts_settled(
         both = np.isin(groups, groups[members[pair].argmax(1)])
         xyz = graph.perspective.xyz[np.append(both, False)[graph.patch_of]]
         if graph.line_up(*members[pair] > 0) or (
-            len(xyz) >= FEWEST_POINTS and gallery.judge([xyz])[1][0] > 0
+            gallery and len(xyz) >= FEWEST_POINTS and gallery.judge([xyz])[1][0] > 0
         ):
             groups = np.where(both, groups[both].min(), groups)
     return groups
@@ -125,8 +125,7 @@ def _groups_of_patches(
     sums = sums + sums.mT
     among_taken = sums[:, taken][:, :, taken]
     groups[taken] = linked(among_taken[0], among_taken[1], counts[taken])
-    if gallery:
-        groups = _with_doubts_settled(graph, groups, sums, gallery)
+    groups = _with_doubts_settled(graph, groups, sums, gallery)
     sure, whole = (np.bincount(groups + 1, counts * each) for each in (chances, 1))
     return np.where((sure > _LEAST_SURE * whole)[groups + 1], groups, BACKGROUND), parted
 

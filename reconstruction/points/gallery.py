@@ -1,7 +1,7 @@
 """Naming an object by its likeness to a few examples, or finding that it is like none."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -11,9 +11,7 @@ from pimae.reconstruction.points.models import Describer
 
 UNKNOWN = "unknown"
 _SHARE_DOUBTED = 0.03
-_BAR_FOR_SOLIDS = -3.5
-_HANDICAPS_OF_SOLIDS = {1: 2.0, 2: 2.0}
-"""Boxes and cylinders come in all proportions, so more strangers look like them."""
+_BAR_FOR_SOLIDS = -3.0
 _HIGHEST_BAR = -0.8
 """Examples that are all from one side agree too well to say what another side may look like."""
 _LOWEST_BAR = -5.0
@@ -34,15 +32,13 @@ class Gallery:
     """Every number from 0 to the highest is there."""
     bar: float
     """By how much, in log odds, the best class must lead the generated families."""
-    handicaps: Mapping[int, float] = field(default_factory=dict)
-    """By how much more some classes must."""
 
     @classmethod
     def of_solids(cls, describer: Describer) -> "Gallery":
         """The simulator's solids, as pretraining learned them."""
         learned = _of_length_1(describer.families.detach().cpu().numpy()[: describer.solids])
         labels = np.arange(describer.solids)
-        return cls(describer, learned, labels, _BAR_FOR_SOLIDS, _HANDICAPS_OF_SOLIDS)
+        return cls(describer, learned, labels, _BAR_FOR_SOLIDS)
 
     @classmethod
     def taught(cls, describer: Describer, examples: np.ndarray, labels: np.ndarray) -> "Gallery":
@@ -89,5 +85,4 @@ class Gallery:
 
     def judge_descriptions(self, described: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logits = self.likeness(described)
-        bars = [self.bar + self.handicaps.get(label, 0) for label in logits.argmax(1).tolist()]
-        return logits, logits.max(1) - self._rivalry(described) - bars
+        return logits, logits.max(1) - self._rivalry(described) - self.bar

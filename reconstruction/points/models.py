@@ -1,4 +1,7 @@
-"""Point-MAE's backbone and its three heads (Pang et al., 2022)."""
+"""Point-MAE's backbone and its heads (Pang et al., 2022)."""
+
+import copy
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +16,8 @@ _DESCRIPTION_WIDTH = 96
 _HIDDEN_POINTS_A_PATCH = 8
 
 
-def _stack(size: PointArchitecture, depth: int, lean: bool = False) -> Stack:
-    """A lean one is for a short training on generated shapes, which never run out."""
-    mlp_ratio, drop_path = (2, 0.0) if lean else (4, _DROP_PATH)
+def _stack(size: PointArchitecture, depth: int) -> Stack:
+    mlp_ratio, drop_path = (2, 0.0) if size.lean else (4, _DROP_PATH)
     return Stack(size.width, depth, size.width // size.head_width, mlp_ratio, drop_path)
 
 
@@ -70,11 +72,11 @@ class PatchEmbedder(nn.Module):
 
 
 class Backbone(nn.Module):
-    def __init__(self, size: PointArchitecture, lean: bool) -> None:
+    def __init__(self, size: PointArchitecture) -> None:
         super().__init__()
         self.embed, self.position = PatchEmbedder(size), _position_embedding(size.width)
-        self.stack, self.norm = _stack(size, size.depth, lean), nn.LayerNorm(size.width)
-        self.attends = [_attend_among_few] * size.depth if lean else None
+        self.stack, self.norm = _stack(size, size.depth), nn.LayerNorm(size.width)
+        self.attends = [_attend_among_few] * size.depth if size.lean else None
 
     def forward(self, patches: Patches) -> Tensor:
         tokens, position = self.embed(patches.offsets), self.position(patches.centres)
@@ -83,11 +85,15 @@ class Backbone(nn.Module):
 
 class PointModel(nn.Module):
     kind: str
-    lean = False
+    backbone: Backbone
 
-    def __init__(self, size: PointArchitecture) -> None:
+    def __init__(self, size: PointArchitecture, borrowed: Backbone | None = None) -> None:
         super().__init__()
-        self.size, self.backbone = size, Backbone(size, self.lean)
+        self.size = size
+        if borrowed:
+            vars(self)["backbone"] = borrowed  # unregistered, so only its owner trains and saves it
+        else:
+            self.backbone = Backbone(size)
 
     @property
     def device(self) -> torch.device:
@@ -97,8 +103,8 @@ class PointModel(nn.Module):
 class Autoencoder(PointModel):
     kind = "pretrained"
 
-    def __init__(self, size: PointArchitecture) -> None:
-        super().__init__(size)
+    def __init__(self, size: PointArchitecture, borrowed: Backbone | None = None) -> None:
+        super().__init__(size, borrowed)
         self.mask_token, self.position = _token(size.width), _position_embedding(size.width)
         self.decoder, self.norm = _stack(size, size.decoder_depth), nn.LayerNorm(size.width)
         self.output = nn.Linear(size.width, 3 * size.points_a_patch)
@@ -150,8 +156,8 @@ def _interpolated(tokens: Tensor, centres: Tensor, points: Tensor) -> Tensor:
 class Segmenter(PointModel):
     kind = "segmenter"
 
-    def __init__(self, size: PointArchitecture) -> None:
-        super().__init__(size)
+    def __init__(self, size: PointArchitecture, borrowed: Backbone | None = None) -> None:
+        super().__init__(size, borrowed)
         unit = size.labeller_width
         between = size.width * unit // 64
         self.category = Dense(size.categories, 64, slope=0.2, bias=False)
@@ -181,10 +187,12 @@ class Segmenter(PointModel):
 
 
 class Describer(PointModel):
-    """From one side of any object: a vector for its shape, and points on its hidden side."""
+    """From one side of any object: a vector for its shape, and points on its hidden side.
+
+    If its size has `parts`, a segmenter and an autoencoder are further `heads` on its backbone.
+    """
 
     kind = "describer"
-    lean = True
     solids = 9
     """The first families are the simulator's solids."""
     sharpness = 16.0
@@ -203,6 +211,9 @@ class Describer(PointModel):
         self.families = nn.Parameter(0.03 * torch.randn(size.labels, _DESCRIPTION_WIDTH))
         self.behind = nn.Sequential(nn.Linear(size.width, 2 * size.width), nn.GELU())
         self.output = nn.Linear(2 * size.width, 3 * _HIDDEN_POINTS_A_PATCH)
+        self.heads = nn.ModuleDict()
+        for head, labels in ((Segmenter, size.parts), (Autoencoder, 0)) if size.parts else ():
+            self.heads[head.kind] = head(replace(size, labels=labels, parts=0), self.backbone)
 
     def forward(self, patches: Patches) -> tuple[Tensor, Tensor]:
         """Descriptions (batch, width) of length 1, and points (batch, n, 3)."""
@@ -210,6 +221,13 @@ class Describer(PointModel):
         description = self.describe(torch.cat([tokens.amax(1), tokens.mean(1)], 1))
         offsets = self.output(self.behind(tokens)).unflatten(-1, (-1, 3)) / 2
         return F.normalize(description), (patches.centres[:, :, None] + offsets).flatten(1, 2)
+
+    def head(self, kind: str) -> PointModel:
+        """One of `heads`, as a model of its own."""
+        head = copy.deepcopy(self.heads[kind])
+        assert isinstance(head, PointModel)
+        head.backbone = head.backbone  # which registers it
+        return head
 
     def family_logits(self, description: Tensor) -> Tensor:
         return self.sharpness * description @ F.normalize(self.families).T

@@ -91,7 +91,6 @@ def _group_cues(scene: SceneCues, tokens: Tensor, groups: Tensor) -> Tensor:
 
 class Separator(PointModel):
     kind = "separator"
-    lean = True
 
     def __init__(self, size: PointArchitecture) -> None:
         super().__init__(size)

@@ -5,13 +5,19 @@ from pathlib import Path
 import numpy as np
 import plyfile
 import pytest
+import torch
 from scipy.spatial.distance import cdist
 
 import pimae
 from pimae.points.clouds import load_cloud_set
 from pimae.reconstruction.learning.weights import shipped
+from pimae.reconstruction.points.architecture import SIZES
+from pimae.reconstruction.points.checkpoints import Trained, load_trained, save_trained
 from pimae.reconstruction.points.completion import chamfer_distance
 from pimae.reconstruction.points.foreground import foreground
+from pimae.reconstruction.points.models import Autoencoder
+from pimae.reconstruction.points.training.setup import choose_preset, choose_start, new_model
+from pimae.reconstruction.points.training.shapes import VOCABULARY
 from pimae.sim import solids
 
 
@@ -121,9 +127,33 @@ def test_completion_keeps_all_of_the_export_and_never_looks_at_the_truth(cli, ch
 
 
 def test_completion_refuses_weights_that_it_cannot_use(cli, chair):
-    said = cli("points", "complete", chair, "--weights", shipped("pretrained"), fails=True)
+    save_trained(Path("masked.safetensors"), Trained(Autoencoder(SIZES["small"])))
+    said = cli("points", "complete", chair, "--weights", "masked.safetensors", fails=True)
     assert "cannot predict a hidden side" in said
     assert not list(Path().glob("*completed*"))
+
+
+@pytest.mark.parametrize("kind", ["segmenter", "pretrained"])
+def test_the_shipped_heads_have_the_describers_backbone(kind):
+    describer, head = (load_trained(shipped("describer"), k).model for k in ("describer", kind))
+    assert head.kind == kind
+    for name, tensor in describer.backbone.state_dict().items():
+        assert torch.equal(head.state_dict()[f"backbone.{name}"], tensor)
+
+
+def test_fine_tuning_keeps_the_shipped_segmenters_head_for_the_same_labels():
+    preset = choose_preset("segment", "small", None)
+    origin, size = choose_start("segmenter", "shipped", None, preset)
+    fresh = new_model("segmenter", size, VOCABULARY, origin, 0).model
+    assert torch.equal(fresh.head[-1].weight, origin.model.head[-1].weight)
+
+
+def test_taught_weights_have_no_parts_for_their_classes(cli, chair):
+    for name in "ab":
+        Path("set", name).mkdir(parents=True)
+        np.save(f"set/{name}/0.npy", np.random.default_rng(ord(name)).random((99, 3)))
+    said = cli("points", "segment", chair, "--weights", pimae.teach("set"), fails=True)
+    assert "holds describer weights, but segmenter weights are needed" in said
 
 
 def test_completion_adds_the_back_of_a_ball_and_nothing_where_beams_passed(cli):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -37,10 +37,19 @@ def test_surfaces_are_sampled_by_area_and_only_outside():
     assert np.mean(pair[:, 0] < 0) == pytest.approx(2 * np.pi / (24 + np.pi), abs=0.02)
 
 
+@pytest.mark.parametrize("form", ["box", "ball", "cylinder", "cone"])
+def test_a_point_of_a_surface_is_nearest_to_its_own_piece(form):
+    pieces = [unit(form, half=(0.3, 1, 0.3)), unit("box", (0, -1.2, 0), (2, 0.1, 2))]
+    for number, piece in enumerate(pieces):
+        xyz = Solid([piece]).surface(300, np.random.default_rng(0))
+        assert (Solid(pieces).nearest_piece(xyz) == number).all()
+
+
 @given(st.integers(0, 10**6))
 def test_any_family_is_seen_on_its_own_surface(family):
     rng = np.random.default_rng(family)
-    seen, whole = sighting(Solid(families.member(family, rng)), any_pose(rng), rng)
+    seen, whole, _ = sighting(Solid(families.member(family, rng)), any_pose(rng), rng)
+    assume(len(seen))  # a sparse scan can miss a thin one
     assert np.isfinite(seen).all()
     gaps = KDTree(whole).query(seen)[0]
     assert np.mean(gaps < 0.1 * np.linalg.norm(np.ptp(whole, axis=0))) > 0.9

@@ -13,6 +13,7 @@ from pimae.core.files import File
 from pimae.reconstruction.learning.weights import shipped
 from pimae.reconstruction.points.architecture import SIZES, PointArchitecture, Vocabulary
 from pimae.reconstruction.points.checkpoints import MODELS, Trained, load_trained
+from pimae.reconstruction.points.models import Describer
 from pimae.reconstruction.points.training.data import Pools
 from pimae.reconstruction.points.training.presets import POINT_PRESETS, PointPreset
 
@@ -35,10 +36,11 @@ def choose_start(
         raise InputError("the weights of --from have their own size; leave --model out")
     require_known("model", model or preset.model, SIZES)
     points = preset.points and whole("the number of points", preset.points, 64, 8192)
-    path = start and (shipped(kind) if start == "shipped" else Path(start))
-    origin = load_trained(Path(path), *KINDS.values()) if path else None
+    path = start and (shipped(Describer.kind) if start == "shipped" else Path(start))
+    kinds = dict.fromkeys([kind, *KINDS.values(), Describer.kind])
+    origin = load_trained(Path(path), *kinds) if path else None
     size = origin.model.size if origin else SIZES[model or preset.model]
-    return origin, replace(size, points=points or size.points)
+    return origin, replace(size, points=points or size.points, parts=0)
 
 
 def new_model(

@@ -1,4 +1,4 @@
-"""Training the describer on generated shapes: to tell their families, and their hidden sides."""
+"""Training the describer on generated shapes: their families, hidden sides and parts."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,10 +12,11 @@ from torch.nn import functional as F
 from pimae.core.ranks import rank_and_count
 from pimae.reconstruction.learning.loop import Task
 from pimae.reconstruction.learning.optimiser import Recipe
-from pimae.reconstruction.points.architecture import DESCRIBER
-from pimae.reconstruction.points.descriptors import in_sampling_order, patches_of
-from pimae.reconstruction.points.grouping import Patches, gather
-from pimae.reconstruction.points.models import Describer, PointModel
+from pimae.reconstruction.points.architecture import DESCRIBER, Vocabulary
+from pimae.reconstruction.points.descriptors import patches_of
+from pimae.reconstruction.points.grouping import Patches, gather, sampling_order
+from pimae.reconstruction.points.masking import chamfer_l2, hide
+from pimae.reconstruction.points.models import Autoencoder, Describer, PointModel, Segmenter
 from pimae.reconstruction.points.sampling import Placement
 from pimae.reconstruction.points.training.data import in_epochs
 from pimae.sim import families, solids
@@ -36,11 +37,21 @@ _MOST_VIEWS_HELD = 300_000
 _USES_OF_A_VIEW = 6
 _HIDDEN_SIDE_WEIGHT = 14.0
 _UNKNOWN_WEIGHT = 3.0
+_HIDDEN_PATCH_WEIGHT = 20.0
+_SHARE_MASKED = 1 / 8
 _SHARE_STRETCHED = 0.25
 _EVERYDAY: dict[str, tuple[Maker, ...]] = {"box": (carton,), "cylinder": (can, beaker)}
 """A lab's own boxes and cylinders vary far more than the simulator's, and so get more views."""
 _SHARE_EVERYDAY = 0.7
 _SOLIDS_DRAWN = [*range(len(solids.OBJECTS)), *[*map([*solids.OBJECTS].index, _EVERYDAY)] * 2]
+_PARTS_OF_PIECES = [
+    [solids.PARTS.index(piece.part) for piece in make(np.random.default_rng(0))]
+    for make in solids.OBJECTS.values()
+]
+VOCABULARY = Vocabulary(
+    tuple(solids.OBJECTS), solids.PARTS, tuple(tuple(sorted({*own})) for own in _PARTS_OF_PIECES)
+)
+_WITH_PARTS = [number for number, own in enumerate(VOCABULARY.parts_of_class) if len(own) > 1]
 
 
 def _sighting(
@@ -85,6 +96,10 @@ class ShapeBatch(NamedTuple):
     patches: Patches
     whole: Tensor
     labels: Tensor
+    parts: Tensor
+    """Of each seen point, for the solids that have several."""
+    seed: int
+    """Of the patches that are hidden."""
 
 
 class _Views:
@@ -93,15 +108,20 @@ class _Views:
     def __init__(self, model: Describer, count: int, seed: list[int]) -> None:
         self.model, self.seed, self.labels = model, seed, np.full(count, -1)
         self.points = np.empty((count, model.size.points + _WHOLE_POINTS, 3), np.float16)
+        self.parts = np.zeros((count, model.size.points), np.int8)
 
     def _make(self, number: int) -> None:
         rng, count = np.random.default_rng([*self.seed, number]), self.model.size.points
         stock = rng.choice(len(LABEL_COUNTS), p=_SHARES_OF_VIEWS)
         within = int(rng.integers(LABEL_COUNTS[stock]) if stock else rng.choice(_SOLIDS_DRAWN))
         self.labels[number] = sum(LABEL_COUNTS[:stock]) + within
-        seen, whole = (solid_sighting, family_sighting, lookalike_sighting)[stock](within, rng)
+        sight = (solid_sighting, family_sighting, lookalike_sighting)[stock]
+        seen, whole, piece = sight(within, rng)
         placement = Placement.of(seen)
-        self.points[number, :count] = in_sampling_order(placement.to_unit(seen), count)
+        order = sampling_order(unit := placement.to_unit(seen), count)
+        self.points[number, :count] = unit[order]
+        if self.labels[number] in _WITH_PARTS:
+            self.parts[number] = np.take(_PARTS_OF_PIECES[within], piece[order])
         self.points[number, count:] = placement.to_unit(np.resize(whole, (_WHOLE_POINTS, 3)))
 
     def batch(self, which: np.ndarray, rng: np.random.Generator) -> ShapeBatch:
@@ -115,10 +135,12 @@ class _Views:
         # Other centres cut a view into other patches each time that it is used.
         early = 3 * size.points // size.points_a_centre // 2
         order = np.argsort(np.arange(early) + rng.uniform(0, early / 2, early))
-        points[:, :early] = points[:, order]
+        parts = self.parts[which].astype(int)
+        points[:, :early], parts[:, :early] = points[:, order], parts[:, order]
         seen, whole = torch.from_numpy(points).to(device).split([size.points, _WHOLE_POINTS], 1)
-        labels = torch.from_numpy(self.labels[which]).to(device)
-        return ShapeBatch(seen, patches_of(seen, self.model), whole, labels)
+        labels, truth = (torch.from_numpy(each).to(device) for each in (self.labels[which], parts))
+        patches = patches_of(seen, self.model)
+        return ShapeBatch(seen, patches, whole, labels, truth, int(rng.integers(2**31)))
 
 
 def _gaps(points: Tensor, others: Tensor) -> Tensor:
@@ -145,7 +167,25 @@ class ShapeLoss(nn.Module):
         hidden, seen, whole = hidden[::2].float(), batch.seen[::2], batch.whole[::2]  # for speed
         completed = torch.cat([hidden, seen[:, : seen.shape[1] // 2]], 1)
         chamfer = _gaps(hidden, whole).mean() + _gaps(whole[:, ::2], completed).mean()
-        return family + _HIDDEN_SIDE_WEIGHT * chamfer
+        total = family + _HIDDEN_SIDE_WEIGHT * chamfer
+        return total + self._of_parts(batch) + _HIDDEN_PATCH_WEIGHT * self._of_masking(batch)
+
+    def _of_parts(self, batch: ShapeBatch) -> Tensor:
+        taken = torch.isin(batch.labels, batch.labels.new_tensor(_WITH_PARTS))
+        # Every step needs two for its batch norms, and must reach the head's weights.
+        few = bool(taken.sum() < 2)
+        taken[:2] |= few
+        patches = Patches(*(each[taken] for each in batch.patches))
+        category = batch.labels[taken].clamp(max=self.model.solids - 1)
+        scores = self.model.heads[Segmenter.kind](patches, batch.seen[taken, ::2], category)
+        return (not few) * F.nll_loss(scores.flatten(0, 1), batch.parts[taken, ::2].flatten())
+
+    def _of_masking(self, batch: ShapeBatch) -> Tensor:
+        count = max(round(_SHARE_MASKED * len(batch.labels)), 1)
+        patches = Patches(*(each[:count] for each in batch.patches))
+        shown, hidden = hide(patches, np.random.default_rng(batch.seed))
+        predicted = self.model.heads[Autoencoder.kind](shown, hidden.centres)
+        return chamfer_l2(predicted.float(), hidden.offsets)
 
 
 def shape_task(model: Describer, recipe: Recipe, start: str) -> Task:
@@ -163,11 +203,12 @@ def shape_task(model: Describer, recipe: Recipe, start: str) -> Task:
 
 
 def new_describer(origin: PointModel | None) -> Describer:
-    model = Describer(replace(origin.size if origin else DESCRIBER, labels=sum(LABEL_COUNTS)))
+    classes, parts = len(VOCABULARY.classes), len(VOCABULARY.parts)
+    model = Describer(replace(DESCRIBER, labels=sum(LABEL_COUNTS), categories=classes, parts=parts))
     if origin:
-        # Older weights know only the first of today's families.
+        # Older weights know only the first of today's families, and have no further heads.
         families = torch.cat(
             [origin.get_parameter("families"), model.families[origin.size.labels :]]
         )
-        model.load_state_dict({**origin.state_dict(), "families": families})
+        model.load_state_dict(model.state_dict() | origin.state_dict() | {"families": families})
     return model
