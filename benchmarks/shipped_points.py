@@ -1,6 +1,6 @@
 """The shipped point weights on unseen solids, through `acquire` and `reconstruct`.
 
-Give a set from `pimae points simulate --count 4050` for the classical rival to draw on; else it is
+Give a set from `pimae points simulate --count 1800` for the classical rival to draw on; else it is
 made anew.
 """
 
@@ -44,7 +44,7 @@ def scores(run: pimae.Run, name: str, seed: int, rival: Templates) -> list[float
 def main(folder: Path) -> None:
     known = Path(sys.argv[1]) if sys.argv[1:] else folder / "solids.npz"
     if not known.exists():
-        save_set(known, 4050, None, None, 0)
+        save_set(known, 1800, None, None, 0)
     rival = Templates(load_cloud_set(known))
     for pattern, side_px, repeats in CASES:
         rows = []

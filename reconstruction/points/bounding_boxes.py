@@ -11,8 +11,6 @@ from pimae.reconstruction.points.sampling import at_most
 
 _MOST_TRIMMED_PERCENT = 0.5
 _BEYOND_THE_LAST_BEAM_GAPS = 0.25
-_STANDING_GAPS = 3
-"""An object that comes this near to the ground stands on it, and has lost its foot to it."""
 
 
 def neighbourhoods(xyz: np.ndarray, count: int, size: int) -> np.ndarray:
@@ -75,10 +73,5 @@ def box_about(seen: SeenSide) -> np.ndarray:
     """A filled-in outline frays and the measured one falls short, so it lies between the two."""
     outlines = [seen.xyz] if seen.measured.all() else [seen.xyz, seen.xyz[seen.measured]]
     boxes = [_box_without_noise(xyz, seen) for xyz in outlines]
-    box = np.mean(boxes, 0) + _BEYOND_THE_LAST_BEAM_GAPS * seen.gap_m * np.array([[-1], [1]])
-    ground = seen.ground
-    if ground and (heights := ground.heights(seen.xyz)).min() < _STANDING_GAPS * seen.gap_m:
-        is_foot = heights < max(heights.min(), 0) + seen.step_m
-        soles = seen.xyz[is_foot, 2] - heights[is_foot] * ground.normal[2]
-        box[0, 2] = min(box[0, 2], soles.min() + seen.step_m / 2)
-    return seen.scanner + box
+    margin = _BEYOND_THE_LAST_BEAM_GAPS * seen.gap_m * np.array([[-1], [1]])
+    return seen.scanner + np.mean(boxes, 0) + margin

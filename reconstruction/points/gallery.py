@@ -11,7 +11,7 @@ from pimae.reconstruction.points.models import Describer
 
 UNKNOWN = "unknown"
 _SHARE_DOUBTED = 0.03
-_BAR_FOR_SOLIDS = -3.0
+_BAR_FOR_SOLIDS = -2.0
 _HIGHEST_BAR = -0.8
 """Examples that are all from one side agree too well to say what another side may look like."""
 _LOWEST_BAR = -5.0
