@@ -11,6 +11,8 @@ import zarr
 import pimae
 from pimae.core.rig_file import RigFile
 from pimae.instrument.drivers import make_driver
+from pimae.reconstruction.depth.inference import DepthNetworks
+from pimae.reconstruction.depth.network import depth_inputs
 from pimae.reconstruction.points.checkpoints import load_trained
 from pimae.reconstruction.points.grouping import group
 
@@ -145,6 +147,15 @@ def test_weights_version_1(level_with_seams):
         device="cpu",
     )
     assert result.intensity == pytest.approx(expected["intensity"], rel=1e-3)
+
+
+def test_depth_weights_version_2(level_with_seams):
+    expected = np.load(SAMPLES / "depth-weights-2.npz")
+    networks = DepthNetworks(SAMPLES / "depth-weights-2.safetensors", "cpu")
+    with torch.no_grad():
+        estimate = networks.model(depth_inputs(*expected["planes"]))
+    assert estimate.depth.numpy() == pytest.approx(expected["depth"], abs=1e-3)
+    assert estimate.log_std.numpy() == pytest.approx(expected["log_std"], abs=1e-3)
 
 
 def test_point_weights_version_1():
