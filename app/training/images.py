@@ -18,8 +18,8 @@ from pimae.core.frame import Frame
 from pimae.core.messages import warn
 from pimae.reconstruction.depth.network import DepthModel
 from pimae.reconstruction.depth.pooling_network import PoolingModel
+from pimae.reconstruction.depth.training.fill import DepthLoss, depth_batch
 from pimae.reconstruction.depth.training.pooling import PoolingLoss, pooling_batch
-from pimae.reconstruction.depth.training.task import DepthLoss, depth_batch
 from pimae.reconstruction.intensity.loading import load_model
 from pimae.reconstruction.intensity.network import IntensityModel
 from pimae.reconstruction.intensity.speckle import SpeckleModel

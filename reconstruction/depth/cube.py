@@ -36,8 +36,7 @@ class Cube:
     shares: np.ndarray
     """Column i says how the photons of a surface in bin i spread over the bins."""
     bins_in_span: float
-    late: np.ndarray | float = 0
-    """Like `shares`, for light that has made a detour."""
+    sigma_ps: float
 
     @staticmethod
     def of(arrivals: Arrivals, background: Background, window: Window, bins: np.ndarray) -> "Cube":
@@ -51,7 +50,6 @@ class Cube:
         time_ps = photons.centre_ps(lit_bins[columns])
         shares = arrivals.response.share_between(time_ps[:, None] - time_ps, photons.bin_ps)
         shares[shares < 1e-7] = 0
-        late = _LATE_SHARE * (time_ps[:, None] > time_ps + 3 * arrivals.response.sigma_ps)
         bins_in_span = arrivals.window.span_ps / photons.bin_ps
         stray = (background.mean_counted_per_ps[window] * photons.bin_ps).astype(np.float32)
         relative = np.ones(len(columns))
@@ -65,7 +63,8 @@ class Cube:
             counts -= stray[..., None] * (own - relative)
         inside = counts @ np.ones(len(columns), np.float32)
         totals = (inside + stray * max(bins_in_span - relative.sum(), 0)).astype(np.float32)
-        return Cube(counts, totals, stray, relative, time_ps, shares, bins_in_span, late)
+        sigma_ps = arrivals.response.sigma_ps
+        return Cube(counts, totals, stray, relative, time_ps, shares, bins_in_span, sigma_ps)
 
     def levelled(self, settled: np.ndarray) -> "Cube":
         """With bright returns dimmed until they are only clear, so as not to set the scale for all.
@@ -96,14 +95,18 @@ class Cube:
         stray = self.stray * (chances @ (self.relative.astype(np.float32) @ around))
         return np.vecdot(self.counts @ around, chances) - stray
 
+    def excess(self) -> np.ndarray:
+        """The whole tile's photons above background, in each bin."""
+        counted = self.counts.sum((0, 1), dtype=float)
+        return np.maximum(counted - self.stray.sum() * self.relative, 0)
+
     def ratios(self, belief: np.ndarray | None = None) -> np.ndarray:
         """The signal photons that a surface in each bin gives, to each photon of background.
 
         Near or pale surfaces give more, and would grow if all were taken alike. Telling them
         apart needs a first `belief` of which pixels lie in which bin.
         """
-        floor = self.stray.sum() + 1e-3
-        signal = np.maximum(self.counts.sum((0, 1), dtype=float) - floor * self.relative, 0)
+        floor, signal = self.stray.sum() + 1e-3, self.excess()
         most = _MOST_ODDS / (self.bins_in_span * self.shares.max())
         overall = min((signal.sum() + 1) / (floor * self.bins_in_span), most)
         if belief is None:
@@ -118,7 +121,8 @@ class Cube:
         """Column i holds what a photon in each bin says for a surface in bin i."""
         odds = self.shares * self.bins_in_span * ratios / self.relative[:, None]
         # Late light counts only where it outshines the background, or the nearest bin would win.
-        odds += np.maximum(self.late * self.bins_in_span * ratios / self.relative[:, None] - 1, 0)
+        late = _LATE_SHARE * (self.time_ps[:, None] > self.time_ps + 3 * self.sigma_ps)
+        odds += np.maximum(late * self.bins_in_span * ratios / self.relative[:, None] - 1, 0)
         return np.log1p(odds).astype(np.float32)
 
     def log_odds(self, ratios: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from pimae.reconstruction.depth.background import Background
-from pimae.reconstruction.depth.classical_pooling import pool_classically
 from pimae.reconstruction.depth.cube import Cube
 from pimae.reconstruction.depth.fill import Filled
 from pimae.reconstruction.depth.histograms import enlarged
@@ -23,15 +22,12 @@ from pimae.reconstruction.learning.weights import load_tensors
 from pimae.reconstruction.tiles import Window
 
 _MOST_PIXELS_FOR_MIRRORING = 2**15
-_MOST_STRAY, _MOST_BINS = 0.7, 96
-"""With more background photons in a bin, or more bins, the network misjudges what is sky."""
 _UNSURE_SIGMAS, _STEP_SIGMAS = 0.3, 2
 
 
 def _on_a_surface(depth: Tensor, std: Tensor, inputs: DepthInputs) -> Tensor:
     """Where a guess hangs in the step between nearby returns, the closer side of that step."""
-    index = inputs.neighbour_index
-    near = inputs.depth.flatten(1).gather(1, index.flatten(1)).view(index.shape) - depth
+    near = inputs.at_neighbours(inputs.depth) - depth
     below, above = (torch.where(side > 0, side, torch.inf).amin(1, True) for side in (-near, near))
     # On a slope the returns are spread evenly, and the guess is surer than they are apart.
     least_step = ((near.amax(1, True) - near.amin(1, True)) / 2).clamp(min=_STEP_SIGMAS)
@@ -63,12 +59,6 @@ class DepthNetworks:
     @torch.inference_mode()
     def pool(self, question: Question) -> Pooled:
         arrivals, tone = question.arrivals, question.guide.tone
-        stray = question.background.mean_counted_per_ps[arrivals.dwells > 0].mean()
-        if (
-            stray * arrivals.photons.bin_ps > _MOST_STRAY
-            or len(question.occupancy.bins()) > _MOST_BINS
-        ):
-            return pool_classically(question)
         sizes = arrivals.response.sigma_ps, arrivals.photons.bin_ps, arrivals.spacing_px
 
         def weigh(cube: Cube, window: Window) -> Weighed:

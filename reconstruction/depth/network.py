@@ -26,6 +26,10 @@ class DepthInputs(NamedTuple):
     neighbour_index: Tensor
     neighbour_distance_px: Tensor
 
+    def at_neighbours(self, plane: Tensor) -> Tensor:
+        index = self.neighbour_index
+        return plane.flatten(1).gather(1, index.flatten(1)).view(index.shape)
+
 
 class DepthEstimate(NamedTuple):
     depth: Tensor
@@ -74,17 +78,14 @@ class DepthModel(nn.Module):
         self.autoencoder = PiMae(size, 5, context_channels=3 * FILL_COUNT + 4, outputs=7)
 
     def forward(self, inputs: DepthInputs) -> DepthEstimate:
-        depth, photons, mask, background, index, distance_px = inputs
+        depth, photons, mask, background, _, distance_px = inputs
         found = (photons > 0).float()
         weight = photons / (photons + 3)
         centre = local_mean(depth, weight)
         spread = local_mean((depth - centre).abs(), weight) + 0.05
         relative = torch.asinh((depth - centre) / spread) * found
         fills, support = smooth_fills(relative, weight, prior=0.0)
-        near_depth, near_weight = (
-            plane.flatten(1).gather(1, index.flatten(1)).view(index.shape)
-            for plane in (depth, weight)
-        )
+        near_depth, near_weight = inputs.at_neighbours(depth), inputs.at_neighbours(weight)
         nearest = torch.asinh((near_depth[:, :1] - centre) / spread)
         closeness = torch.softmax(-distance_px, 1)
         near_mean = (closeness * near_depth).sum(1, keepdim=True)

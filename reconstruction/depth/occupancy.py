@@ -18,6 +18,7 @@ _BLOCK_SIZES = 3
 _BLOCK_GROWTH = 4
 _BEYOND_CHANCE = 6
 """In log-likelihood above the best that background gives in about one frame of three."""
+_FEW_DEPTHS = 3
 _MARGIN_BINS = 2
 _HALO_PX = 12
 _LARGEST_SIDE_PX = 384
@@ -114,6 +115,17 @@ def _is_narrow(
     return counted > 1.1 * flank + 4 * np.sqrt(flank)
 
 
+def _by_chance(bins: np.ndarray, lead: np.ndarray) -> np.ndarray:
+    """The rows at lone depths that hardly `lead` chance, unless there are more than it gives.
+
+    A dark patch anywhere in the frame could take such a depth, and be wrong by metres.
+    """
+    seen, which = np.unique(bins, return_inverse=True)
+    depth = np.cumsum(np.diff(seen, prepend=seen[:1]) > 2 * _MARGIN_BINS)[which]
+    doubtful = np.bincount(depth, lead) < _BEYOND_CHANCE
+    return doubtful[depth] & (np.count_nonzero(doubtful) <= _FEW_DEPTHS)
+
+
 def find_occupancy(
     arrivals: Arrivals,
     background: Background,
@@ -129,6 +141,7 @@ def find_occupancy(
     row, column = np.nonzero(peak_photons)
     peak_bins = (peak_ps[row, column] / bin_ps).astype(np.int64)
     found = [(row, column, np.ones_like(row), peak_bins, peak_photons[row, column])]
+    leads = [np.full(len(row), np.inf)]
     stray = background.block_counted_per_ps * 3 * bin_ps + 1e-9
     cells = arrivals.photons.column_cells(background.edges_ps)
     shape = arrivals.dwells.shape
@@ -160,10 +173,12 @@ def find_occupancy(
             any_clear = bool(
                 _is_narrow(arrivals.photons, matrix[block[best]], column[best], counted[best]).any()
             )
+        leads.append(worth - by_chance)
         top, left = np.divmod(block.astype(np.int64), shape[1])
         found.append(
             (top * side_px, left * side_px, np.full(len(top), side_px), bins[column], worth)
         )
     occupancy = Occupancy(*map(np.concatenate, zip(*found, strict=True)))
-    # A needless bin beside real ones only costs time, but alone it would pass for a faint wall.
-    return occupancy.where((occupancy.side_px == 1) | any_clear)
+    # If no block is clear, the best of them would pass for a faint wall.
+    real = (occupancy.side_px == 1) | any_clear
+    return occupancy.where(real & ~_by_chance(occupancy.bin, np.concatenate(leads)))

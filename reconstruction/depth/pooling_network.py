@@ -13,18 +13,20 @@ from torch.nn import functional as F
 
 from pimae.reconstruction.intensity.autoencoder import Architecture, PiMae, Residual
 
-PICTURES = 7
+PICTURES = 8
 """How many pictures go with the evidence. The first is the tone, and the second the mask."""
 _WINDOW = 8
-_LEARNED, _COORDINATES, _GAINS = 3, 7, 4
+_LEARNED, _COORDINATES, _GAINS = 3, 7, 5
 _CONTROLS = _LEARNED + _COORDINATES - 2 + _GAINS + 1
-_SUMMARIES, _CARRIED = 9, 4
+_SUMMARIES, _CARRIED = 10, 4
 _LEAST_CHANCE = 1e-5
 
 
 class Evidence(NamedTuple):
     own: Tensor
     """(batch, height, width, bins): the log-likelihood of a surface there, against none."""
+    noise: Tensor
+    """(batch, height, width, 1): the standard deviation that background alone gives to that."""
     blocks: Tensor
     """The probabilities that blocks of pixels give, for every second row and column."""
     pictures: Tensor
@@ -96,7 +98,8 @@ def _squashed(values: Tensor) -> Tensor:
     return values * (1 + values.square()).rsqrt().sqrt().div(1 + values.abs() / 40)
 
 
-def _summaries(chances: Tensor, own: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+@torch.no_grad()
+def _summaries(chances: Tensor, own: Tensor, noise: Tensor, places: Tensor) -> tuple[Tensor, ...]:
     """Pictures of a belief and of what the pixel's own photons make of it; its mean and spread."""
     mean, spread = _moments(chances, places)
     both = chances * own
@@ -113,6 +116,7 @@ def _summaries(chances: Tensor, own: Tensor, places: Tensor) -> tuple[Tensor, Te
         2 * sureness - 1,
         _squashed(fit),
         _squashed(pull),
+        torch.asinh(fit / noise / 2),
         (own.amax(3, True) - fit).clamp(min=0).log1p() / 2,
     ]
     planes = [
@@ -131,7 +135,7 @@ class _Listening(nn.Module):
         self.step, self.shift = step, shift
         # Of the distance down and across, in tone, in depth, and in what was learned.
         self.sharpness = nn.Parameter(torch.tensor([-2.5, -2.5, 1.5, -5, 0]))
-        self.gains = nn.Parameter(torch.tensor([0.6, 0.8, 2.0, 0]))
+        self.gains = nn.Parameter(torch.tensor([0.6, 0.8, 2.0, 0, 0]))
         self.slope = nn.Parameter(torch.tensor([-0.5, -4.0]))
 
     def forward(
@@ -163,19 +167,22 @@ class _Listening(nn.Module):
         heard = windows.join(attention @ windows.split(chances))
         heard = _weighted(heard, blur / blur.sum(2, keepdim=True))
         pooled = windows.join(attention @ windows.split(own))
-        gains = gains * torch.tensor([0.5, 0.5, 2, 1], device=own.device) + self.gains
-        by_own, by_heard, by_pooled, by_side = gains.split(1, 3)
+        gains = gains * torch.tensor([0.5, 0.5, 2, 1, 1], device=own.device) + self.gains
+        by_own, by_heard, by_pooled, by_side, by_distance = gains.split(1, 3)
         side = torch.addcmul(-mean / (spread + 1), places[:, None, None], 1 / (spread + 1))
         logits = (heard + _LEAST_CHANCE).log() * by_heard
         logits.addcmul_(own, by_own).addcmul_(pooled, by_pooled)
-        return logits.addcmul_(side.clamp(-1, 1), by_side)
+        # On a slope the neighbours lie all round the pixel's depth, and their middle is likeliest.
+        side = side.clamp_(-1, 1)
+        return logits.addcmul_(side, torch.addcmul(by_side, side, by_distance))
 
 
 class _Convolutions(nn.Module):
     def __init__(self, channels: int, width: int, depth: int, outputs: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Conv2d(channels, width, 3, padding=1), *(Residual(width) for _ in range(depth))
+            nn.Conv2d(channels, width, 3, padding=1),
+            *(Residual(width, "relu") for _ in range(depth)),
         )
         self.output = nn.Conv2d(width, outputs, 1)
         nn.init.normal_(self.output.weight, std=0.01)
@@ -185,9 +192,15 @@ class _Convolutions(nn.Module):
         return self.output(self.layers(planes.contiguous(memory_format=torch.channels_last)))
 
 
-def _softened(own: Tensor) -> Tensor:
+def _softened(own: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """So that one bright pixel does not shout down all of its neighbours."""
-    return own / (1 + own.amax(3, True).clamp(min=0) / 25)
+    loudness = 1 + own.amax(3, True).clamp(min=0) / 25
+    return own / loudness, noise / loudness
+
+
+def _summed(values: Tensor) -> Tensor:
+    """(batch, height, width, n), over each 2x2 pixels."""
+    return _last(F.avg_pool2d(_first(values), 2, divisor_override=1))
 
 
 def _doubled(values: Tensor) -> Tensor:
@@ -204,7 +217,7 @@ class PoolingModel(nn.Module):
         super().__init__()
         self.size, inputs = size, PICTURES + _SUMMARIES
         self.coarse = _Convolutions(inputs, 24, 2, 2 * _CONTROLS + _CARRIED)
-        self.autoencoder = PiMae(size, 4, inputs + _CARRIED - 5, _CONTROLS + _CARRIED + 1)
+        self.autoencoder = PiMae(size, 5, inputs + _CARRIED - 6, _CONTROLS + _CARRIED + 1)
         self.fine = _Convolutions(inputs + _CARRIED, 16, 1, _CONTROLS + 1)
         self.rounds = nn.ModuleList(
             _Listening(*layout) for layout in ((2, 0), (1, 4), (1, 0), (1, 4))
@@ -212,38 +225,37 @@ class PoolingModel(nn.Module):
 
     def forward(self, evidence: Evidence) -> Belief:
         """The height and the width must be even."""
-        own, blocks, pictures, places = evidence
-        own, places = _softened(own), places - places.mean(1, keepdim=True)
-        coarse_logits, carried = self._at_half_size(own, blocks, pictures, places)
+        own, noise, blocks, pictures, places = evidence
+        (own, noise), places = _softened(own, noise), places - places.mean(1, keepdim=True)
+        coarse_logits, carried = self._at_half_size(Evidence(own, noise, blocks, pictures, places))
         tone = pictures[:, 0, :, :, None]
 
         chances = _last(_doubled(_first(coarse_logits.softmax(3))))
-        summaries, *moments = _summaries(chances, own, places)
-        measured = torch.cat([pictures[:, 2:4], summaries[:, 2:4]], 1)
-        context = [pictures[:, :1], pictures[:, 4:], summaries[:, :2], summaries[:, 4:]]
+        summaries, *moments = _summaries(chances, own, noise, places)
+        measured = torch.cat([pictures[:, 2:4], summaries[:, 2:5]], 1)
+        context = [pictures[:, :1], pictures[:, 4:], summaries[:, :2], summaries[:, 5:]]
         context.append(_doubled(carried))
         outputs = self.autoencoder(measured, torch.cat(context, 1), pictures[:, 1:2])
         controls, carried, surface = outputs.split([_CONTROLS, _CARRIED, 1], 1)
         middle_logits = self.rounds[2](places, chances, own, tone, *moments, _last(controls))
 
         chances = middle_logits.softmax(3)
-        summaries, *moments = _summaries(chances, own, places)
+        summaries, *moments = _summaries(chances, own, noise, places)
         outputs = self.fine(torch.cat([pictures, summaries, carried], 1)).float()
         controls, more = outputs.split([_CONTROLS, 1], 1)
         logits = self.rounds[3](places, chances, own, tone, *moments, _last(controls))
         return Belief([coarse_logits, middle_logits, logits], 4 * (surface + more)[:, 0] + 2)
 
-    def _at_half_size(
-        self, own: Tensor, blocks: Tensor, pictures: Tensor, places: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _at_half_size(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """The logits, and features for the next round."""
-        own = _softened(4 * _last(F.avg_pool2d(_first(own), 2)))
+        own, noise, blocks, pictures, places = evidence
+        own, noise = _softened(_summed(own), _summed(noise**2).sqrt())
         pictures = F.avg_pool2d(pictures, 2)
         tone = pictures[:, 0, :, :, None]
-        summaries, *moments = _summaries(blocks, own, places)
+        summaries, *moments = _summaries(blocks, own, noise, places)
         outputs = self.coarse(torch.cat([pictures, summaries], 1)).float()
         wide, narrow, carried = outputs.split([_CONTROLS, _CONTROLS, _CARRIED], 1)
         chances = self.rounds[0](places, blocks, own, tone, *moments, _last(wide)).softmax(3)
         chances = torch.lerp(chances, blocks, 0.2)
-        moments = list(_moments(chances, places))
+        moments = list(_moments(chances.detach(), places))
         return self.rounds[1](places, chances, own, tone, *moments, _last(narrow)), carried

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from pimae.reconstruction.depth.arrivals import Arrivals
 from pimae.reconstruction.depth.background import Background
+from pimae.reconstruction.depth.pooling import NO_SURFACE_LOGIT, Pooled
 from pimae.reconstruction.depth.propagation import Edges
 
 _DARK_SHARE = 0.45
@@ -16,6 +17,7 @@ _MOST_LOG_ODDS = 6.0
 _MOST_FAINT_BREAKS = 5
 _ROUNDS = 2
 _STEP_SIGMAS, _LEAST_WORTH = 3, 12
+_BELIEVED_LOGIT = 1.5
 _NOISY_PHOTONS = 0.5
 """Of background under one return, for each pixel."""
 
@@ -48,28 +50,36 @@ def _patches(surface_ps: np.ndarray, step_ps: float) -> np.ndarray:
     return ndimage.label(joined)[0][::2, ::2]
 
 
-def _beyond_chance(patch: np.ndarray, signal: np.ndarray, stray: np.ndarray) -> np.ndarray:
-    """Whether each pixel's patch has more light than the best of many depths has by chance."""
-    sums = (np.bincount(patch.ravel(), each.ravel()) for each in (stray, signal, stray > 1e-8))
-    stray, excess, pixels = (each.clip(1e-9) for each in sums)
+def _beyond_chance(
+    patch: np.ndarray, signal: np.ndarray, stray: np.ndarray, believed: np.ndarray
+) -> np.ndarray:
+    """Whether each pixel's patch has more light than the best of many depths has by chance.
+
+    Some pixel of it must also be `believed` in.
+    """
+    stray, excess, pixels, believed = (
+        np.bincount(patch.ravel(), each.ravel()).clip(1e-9)
+        for each in (stray, signal, stray > 1e-8, believed)
+    )
     worth = (stray + excess) * np.log1p(excess / stray) - excess
     # In the dark, a wrong guess from the neighbours would have no photons at all.
-    return ((worth > _LEAST_WORTH) | (stray < _NOISY_PHOTONS * pixels))[patch]
+    return ((worth > _LEAST_WORTH) & (believed >= 1) | (stray < _NOISY_PHOTONS * pixels))[patch]
 
 
 def surface_present(
     background: Background,
-    surface_ps: np.ndarray,
+    pooled: Pooled,
     edges: Edges,
-    signal: np.ndarray,
-    sure: np.ndarray,
+    settled: np.ndarray,
     least: np.ndarray,
 ) -> np.ndarray:
     """Where a dark surface explains the photons better than none, given the neighbours.
 
-    `signal` is a picture of photons above background, which averages zero in the sky. Pixels in
-    `sure` need no test, and a surface must give at least the photons in `least`.
+    A network may doubt a surface, but it cannot make one where the photons rule that out. Pixels
+    with photons in `settled` need no test, and a surface must give at least those in `least`.
     """
+    surface_ps, sure = pooled.time_ps, settled > 0
+    signal = np.where(sure, settled, pooled.signal)
     arrivals, dwells = background.arrivals, background.arrivals.dwells
     stray = background.counted_per_ps(np.arange(dwells.size), np.nan_to_num(surface_ps).ravel())
     stray = stray.reshape(dwells.shape) * 3 * arrivals.photons.bin_ps + 1e-9
@@ -93,10 +103,10 @@ def surface_present(
     for _ in range(_ROUNDS):
         from_row = _heard_odds((own * from_column).T, across.T).T
         from_column = _heard_odds(own * from_row, down)
-    present = own * from_row * from_column > 1
+    present = (own * from_row * from_column > 1) & (pooled.surface_logit > NO_SURFACE_LOGIT)
     if stray.max() > _NOISY_PHOTONS:
         patch = _patches(
             np.where(present, surface_ps, np.nan), _STEP_SIGMAS * arrivals.response.sigma_ps
         )
-        present &= _beyond_chance(patch, signal, stray)
+        present &= _beyond_chance(patch, signal, stray, pooled.surface_logit > _BELIEVED_LOGIT)
     return sure | present

@@ -11,7 +11,7 @@ from pimae.reconstruction.depth.guide import Guide
 from pimae.reconstruction.depth.likelihood import PULSE, evaluate, expected_std_ps
 from pimae.reconstruction.depth.occupancy import find_occupancy
 from pimae.reconstruction.depth.peaks import CLEAR_PHOTONS, brightest
-from pimae.reconstruction.depth.pooling import NO_SURFACE_LOGIT, Pooler, Question
+from pimae.reconstruction.depth.pooling import Pooler, Question
 from pimae.reconstruction.depth.presence import surface_present
 
 RESOLVED_SIGMAS = 6
@@ -128,10 +128,7 @@ def _pooled_surface(
         )
     guide = Guide.of(intensity, arrivals.spacing_px)
     pooled = pooler(Question(background, arrivals, occupancy, guide, settled))
-    # A network may doubt a surface, but it cannot make one where the photons rule that out.
-    signal = np.where(settled, settled, pooled.signal)
-    present = surface_present(background, pooled.time_ps, guide.edges, signal, settled > 0, least)
-    present &= pooled.surface_logit > NO_SURFACE_LOGIT
+    present = surface_present(background, pooled, guide.edges, settled, least)
 
     # A peak of a few photons may be light that bounced twice, so it yields to sure neighbours.
     undecided = np.isnan(pooled.time_ps) | ~present

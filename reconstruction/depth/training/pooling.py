@@ -21,10 +21,10 @@ from pimae.sim.depth_scenes import FINE, Relief, relief
 from pimae.sim.random_scenes import log_uniform, texture
 
 SIDE_PX = 48
-_BINS = (20, 28, 36, 44)
+_BINS = (20, 24, 28, 36, 44)
+_DEEP_BINS, _DEEP_SHARE = (64, 80, 128), 0.3
+"""Deep scenes take longer. Their share grows to this in the course of the training."""
 _GUIDE_CONTRAST = 0.1
-_WINGS_FROM = 0.5
-"""The share of the training after which the beam may have wings."""
 _TAILS = ((0.1, 2), (0.3, 1.5), (0.3, 6), (0.6, 3), (0.9, 2.5))
 """Shares of the photons, and time constants in the core's standard deviations."""
 
@@ -69,9 +69,9 @@ def _exposure(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
 
 def _levels(rng: np.random.Generator, scanned_share: float, has_sky: bool) -> tuple[float, float]:
     """The signal photons in an average pixel, and the background in one of its bins."""
-    if rng.random() < (0.35 if has_sky else 0.05):  # daylight
-        stray = log_uniform(rng, 0.5, 40)
-        return stray**0.5 * log_uniform(rng, 1.5, 30), stray
+    if rng.random() < (0.35 if has_sky else 0.07):  # daylight
+        stray = log_uniform(rng, 0.3, 40)
+        return stray**0.5 * log_uniform(rng, 1.2, 30), stray
     signal = log_uniform(rng, 0.6, 12) if rng.random() < 0.9 else log_uniform(rng, 10, 100)
     signal *= scanned_share ** -rng.uniform(0.3, 0.8)
     return signal, min(signal, 10) * log_uniform(rng, 2e-4, 0.25)
@@ -109,7 +109,7 @@ def _estimated(counts: np.ndarray, dwells: np.ndarray) -> np.ndarray:
     return dwells * (counts + 10) / (dwells + 10 / (near_counts / near_dwells).clip(1e-9))
 
 
-def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> Scan:
+def scanned(rng: np.random.Generator, scene: Relief, bins: int) -> Scan:
     """Photon by photon, through a random instrument whose pulse is not known exactly."""
     side_px = len(scene.depth) // FINE
     width = rng.uniform(0.9, 1.5) if rng.random() < 0.9 else rng.uniform(1.5, 2.5)
@@ -133,7 +133,7 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
     ambient = (1 - evenness) * ambient / ambient.mean() + evenness
     dwells = _exposure(rng, np.sqrt(echo))
     signal, level = _levels(rng, float(np.mean(dwells > 0)), not lit.all())
-    bins_in_span, stray = log_uniform(rng, 100, 2000), level * ambient * dwells
+    bins_in_span, stray = max(log_uniform(rng, 100, 2000), bins + 20), level * ambient * dwells
 
     shape = log_uniform(rng, 3, 300)
     speckle = rng.gamma(shape, 1 / shape, echo.shape) if shape < 20 else 1
@@ -142,7 +142,7 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
     if spot_px:
         place = (np.divmod(pixel, side_px) + rng.normal(0.5, spot_px, (2, len(pixel)))) * FINE
         time = depth[*place.astype(int).clip(0, len(depth) - 1)]
-    if wings and rng.random() < 0.45:
+    if rng.random() < 0.4:
         seeing, seen = _wings(rng, signal * echo, dwells)
         pixel, time = np.r_[pixel, seeing], np.r_[time, truth.take(seen)]
     pulse = _pulse(*_TAILS[rng.integers(len(_TAILS))] if rng.random() < 0.3 else (0, 1))
@@ -158,8 +158,9 @@ def scanned(rng: np.random.Generator, scene: Relief, bins: int, wings: bool) -> 
     time, counted = np.arange(bins) * width, counts @ np.ones(bins, np.float32)
     shares = pulse.share_between(time[:, None] - time, width)
     totals = counted + stray * np.float32(bins_in_span - bins)
-    cube = Cube(counts, totals, stray, np.ones(bins), time, shares, bins_in_span)
-    return Scan(cube, counted + others, dwells, truth)
+    cube = Cube(counts, totals, stray, np.ones(bins), time, shares, bins_in_span, sigma_ps=1)
+    peaks = counts @ (np.abs(time[:, None] - time) < 1.5 * width).astype(np.float32)
+    return Scan(cube.levelled(peaks.max(2)), counted + others, dwells, truth)
 
 
 @cache
@@ -179,8 +180,8 @@ def intensities(scans: list[Scan]) -> np.ndarray:
 
 
 def pooling_batch(rng: np.random.Generator, size: int, progress: float) -> PoolingBatch:
-    bins = int(rng.choice(_BINS))
-    scans = [scanned(rng, relief(rng, SIDE_PX), bins, progress >= _WINGS_FROM) for _ in range(size)]
+    bins = int(rng.choice(_DEEP_BINS if rng.random() < _DEEP_SHARE * progress else _BINS))
+    scans = [scanned(rng, relief(rng, SIDE_PX), bins) for _ in range(size)]
     inputs = [
         pooling_inputs(
             cube, tone_of(light), dwells, 1, cube.time_ps[1], np.mean(dwells > 0) ** -0.5
@@ -213,7 +214,7 @@ class PoolingLoss(nn.Module):
             truth = truth.nan_to_num()
             place = (truth / places[:, 1, None, None]).clamp(0, places.shape[1] - 1.001)[..., None]
             below, weight = place.long(), place.frac()
-            total = 2 * presence
+            total = 3 * presence
             for logits, worth in zip(belief.logits, (0.1, 0.15, 0.5), strict=True):
                 step = truth.shape[1] // logits.shape[1]
                 index, part = below[:, ::step, ::step], weight[:, ::step, ::step]

@@ -42,8 +42,8 @@ PRESETS = {
     ),
     "depth": Preset(
         "depth",
-        Architecture(encoder_width=96, encoder_depth=1, decoder_width=96, heads=3),
-        Recipe(3600, 8, 2.5e-3),
+        replace(_FIRST, encoder_width=96, encoder_depth=1, decoder_width=96, heads=3),
+        Recipe(6000, 8, 3.5e-3),
     ),
     "pooling": Preset(
         "pooling",
@@ -54,8 +54,10 @@ PRESETS = {
             decoder_depth=1,
             heads=2,
             head_width=24,
+            activation="relu",
+            output_gain=0.5,
         ),
-        Recipe(12_000, 8, 3e-3),
+        Recipe(9000, 8, 2.5e-3),
     ),
     "small": Preset(
         "intensity", Design((replace(_FIRST, head_width=8), _SMALL)), Recipe(1000, 8, 4e-3)

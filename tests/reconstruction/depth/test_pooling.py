@@ -9,7 +9,11 @@ from timed_frames import SIGMA_PS, TICK_PS, timed
 
 from pimae.core.frame import Frame, Photons
 from pimae.core.units import METRES_PER_PS
+from pimae.reconstruction.depth.arrivals import ChannelModel, read_arrivals
+from pimae.reconstruction.depth.background import steady_background
+from pimae.reconstruction.depth.occupancy import find_occupancy
 from pimae.reconstruction.depth.propagation import Edges, propagate
+from pimae.reconstruction.depth.response import Response
 from pimae.reconstruction.pipeline import Pipeline
 
 ROW, COLUMN = np.indices((64, 64))
@@ -119,6 +123,25 @@ def test_in_daylight_a_faint_pixel_takes_neither_a_bright_depth_nor_a_chance_one
     time_ps = times_ps(frame, "pimae")[0]
     assert np.mean(np.abs(time_ps - truth_ps)[~sky] < 2 * SIGMA_PS) > 0.99
     assert np.isfinite(time_ps[:13]).mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sparse_scan_in_daylight_leaves_the_sky_open(seed):
+    sky, mask = ROW < 28, np.random.default_rng(seed).random((64, 64)) < 0.25
+    surfaces = [(SCENE_PS, 10 * TONE**3 * ~sky)]
+    frame = timed(surfaces, 1000 * (1 + sky), (64, 64), mask, given=SIGMA_PS, seed=seed)
+    time_ps = times_ps(frame, "pimae")[0]
+    assert np.isfinite(time_ps[:22]).mean() < 0.02
+    assert np.isfinite(time_ps[(ROW > 31) & ~BAR]).mean() > 0.95
+
+
+def test_a_chance_cluster_of_background_is_no_depth_to_choose_from():
+    for seed in range(40):
+        frame = timed([(20_000, 2)], 50, given=SIGMA_PS, seed=seed)
+        arrivals = read_arrivals(frame, [ChannelModel(Response.gaussian(SIGMA_PS, TICK_PS))])
+        none = np.zeros((32, 32))
+        occupancy = find_occupancy(arrivals, steady_background(arrivals), none, none, none)
+        assert np.ptp(arrivals.photons.centre_ps(occupancy.bin)) < 2000
 
 
 def test_late_photons_at_a_dark_rim_make_no_far_patches():

@@ -1,5 +1,7 @@
 """Examples and loss for the depth model."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +21,23 @@ class DepthBatch(NamedTuple):
     inputs: DepthInputs
     truth: Tensor
     """NaN for no surface."""
+    early: bool
+    """In the first half of the training, the guess need only be on the right side of an edge."""
 
 
-def _example(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """What the matched filter would report on a random scene, drawn from its statistics."""
-    step = rng.choice([1, FINE], p=[0.35, 0.65])
-    shape, reflectivity, _ = (each[::step, ::step] for each in relief(rng, _SIDE_PX * step // FINE))
+def _scenes(rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Depth and reflectivity. A scene takes long to make, so it serves again upside down."""
+    while True:
+        step = rng.choice([1, FINE], p=[0.35, 0.65])
+        planes = np.stack(relief(rng, _SIDE_PX * step // FINE)[:2])
+        yield planes[:, ::step, ::step]
+        yield planes[:, ::-step, ::step]
+
+
+def _example(
+    rng: np.random.Generator, shape: np.ndarray, reflectivity: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """What the matched filter would report on that scene, drawn from its statistics."""
     reflectivity = reflectivity / (reflectivity.max() + 1e-9)
     truth = shape * (
         log_uniform(rng, 3, 100) if rng.random() < 0.8 else log_uniform(rng, 0.1, 1000)
@@ -50,8 +63,26 @@ def _example(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
 
 
 def depth_batch(rng: np.random.Generator, size: int, progress: float) -> DepthBatch:
-    *planes, truth = map(np.stack, zip(*(_example(rng) for _ in range(size)), strict=True))
-    return DepthBatch(depth_inputs(*planes), torch.from_numpy(truth.astype(np.float32))[:, None])
+    examples = [_example(rng, *scene) for scene in islice(_scenes(rng), size)]
+    *planes, truth = map(np.stack, zip(*examples, strict=True))
+    truths = torch.from_numpy(truth.astype(np.float32))[:, None]
+    return DepthBatch(depth_inputs(*planes), truths, progress < 0.5)
+
+
+def _wrong_side(inputs: DepthInputs, guess: Tensor, truth: Tensor, surface: Tensor) -> Tensor:
+    """The cross-entropy of choosing the nearby returns that lie on the pixel's own surface.
+
+    It teaches edges far sooner than the absolute error does, but leaves slopes in terraces.
+    """
+    near = inputs.at_neighbours(inputs.depth)
+    closeness = torch.softmax(-inputs.neighbour_distance_px / 2, 1)
+    mean = (closeness * near).sum(1, keepdim=True)
+    step = (closeness * (near - mean).abs()).sum(1, keepdim=True) + 0.05
+    chosen = (-2 * (near - guess).abs() / step).log_softmax(1)
+    right = -6 * (near - truth).abs() / step
+    surprise = -(chosen + right - right.amax(1, keepdim=True)).logsumexp(1, keepdim=True)
+    weight = step * surface
+    return ((surprise * weight).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 1)).mean()
 
 
 class DepthLoss(nn.Module):
@@ -64,7 +95,8 @@ class DepthLoss(nn.Module):
     def forward(self, batch: DepthBatch) -> Tensor:
         device = next(self.parameters()).device
         truth = batch.truth.to(device)
-        estimate = self.model(DepthInputs(*(plane.to(device) for plane in batch.inputs)))
+        inputs = DepthInputs(*(plane.to(device) for plane in batch.inputs))
+        estimate = self.model(inputs)
         surface = truth.isfinite().float()
         share = surface / surface.sum((1, 2, 3), keepdim=True).clamp(min=1)
         truth = truth.nan_to_num()
@@ -76,9 +108,8 @@ class DepthLoss(nn.Module):
         surprise = F.huber_loss(miss, torch.zeros_like(miss), reduction="none", delta=3.0)
         error_bars = ((estimate.log_std + surprise.clamp(max=100)) * share).sum((1, 2, 3)).mean()
         presence = F.binary_cross_entropy_with_logits(estimate.surface_logit, surface)
-        return (
-            log_error(estimate.depth)
-            + 0.3 * log_error(estimate.guess)
-            + 0.1 * error_bars
-            + 2 * presence
-        )
+        if batch.early and self.training:
+            guess = 3 * _wrong_side(inputs, estimate.guess, truth, surface)
+        else:
+            guess = 0.3 * log_error(estimate.guess)
+        return log_error(estimate.depth) + guess + 0.1 * error_bars + 2 * presence
