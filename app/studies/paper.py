@@ -26,6 +26,7 @@ from pimae.sim.scenes import built_in
 from pimae.training.data import read_items
 from pimae.training.images import train
 
+_LETTERS = "ABCDEGHKMNORSUWZ"
 _PERCENTS = (75, 90)
 _CONDITIONS = [(masking, percent) for masking in ("physical", "noise") for percent in _PERCENTS]
 
@@ -43,7 +44,7 @@ class _Case:
 def _simulated_cases() -> Iterator[_Case]:
     plan, rng = BenchPlan(None), np.random.default_rng(0)
     aim = plan.aim((32, 32), Calibration())
-    for seed, letter in enumerate("ABCDEGHKMNORSUWZ"):
+    for seed, letter in enumerate(_LETTERS):
         scene = partial(built_in, letter, plan.view(aim.grid), rng)
         with plan.assembled(aim.grid, scene, seed) as assembly, assembly.rig.opened() as rig:
             assert assembly.bench

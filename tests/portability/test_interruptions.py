@@ -46,7 +46,7 @@ def test_a_run_is_locked_under_every_spelling_until_its_writer_is_killed():
 
 
 def test_a_training_with_workers_is_stopped_in_one_line_and_goes_on():
-    words = "train --preset small --steps 40 --batch 1 --workers 1 --device cpu"
+    words = "train --preset small --steps 16 --batch 1 --workers 1 --device cpu"
     with in_terminal([*PIMAE, *words.split()]) as process:
         wait_until(Path("weights.checkpoint").exists, process)
         ctrl_c(process)

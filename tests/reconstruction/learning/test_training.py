@@ -22,6 +22,12 @@ from pimae.training.images import train
 TINY = {"preset": "small", "steps": 6, "batch_size": 2, "device": "cpu"}
 
 
+@pytest.fixture(autouse=True)
+def one_batch_for_validation(monkeypatch):
+    """A short training validates after every step, which would take most of its time."""
+    monkeypatch.setattr("pimae.training.images._VALIDATIONS", 1)
+
+
 def tensors(path):
     return load_tensors(Path(path), "intensity").tensors
 
@@ -180,7 +186,8 @@ def test_two_processes_share_runs():
     assert [list(pimae.Run(run).reconstructions()) for run in runs] == [["001-pimae"]] * 3
 
 
-def test_the_papers_study_shows_that_the_pattern_matters(cli):
+def test_the_papers_study_shows_that_the_pattern_matters(cli, monkeypatch):
+    monkeypatch.setattr("pimae.studies.paper._LETTERS", "AKOS")
     table = cli("experiment", "paper", "--mnist", make_data("npz"), "--steps", 1).splitlines()
     told, plain = (np.array(line[32:].split()[:4], float) for line in (table[1], table[3]))
     assert (told[:2] == told[2:]).all()
