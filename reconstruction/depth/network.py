@@ -64,6 +64,13 @@ def depth_inputs(
     )
 
 
+def mean_deviation(near_depth: Tensor, distance: Tensor) -> Tensor:
+    """Of each pixel's nearby returns. Their weights fall by e with each unit of `distance`."""
+    closeness = torch.softmax(-distance, 1)
+    mean = (closeness * near_depth).sum(1, keepdim=True)
+    return (closeness * (near_depth - mean).abs()).sum(1, keepdim=True)
+
+
 class DepthModel(nn.Module):
     """Guesses the depth, then averages the nearby returns that agree with the guess.
 
@@ -87,9 +94,7 @@ class DepthModel(nn.Module):
         fills, support = smooth_fills(relative, weight, prior=0.0)
         near_depth, near_weight = inputs.at_neighbours(depth), inputs.at_neighbours(weight)
         nearest = torch.asinh((near_depth[:, :1] - centre) / spread)
-        closeness = torch.softmax(-distance_px, 1)
-        near_mean = (closeness * near_depth).sum(1, keepdim=True)
-        roughness = (closeness * (near_depth - near_mean).abs()).sum(1, keepdim=True) + 0.01
+        roughness = mean_deviation(near_depth, distance_px) + 0.01
         smooth = centre + spread * torch.sinh(fills[:, 1:2])
         measured = [
             relative,

@@ -37,7 +37,7 @@ def pooling_inputs(
     typical = np.median(dwells[mask]) if mask.any() else 1
     expected = light * dwells * cube.totals.sum() / (np.sum(light * dwells) + 1e-9)
     # A pixel that shows nothing is sky only if a usual surface would have stood out there.
-    usual = dwells * cube.excess().sum() / (dwells.sum() + 1e-9)
+    usual = dwells * blocks.excess().sum() / (dwells.sum() + 1e-9)
     contrast = usual * np.mean(np.sum(cube.shares * kernel, 0)) / noise
     pictures = [
         tone - ndimage.uniform_filter(tone, 33) / 2,

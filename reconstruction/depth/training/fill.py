@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pimae.reconstruction.depth.network import DepthInputs, DepthModel, depth_inputs
+from pimae.reconstruction.depth.network import DepthInputs, DepthModel, depth_inputs, mean_deviation
 from pimae.reconstruction.intensity.training.masks import training_mask
 from pimae.sim.depth_scenes import FINE, relief
 from pimae.sim.random_scenes import log_uniform
@@ -75,9 +75,7 @@ def _wrong_side(inputs: DepthInputs, guess: Tensor, truth: Tensor, surface: Tens
     It teaches edges far sooner than the absolute error does, but leaves slopes in terraces.
     """
     near = inputs.at_neighbours(inputs.depth)
-    closeness = torch.softmax(-inputs.neighbour_distance_px / 2, 1)
-    mean = (closeness * near).sum(1, keepdim=True)
-    step = (closeness * (near - mean).abs()).sum(1, keepdim=True) + 0.05
+    step = mean_deviation(near, inputs.neighbour_distance_px / 2) + 0.05
     chosen = (-2 * (near - guess).abs() / step).log_softmax(1)
     right = -6 * (near - truth).abs() / step
     surprise = -(chosen + right - right.amax(1, keepdim=True)).logsumexp(1, keepdim=True)
